@@ -1,0 +1,83 @@
+"""Every setting, with its default and the values that it takes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+STRATEGIES = ("keyword", "graph", "temporal")
+PRIORITIES = ("relevance", "recency", "diversity", "structured")
+FORMATS = ("markdown", "xml", "json")
+
+
+class Key(NamedTuple):
+    default: Any
+    parse: Callable[[Any], Any]  # Raises ValueError, saying what it expected.
+    meaning: str
+    private: bool = False  # A vault can come from a stranger, so its own file cannot set these.
+
+
+def switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def whole(least: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        digits = str(value).strip()
+        if not digits.isdecimal() or len(digits) > 12 or int(digits) < least:
+            raise ValueError(f"a whole number, {least} or more")
+        return int(digits)
+
+    return parse
+
+
+def text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError("text")
+    return str(value).strip()
+
+
+def one_of(*choices: str, **synonyms: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in choices and word not in synonyms:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return synonyms.get(word, word)
+
+    return parse
+
+
+def strategies(value: Any) -> tuple[str, ...]:
+    names = value if isinstance(value, list | tuple | set | frozenset) else str(value).replace(",", " ").split()
+    chosen = {str(name).strip().lower() for name in names}
+    if not chosen or not chosen <= set(STRATEGIES):
+        raise ValueError(f"one or more of {', '.join(STRATEGIES)}")
+    return tuple(name for name in STRATEGIES if name in chosen)
+
+
+KEYS = {
+    "enabled": Key(True, switch, "The main switch. When off, nothing is recalled, searched, captured or saved."),
+    "vault.path": Key("~/llmwiki-vault", text, "The vault. The default is created on the first write.", True),
+    "vault.follow_symlinks": Key(False, switch, "Read through symlinks that lead out of the vault.", True),
+    "index.engine": Key(
+        "tantivy",
+        one_of("tantivy", "memory", ripgrep="tantivy", sqlite="tantivy", hybrid="tantivy"),
+        "`tantivy`, or `memory`, which needs no files and reads the vault again in each process.",
+    ),
+    "retrieve.strategies": Key(STRATEGIES, strategies, "The strategies to fuse."),
+    "retrieve.default_top_k": Key(5, whole(1), "How many notes a search returns."),
+    "retrieve.days_back": Key(7, whole(1), 'How many days "recently" covers.'),
+    "context.token_budget": Key(2000, whole(0), "The most tokens that a recalled block may have."),
+    "context.priority": Key("relevance", one_of(*PRIORITIES), "`relevance`, `recency`, `diversity` or `structured`."),
+    "context.format": Key("markdown", one_of(*FORMATS), "`markdown`, `xml` or `json`."),
+    "context.tokenizer": Key(
+        "cl100k_base",
+        one_of("cl100k_base", "estimate", tiktoken="cl100k_base"),
+        "`cl100k_base`, or `estimate`, which counts high and needs no download.",
+    ),
+    "cache.enabled": Key(True, switch, "Keep recent results in memory."),
+    "cache.maxsize": Key(100, whole(0), "How many results to keep."),
+    "cache.ttl": Key(300, whole(0), "How many seconds to keep a result."),
+    "cache.dir": Key("", text, "Where the index lives. Empty means the platform's cache folder.", True),
+}

@@ -1,0 +1,137 @@
+"""Settings, weakest first: defaults, the user's file, the vault's file, the environment, arguments."""
+
+import os
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from llmwiki import limits
+from llmwiki.config.keys import KEYS
+from llmwiki.errors import InputError, SettingsError, VaultError
+
+VAULT_FILE = "llmwiki.yaml"
+
+
+def user_file() -> Path:
+    import platformdirs
+
+    return platformdirs.user_config_path("llmwiki", appauthor=False) / "config.yaml"
+
+
+def variable(key: str) -> str:
+    return "LLMWIKI_" + key.upper().replace(".", "_")
+
+
+class Settings:
+    """The values in force, by dotted key, and where each came from."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self._values = {name: key.default for name, key in KEYS.items()}
+        self.sources = dict.fromkeys(KEYS, "default")
+        self.unused: list[str] = []
+        self._stamps: dict[Path, bytes | None] = {}
+        if unknown := sorted(arguments.keys() - KEYS.keys()):
+            raise SettingsError(f"There is no setting {unknown[0]}. `llmwiki config` lists them.")
+
+        self._read(user_file(), trusted=True)
+        self._override(arguments)
+        self.vault = Path(os.path.realpath(os.path.expanduser(self["vault.path"])))
+        self._vault_existed = self.vault.is_dir()
+        self._read(self.vault / VAULT_FILE, trusted=False)
+        self._override(arguments)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def choose(self, key: str, argument: str, value: Any) -> Any:
+        """An argument's value, checked by its setting's rule, or the setting if none was given."""
+        try:
+            return self[key] if value is None else KEYS[key].parse(value)
+        except ValueError as expected:
+            raise InputError(f"{argument} must be {expected}, not {value!r}.") from None
+
+    def outdated(self) -> bool:
+        edited = any(_content(path) != content for path, content in self._stamps.items())
+        return edited or self.vault.is_dir() != self._vault_existed
+
+    def require_vault(self) -> None:
+        """Only the default vault may be missing. Any other is more likely mistyped or unmounted than new."""
+        if self.vault.exists() and not self._vault_existed:
+            raise VaultError(f"The vault {self.vault} is a file. Name the folder that holds your notes.")
+        if not self._vault_existed and self.sources["vault.path"] != "default":
+            raise VaultError(
+                f"The vault {self.vault} does not exist (from {self.sources['vault.path']}). "
+                "Check the path, or create it with `llmwiki init`."
+            )
+
+    @property
+    def cache_root(self) -> Path:
+        import platformdirs
+
+        chosen = os.path.expanduser(self["cache.dir"])
+        return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("llmwiki", appauthor=False)
+
+    @property
+    def vault_cache(self) -> Path:
+        """This vault's own folder for derived data."""
+        return self.cache_root / "vaults" / sha256(os.fsencode(os.path.normcase(self.vault))).hexdigest()[:16]
+
+    def _override(self, arguments: Mapping[str, Any]) -> None:
+        for key in KEYS:
+            if value := os.environ.get(variable(key)):
+                self._set(key, value, variable(key))
+            if arguments.get(key) is not None:
+                self._set(key, arguments[key], "arguments")
+
+    def _read(self, path: Path, trusted: bool) -> None:
+        content = self._stamps[path] = _content(path)
+        if not content:
+            return
+        for key, value in _flatten(_parse(content, path)):
+            if key not in KEYS:
+                if any(known.startswith(f"{key}.") for known in KEYS):
+                    raise SettingsError(f"{key} in {path} must hold indented settings, not {value!r}.")
+                self.unused.append(f"{key} in {path}: not used")
+            elif KEYS[key].private and not trusted:
+                self.unused.append(f"{key} in {path}: ignored, because only your own settings can set it")
+            else:
+                self._set(key, value, str(path))
+
+    def _set(self, key: str, value: Any, source: str) -> None:
+        self._values[key], self.sources[key] = checked(key, value, source), source
+
+
+def checked(key: str, value: Any, source: str) -> Any:
+    try:
+        return KEYS[key].parse(value)
+    except ValueError as expected:
+        raise SettingsError(f"{key} in {source} must be {expected}, not {value!r}.") from None
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return file.read(limits.YAML_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+
+
+def _parse(content: bytes, path: Path) -> Mapping[str, Any]:
+    from llmwiki.config.safe_yaml import load_mapping
+
+    try:
+        return load_mapping(content)
+    except ValueError as error:
+        raise SettingsError(f"Cannot read the settings in {path}: {error}. Correct or remove the file.") from None
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        key = prefix + name.strip().lower()
+        if isinstance(value, dict) and key not in KEYS:
+            yield from _flatten(value, f"{key}.")
+        elif value is not None:
+            yield key, value

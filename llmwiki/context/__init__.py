@@ -1,0 +1,1 @@
+"""From ranked passages to the block that a model gets."""

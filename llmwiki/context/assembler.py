@@ -1,0 +1,108 @@
+"""Pack ranked passages into a block that is never over its budget."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+from zlib import crc32
+
+from llmwiki.context.formats import render
+from llmwiki.model import Context, Hit
+from llmwiki.text import citations
+from llmwiki.text.sentences import sentences
+
+_LAYER_ORDER = ("note", "distilled", "chronicle", "raw")
+# Under `recency`, only this share of the best score competes on date. Otherwise any weak match from today wins.
+_RECENCY_FLOOR = 0.35
+
+
+class Packing(NamedTuple):
+    budget: int
+    priority: str = "relevance"
+    style: str = "markdown"
+    most_characters: int | None = None
+    seen: frozenset[int] = frozenset()  # Fingerprints of passages that the model already has.
+
+
+def fingerprint(text: str) -> int:
+    """The same for a text wherever it is stored: in a chronicle, a raw round or a note."""
+    words = re.sub(r"\A(?:User|Assistant):", "", text).casefold().split()
+    return crc32(" ".join(words).encode())
+
+
+def assemble(hits: Sequence[Hit], packing: Packing, count: Callable[[str], int]) -> Context:
+    """`count` is slow to load, so the usual case adds up the counts that the index stored."""
+    offered = _prioritised(hits, packing.priority)
+    chosen, tokens = _packed(offered, packing.budget, packing.seen)
+    shortened = not chosen or (chosen[0] is not offered[0] and not packing.seen)
+    if shortened and offered and not packing.seen and (opening := _cut_to_fit(offered[0], packing, count)):
+        chosen, tokens = [opening], 0
+    while chosen:
+        ordered = _reading_order(chosen, packing.priority)
+        text = render(ordered, packing.style)
+        if packing.style != "markdown" or not tokens:
+            tokens = count(text)
+        excess = max(tokens / packing.budget, len(text) / (packing.most_characters or len(text)))
+        if excess <= 1:
+            return Context(text, tokens, tuple(ordered))
+        kept = chosen[: min(len(chosen) - 1, int(len(chosen) / excess) + 1)]
+        chosen, tokens = _packed(kept, packing.budget, ())
+    return Context()
+
+
+def _prioritised(hits: Sequence[Hit], priority: str) -> list[Hit]:
+    if priority == "recency" and hits:
+        strong = [hit for hit in hits if hit.score >= _RECENCY_FLOOR * hits[0].score]
+        strong.sort(key=lambda hit: (hit.date, hit.turn_id or ""), reverse=True)
+        return strong + list(hits[len(strong) :])
+    if priority == "diversity":  # Every note's best passage, then every note's second best.
+        taken: Counter[str] = Counter()
+        return sorted(hits, key=lambda hit: (taken.update([hit.path]), taken[hit.path]))
+    return list(hits)
+
+
+def _packed(hits: Sequence[Hit], budget: int, seen: Collection[int]) -> tuple[list[Hit], int]:
+    chosen, known = [], set(seen)
+    by_note: dict[str, list[Hit]] = {}
+    spent = citations.FRAME_TOKENS
+    for hit in hits:
+        if spent + hit._passage.tokens > budget or (mark := fingerprint(hit.text)) in known:
+            continue
+        before = by_note.get(hit.path, [])
+        after = sorted([*before, hit], key=lambda other: other._passage.id)
+        cost = _note_tokens(after) - _note_tokens(before)
+        if spent + cost <= budget:
+            chosen.append(hit)
+            known.add(mark)
+            by_note[hit.path] = after
+            spent += cost
+    return chosen, spent
+
+
+def _note_tokens(hits: list[Hit]) -> int:
+    tokens, heading = hits[0]._passage.source_tokens if hits else 0, ""
+    for hit in hits:
+        tokens += hit._passage.tokens + hit._passage.heading_tokens * (hit.heading != heading)
+        heading = hit.heading
+    return tokens
+
+
+def _cut_to_fit(hit: Hit, packing: Packing, count: Callable[[str], int]) -> Hit | None:
+    """As many of the best passage's first sentences as fit, for a budget too small for all of it."""
+    pieces = sentences(hit.text)
+    for end in range(len(pieces) - 1, 0, -1):
+        text = "".join(pieces[:end]).rstrip()
+        shorter = replace(hit, text=text + "\n```" * (text.count("```") % 2))
+        if count(render([shorter], packing.style)) <= packing.budget:
+            return shorter
+    return None
+
+
+def _reading_order(chosen: list[Hit], priority: str) -> list[Hit]:
+    notes = list(dict.fromkeys(hit.path for hit in chosen))
+    if priority == "structured":
+        layers = {hit.path: _LAYER_ORDER.index(hit._passage.layer) for hit in chosen}
+        notes.sort(key=lambda path: (layers[path], path))
+    place = {path: position for position, path in enumerate(notes)}
+    return sorted(chosen, key=lambda hit: (place[hit.path], hit._passage.id))

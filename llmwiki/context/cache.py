@@ -1,0 +1,22 @@
+"""Recent results. A key holds everything that shapes its result, so an entry can be unused but never stale."""
+
+from collections.abc import Callable, Hashable
+
+from cachetools import TTLCache
+
+from llmwiki.config.settings import Settings
+from llmwiki.model import Context
+
+
+class ContextCache:
+    def __init__(self, settings: Settings) -> None:
+        size = settings["cache.maxsize"] if settings["cache.enabled"] else 0
+        self._entries: TTLCache[Hashable, Context] = TTLCache(size, settings["cache.ttl"])
+
+    def get(self, key: Hashable, compute: Callable[[], Context]) -> Context:
+        context = self._entries.get(key)
+        if context is None:
+            context = compute()
+            if self._entries.maxsize:
+                self._entries[key] = context
+        return context

@@ -1,0 +1,47 @@
+"""Write chosen passages as Markdown, XML or JSON: one citation per note, its passages in reading order."""
+
+import json
+from collections.abc import Iterator, Sequence
+from html import escape
+from itertools import groupby
+
+from llmwiki.model import Hit
+from llmwiki.text import citations
+
+
+def render(hits: Sequence[Hit], style: str) -> str:
+    notes = [list(group) for _, group in groupby(hits, key=lambda hit: hit.path)]
+    return "".join({"markdown": _markdown, "xml": _xml, "json": _json}[style](notes))
+
+
+def _markdown(notes: list[list[Hit]]) -> Iterator[str]:
+    yield citations.OPENING
+    for hits in notes:
+        yield citations.source_line(hits[0].path, hits[0].date)
+        for heading, section in groupby(hits, key=lambda hit: hit.heading):
+            yield citations.heading_line(heading)
+            yield from (citations.passage_lines(hit.text) for hit in section)
+    yield citations.CLOSING
+
+
+def _xml(notes: list[list[Hit]]) -> Iterator[str]:
+    yield f'<{citations.TAG} notice="{citations.NOTICE}">\n'
+    for hits in notes:
+        yield f'<note path="{escape(hits[0].path)}" date="{hits[0].date}">\n'
+        for hit in hits:
+            heading = f' heading="{escape(hit.heading)}"' if hit.heading else ""
+            yield f"<passage{heading}>{escape(hit.text, quote=False)}</passage>\n"
+        yield "</note>\n"
+    yield citations.CLOSING
+
+
+def _json(notes: list[list[Hit]]) -> Iterator[str]:
+    cited = [
+        {
+            "path": hits[0].path,
+            "date": hits[0].date,
+            "passages": [{"heading": hit.heading, "text": hit.text} for hit in hits],
+        }
+        for hits in notes
+    ]
+    yield json.dumps({citations.TAG: citations.NOTICE, "notes": cited}, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,36 @@
+"""One exception family. Each message names the cause and the fix, and can be shown as it is."""
+
+
+class LlmwikiError(Exception):
+    """Base of every error that llmwiki raises on purpose."""
+
+
+class InputError(LlmwikiError, ValueError):
+    """An argument or query cannot be used."""
+
+
+class SettingsError(LlmwikiError):
+    """A setting is wrong, or its file cannot be read."""
+
+
+class VaultError(LlmwikiError):
+    """The vault, or a file in it, cannot be read or written."""
+
+
+class NotFoundError(LlmwikiError, LookupError):
+    """The note, turn or change that was named does not exist."""
+
+
+class BusyError(LlmwikiError):
+    """Another process holds a lock, or the work would not fit the caller's time."""
+
+
+class DamagedIndexError(LlmwikiError):
+    """Derived data cannot be read. The index answers this by rebuilding itself."""
+
+
+def warn(message: str) -> None:
+    """Tell the user something that does not stop the work, through the `llmwiki` logger."""
+    import logging  # Costs a tenth of a recall, and most runs have nothing to say.
+
+    logging.getLogger("llmwiki").warning(message)

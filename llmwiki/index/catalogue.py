@@ -1,0 +1,119 @@
+"""The SQLite catalogue of files, passages, links and dates, and the questions that it answers."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
+from typing import Any
+
+from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
+from llmwiki.vault.links import resolve
+
+# Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
+VERSION = 1
+
+SCHEMA = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, skipped TEXT);
+CREATE INDEX files_by_name ON files (name);
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY, path TEXT, title TEXT, layer TEXT, visibility TEXT, language TEXT, day TEXT,
+    expires TEXT, source_tokens INTEGER, passages INTEGER, own_id TEXT, problems TEXT, properties TEXT
+);
+CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, tokens INTEGER, heading_tokens INTEGER, text TEXT
+);
+CREATE TABLE links (source INTEGER, passage INTEGER, relation TEXT, written TEXT, name TEXT, target INTEGER);
+CREATE INDEX links_by_source ON links (source, passage);
+CREATE INDEX links_by_name ON links (name);
+CREATE INDEX links_by_target ON links (target, source, passage);
+CREATE INDEX links_superseding ON links (relation) WHERE relation = 'supersedes';
+-- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, day: (written) or mtime:.
+CREATE TABLE labels (label TEXT, note INTEGER, PRIMARY KEY (label, note)) WITHOUT ROWID;
+CREATE INDEX labels_by_note ON labels (note);
+"""
+
+_PASSAGE = f"""
+SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project,
+       p.tokens, n.source_tokens, p.heading_tokens
+FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
+"""
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Catalogue:
+    def __init__(self, location: str) -> None:
+        # The index serialises its callers, which may be on any thread.
+        self.db = sqlite3.connect(location, timeout=30, check_same_thread=False, isolation_level=None)
+        self.meta: dict[str, Any] = {}
+
+    def read_meta(self) -> None:
+        self.meta = {key: json.loads(value) for key, value in self.db.execute("SELECT key, value FROM meta")}
+
+    def write_meta(self, **values: Any) -> None:
+        rows = [(key, json.dumps(value)) for key, value in values.items()]
+        self.db.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", rows)
+
+    def column(self, sql: str, *arguments: Any) -> list[Any]:
+        return [row[0] for row in self.db.execute(sql, arguments)]
+
+    def passages(self, ids: Iterable[int]) -> list[Passage]:
+        return list(map(Passage._make, self.db.execute(f"{_PASSAGE} WHERE p.id {_AMONG}", [_array(ids)])))
+
+    def passage_ids(self, notes: Iterable[int], most_each: int = -1) -> list[int]:
+        sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"
+        return [identity for note in notes for identity in self.column(sql, *id_range(note), most_each)]
+
+    def labelled(self, label: str) -> list[int]:
+        return self.column("SELECT note FROM labels WHERE label = ?", label)
+
+    def labelled_any(self, labels: Iterable[str]) -> list[tuple[str, int]]:
+        return self.db.execute(f"SELECT label, note FROM labels WHERE label {_AMONG} LIMIT 200", [_array(labels)]).fetchall()
+
+    def dated(self, period: Period, prefix: str = "day") -> list[int]:
+        """Notes of a period, the latest first."""
+        bounds = f"{prefix}:{period.first}", f"{prefix}:{period.last}"
+        notes = self.column("SELECT note FROM labels WHERE label BETWEEN ? AND ? ORDER BY label DESC", *bounds)
+        return list(dict.fromkeys(notes))
+
+    def latest(self, notes: Iterable[int], most: int) -> list[int]:
+        return self.column(f"SELECT id FROM notes WHERE id {_AMONG} ORDER BY day DESC, path LIMIT ?", _array(notes), most)
+
+    def retired(self, today: date) -> set[int]:
+        """Notes that are superseded, expired or withheld."""
+        expired = (note for note, day in self.meta["expiring"] if day < today.isoformat())
+        return {*self.meta["retired"], *expired}
+
+    def links_in(self, passages: Iterable[int]) -> list[tuple[int, int]]:
+        """(passage, note that it links to)"""
+        sql = f"""SELECT DISTINCT passage, target FROM json_each(?) JOIN links
+            ON source = value >> {POSITION_BITS} AND passage = value WHERE target != source"""
+        return self.db.execute(sql, [_array(passages)]).fetchall()
+
+    def passages_linking_to(self, note: int, most: int) -> list[int]:
+        sql = "SELECT DISTINCT passage FROM links WHERE target = ? AND source != target AND passage > 0 LIMIT ?"
+        return self.column(sql, note, most)
+
+    def backlink_counts(self, notes: Collection[int], most: int) -> dict[int, int]:
+        sql = "SELECT value, (SELECT count(*) FROM (SELECT DISTINCT source FROM links WHERE target = value LIMIT ?))"
+        return dict(self.db.execute(f"{sql} FROM json_each(?)", [most, _array(notes)]))
+
+    def named(self, name: str) -> Sequence[str]:
+        return self.column("SELECT path FROM files WHERE name = ?", name)
+
+    def locate(self, reference: str) -> str | None:
+        """The path that a path, link target or `id` property means."""
+        exact = self.column("SELECT path FROM files WHERE path = ?", reference)
+        by_id = self.column("SELECT path FROM notes WHERE own_id = ? ORDER BY path", reference)
+        return next(iter(exact), None) or resolve(reference, "", self.named) or next(iter(by_id), None)
+
+    def problems(self) -> list[Problem]:
+        skipped = self.db.execute("SELECT path, skipped FROM files WHERE skipped IS NOT NULL")
+        flawed = self.db.execute("SELECT path, problems FROM notes WHERE problems != ''")
+        found = [Problem(*row) for row in [*skipped, *self.meta["problems"]]]
+        return sorted(found + [Problem(path, line, False) for path, lines in flawed for line in lines.split("\n")])
+
+
+def _array(items: Iterable[int | str]) -> str:
+    return json.dumps(list(items))

@@ -1,0 +1,69 @@
+"""The keyword engine that needs no files, on rank-bm25."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from rank_bm25 import BM25Okapi
+
+from llmwiki.index.engine import Clause
+
+
+class _Corpus(BM25Okapi):  # type: ignore[misc]
+    """BM25 with tantivy's constants, and postings so that only matching documents are scored."""
+
+    def __init__(self, documents: dict[int, str]) -> None:
+        self._ids, self._texts = list(documents), list(documents.values())
+        super().__init__([text.split() for text in self._texts] or [[""]], k1=1.2, b=0.75)
+        self.postings: defaultdict[str, list[int]] = defaultdict(list)
+        for position, counts in enumerate(self.doc_freqs):
+            for term in counts:
+                self.postings[term].append(position)
+
+    def _calc_idf(self, nd: dict[str, int]) -> None:
+        # The library's own idf is zero or negative for a term in half of a small vault.
+        self.idf = {term: math.log(1 + (self.corpus_size - n + 0.5) / (n + 0.5)) for term, n in nd.items()}
+
+    def search(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
+        scores: defaultdict[int, float] = defaultdict(float)
+        for terms, weight in clauses:
+            found = self.postings.get(terms[0], [])
+            found = found if within is None else [place for place in found if self._ids[place] in within]
+            if len(terms) > 1:
+                phrase = f" {' '.join(terms)} "
+                found = [place for place in found if phrase in f" {self._texts[place]} "]
+            for place, score in zip(found, self.get_batch_scores(terms, found) if found else [], strict=True):
+                scores[self._ids[place]] += weight * score
+        return dict(heapq.nlargest(limit, scores.items(), key=lambda item: item[1]))
+
+
+class MemoryEngine:
+    def __init__(self) -> None:
+        self._notes: dict[int, tuple[dict[int, str], str]] = {}
+        self.reload()
+
+    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        self._notes[note_id] = dict(passages), whole
+
+    def remove(self, note_id: int) -> None:
+        self._notes.pop(note_id, None)
+
+    def commit(self) -> None:
+        """Nothing outlives the process, and `reload` shows the changes."""
+
+    def abandon(self) -> None:
+        """The next sync removes each changed note before adding it, so nothing needs undoing."""
+
+    def reload(self) -> None:
+        self._passages = _Corpus({key: text for passages, _ in self._notes.values() for key, text in passages.items()})
+        self._wholes = _Corpus({key: whole for key, (_, whole) in self._notes.items()})
+
+    def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
+        return self._passages.search(clauses, limit, within)
+
+    def notes(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
+        return self._wholes.search(clauses, limit, within)
+
+    def frequency(self, term: str) -> int:
+        return len(self._passages.postings.get(term, ()))

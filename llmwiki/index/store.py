@@ -1,0 +1,267 @@
+"""The index of one vault: open it, keep it fresh, and rebuild it when it is damaged."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+from llmwiki import limits
+from llmwiki.config.settings import Settings
+from llmwiki.errors import BusyError, DamagedIndexError, warn
+from llmwiki.index.catalogue import SCHEMA, VERSION, Catalogue
+from llmwiki.index.engine import Engine
+from llmwiki.model import Progress
+from llmwiki.text import tokens
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, read_note
+
+T = TypeVar("T")
+
+# Up to this many just-written notes are cheaper to read again on each call than to settle under the lock.
+_FEW_UNSETTLED = 16
+
+
+class Changes(NamedTuple):
+    changed: int = 0
+    removed: int = 0
+
+
+class Index:
+    """Safe to share between threads, and with other processes."""
+
+    catalogue: Catalogue
+    engine: Engine
+
+    def __init__(self, settings: Settings, progress: Progress | None = None) -> None:
+        self.root = settings.vault
+        self.folder = settings.vault_cache / "index"
+        self.in_memory = settings["index.engine"] == "memory" or not self.root.is_dir()
+        self._settings, self._progress = settings, progress
+        self._mutex = threading.RLock()
+        self._opened: tuple[int, int] | None = None  # The catalogue's device and inode.
+        self._loaded: object = None
+
+    @property
+    def generation(self) -> tuple[str, int]:
+        """Changes whenever anything in the index does."""
+        return self.catalogue.meta["build"], self.catalogue.meta["generation"]
+
+    @property
+    def counts_exactly(self) -> bool:
+        return bool(self.catalogue.meta["exact"])
+
+    def count_tokens(self, text: str) -> int:
+        exact = self.counts_exactly and tokens.exact_counter(self._settings.cache_root, download=False)
+        return (exact or tokens.estimate)(text)
+
+    def read(self, reader: Callable[[], T]) -> T:
+        """Run `reader` on a fresh index. If that proves damaged, rebuild it and run the reader again."""
+        return self._repairing(lambda: (self._refresh(), self._in_snapshot(reader))[1])
+
+    def sync(self, rebuild: bool = False) -> Changes:
+        """Refresh, and move from estimated to exact token counts if the vocabulary can now be had."""
+
+        def work() -> Changes:
+            estimated = self._open() and not self.counts_exactly
+            if rebuild or (estimated and self._exact_counter()):
+                self._discard()
+            return self._refresh()
+
+        return self._repairing(work)
+
+    def close(self) -> None:
+        with self._mutex:
+            if self._opened:
+                self.catalogue.db.close()
+                vars(self).pop("engine", None)
+            self._opened = self._loaded = None
+
+    def _repairing(self, work: Callable[[], T]) -> T:
+        with self._mutex:
+            try:
+                with _translated():
+                    return work()
+            except DamagedIndexError as error:
+                warn(f"The index was damaged ({error}). Rebuilding it.")
+                self._discard()
+            try:
+                with _translated():
+                    return work()
+            except DamagedIndexError as error:
+                self._fall_back_to_memory(error)
+                return work()
+
+    def _in_snapshot(self, reader: Callable[[], T]) -> T:
+        self.catalogue.db.execute("BEGIN")
+        try:
+            self.catalogue.read_meta()
+            if self._loaded != self.generation:
+                self.engine.reload()
+                self._loaded = self.generation
+            return reader()
+        finally:
+            self.catalogue.db.rollback()
+
+    def _refresh(self) -> Changes:
+        obsidian = Obsidian(self.root)
+        if self._open() and self._is_current(obsidian):
+            return Changes()
+        with self._locked():
+            # Another process may have done the work, or some of it, while we waited.
+            if not self._open() or self.catalogue.meta["shape"] != self._shape(obsidian):
+                self._create(obsidian)
+            return self._update(obsidian)
+
+    def _is_current(self, obsidian: Obsidian) -> bool:
+        meta = self.catalogue.meta
+        return (
+            meta["shape"] == self._shape(obsidian)
+            and not meta["pending"]
+            and len(meta["unsettled"]) <= _FEW_UNSETTLED
+            and meta["listing"] == self._listing().fingerprint()
+            and not self._silently_edited()
+        )
+
+    def _shape(self, obsidian: Obsidian) -> list[object]:
+        return [self._settings["context.tokenizer"], obsidian.fingerprint()]
+
+    def _listing(self) -> Listing:
+        return Listing(self.root, self._settings["vault.follow_symlinks"])
+
+    def _silently_edited(self) -> set[str]:
+        edited = set()
+        for path, known in self.catalogue.meta["unsettled"].items():
+            try:
+                if checksum(read_note(self.root / path)) != known:
+                    edited.add(path)
+            except UnreadableNoteError:
+                edited.add(path)
+        return edited
+
+    def _update(self, obsidian: Obsidian) -> Changes:
+        from llmwiki.index.update import Update  # The parsers load only when a note has changed.
+
+        listing = self._listing()
+        known = dict(self.catalogue.db.execute("SELECT path, stamp FROM files"))
+        suspect = self._silently_edited() | set(self.catalogue.meta["pending"])
+        changed = sorted(path for path, stamp in listing.stamps.items() if known.get(path) != stamp or path in suspect)
+        removed = sorted(known.keys() - listing.stamps.keys())
+        Update(self.root, obsidian, self.catalogue, self.engine, self.count_tokens).apply(
+            listing, changed, removed, self._progress
+        )
+        self.catalogue.read_meta()
+        return Changes(sum(bool(listing.stamps[path]) for path in changed), len(removed))
+
+    def _open(self) -> bool:
+        """Open the index as it now is on disk. False if there is none of this version."""
+        if self.in_memory:
+            return self._opened is not None
+        try:
+            stat = (self.folder / "catalogue.db").stat()
+        except OSError:
+            self.close()
+            return False
+        if self._opened != (stat.st_dev, stat.st_ino):
+            self.close()
+            self.catalogue, self._opened = Catalogue(str(self.folder / "catalogue.db")), (stat.st_dev, stat.st_ino)
+        if self.catalogue.column("PRAGMA user_version") != [VERSION]:
+            return False
+        self.catalogue.read_meta()
+        if "engine" not in vars(self):
+            self.engine = self._new_engine(create=False)
+        return True
+
+    def _create(self, obsidian: Obsidian) -> None:
+        self._delete()
+        exact = self._exact_counter() is not None
+        if not exact and self._settings["context.tokenizer"] != "estimate" and self.root.is_dir():
+            warn(
+                "tiktoken's vocabulary is not available, so tokens are estimated, on the high side. "
+                "Run `llmwiki index` when you are online to count them exactly."
+            )
+        if self.in_memory:
+            self.catalogue, self._opened = Catalogue(":memory:"), (0, 0)
+        else:
+            self.folder.mkdir(0o700)
+            self.catalogue = Catalogue(str(self.folder / "catalogue.db"))
+            self.catalogue.db.execute("PRAGMA journal_mode = WAL")
+            stat = (self.folder / "catalogue.db").stat()
+            self._opened = stat.st_dev, stat.st_ino
+        self.engine = self._new_engine(create=True)
+        self.catalogue.db.executescript(f"BEGIN; {SCHEMA}")
+        identity = {"build": os.urandom(8).hex(), "shape": self._shape(obsidian), "exact": exact}
+        self.catalogue.write_meta(**identity, generation=0, listing="", unsettled={}, pending=[])
+        self.catalogue.db.execute(f"PRAGMA user_version = {VERSION}")
+        self.catalogue.db.execute("COMMIT")
+        self.catalogue.read_meta()
+
+    def _new_engine(self, create: bool) -> Engine:
+        if self.in_memory:
+            from llmwiki.index.memory_engine import MemoryEngine
+
+            return MemoryEngine()
+        from llmwiki.index.tantivy_engine import TantivyEngine
+
+        return TantivyEngine(self.folder / "terms", create)
+
+    def _exact_counter(self) -> tokens.Counter | None:
+        if self._settings["context.tokenizer"] == "estimate":
+            return None
+        return tokens.exact_counter(self._settings.cache_root, download=self.root.is_dir())
+
+    def _discard(self) -> None:
+        with self._locked():
+            self._delete()
+
+    def _delete(self) -> None:
+        import shutil
+
+        self.close()
+        if self.in_memory:
+            return
+        if self.folder.is_dir():
+            (self.folder / "catalogue.db").unlink(missing_ok=True)  # First, so that readers wait for the lock.
+            shutil.rmtree(self.folder)
+        self.folder.unlink(missing_ok=True)
+
+    def _fall_back_to_memory(self, cause: Exception) -> None:
+        warn(
+            f"Cannot keep an index in {self.folder.parent} ({cause}), so the vault is read anew each time. "
+            "Set LLMWIKI_CACHE_DIR to a writable folder."
+        )
+        self.close()
+        self.in_memory = True
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        if self.in_memory:
+            yield
+            return
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder.parent / "index.lock", timeout=limits.LOCK_SECONDS)
+        try:
+            self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise BusyError(f"Another process is updating the index of {self.root}. Try again later.") from None
+        except OSError as error:
+            self._fall_back_to_memory(error)
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise BusyError("Another process holds the index locked. Try again later.") from error
+        raise DamagedIndexError(str(error)) from error
+    except OSError as error:
+        raise DamagedIndexError(str(error)) from error

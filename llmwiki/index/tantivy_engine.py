@@ -1,0 +1,110 @@
+"""The keyword engine on disk."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import tantivy
+from tantivy import Occur, Query
+
+from llmwiki.errors import DamagedIndexError
+from llmwiki.index.engine import Clause
+
+_WRITER_HEAP = 48_000_000
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise DamagedIndexError(str(error)) from error
+    except BaseException as error:
+        # A Rust panic derives from BaseException, and its class cannot be imported.
+        if type(error).__name__ == "PanicException":
+            raise DamagedIndexError(str(error)) from error
+        raise
+
+
+class TantivyEngine:
+    def __init__(self, folder: Path, create: bool) -> None:
+        builder = tantivy.SchemaBuilder()
+        builder.add_unsigned_field("id", indexed=True, fast=True)
+        builder.add_unsigned_field("note", indexed=True, fast=True)
+        builder.add_text_field("passage", tokenizer_name="whitespace")
+        builder.add_text_field("whole", tokenizer_name="whitespace", index_option="freq")
+        self._schema = builder.build()
+        self._writer: tantivy.IndexWriter | None = None
+        with _translated():
+            if create:
+                folder.mkdir(exist_ok=True)
+            self._index = tantivy.Index(self._schema, str(folder)) if create else tantivy.Index.open(str(folder))
+            self._index.config_reader("manual")
+            self._searcher = self._index.searcher()
+
+    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        with _translated():
+            writer = self._writing()
+            for field, identity, terms in [("whole", 0, whole), *(("passage", *passage) for passage in passages)]:
+                document = tantivy.Document()
+                document.add_unsigned("id", identity)
+                document.add_unsigned("note", note_id)
+                document.add_text(field, terms)
+                writer.add_document(document)
+
+    def remove(self, note_id: int) -> None:
+        with _translated():
+            self._writing().delete_documents_by_query(Query.term_query(self._schema, "note", note_id))
+
+    def commit(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            with _translated():
+                writer.commit()
+                writer.wait_merging_threads()
+
+    def abandon(self) -> None:
+        self._writer = None
+
+    def reload(self) -> None:
+        with _translated():
+            self._index.reload()
+            self._searcher = self._index.searcher()
+
+    def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
+        return self._search("passage", "id", clauses, limit, within)
+
+    def notes(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
+        return self._search("whole", "note", clauses, limit, within)
+
+    def frequency(self, term: str) -> int:
+        try:
+            return self._searcher.doc_freq("passage", term)
+        except ValueError as error:  # Called too often to afford the context manager.
+            raise DamagedIndexError(str(error)) from error
+
+    def _writing(self) -> tantivy.IndexWriter:
+        self._writer = self._writer or self._index.writer(_WRITER_HEAP, num_threads=1)
+        return self._writer
+
+    def _search(
+        self, field: str, key: str, clauses: Sequence[Clause], limit: int, within: Collection[int] | None
+    ) -> dict[int, float]:
+        if not clauses or (within is not None and not within):
+            return {}
+        with _translated():
+            query = Query.boolean_query([(Occur.Should, self._clause(field, clause)) for clause in clauses])
+            if within is not None:
+                allowed = Query.const_score_query(Query.term_set_query(self._schema, key, list(within)), 0.0)
+                query = Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
+            hits = self._searcher.search(query, min(limit, self._searcher.num_docs) or 1, count=False).hits
+            keys = cast("list[int]", self._searcher.fast_field_values(key, [address for _, address in hits]))
+        return {identity: score for identity, (score, _) in zip(keys, hits, strict=True)}
+
+    def _clause(self, field: str, clause: Clause) -> Query:
+        if len(clause.terms) == 1:
+            query = Query.term_query(self._schema, field, clause.terms[0], index_option="freq")
+        else:
+            query = Query.phrase_query(self._schema, field, list(clause.terms))
+        return Query.boost_query(query, clause.weight)

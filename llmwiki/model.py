@@ -1,0 +1,139 @@
+"""The frozen values that pass between layers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+# Called with (what is being done, steps done, steps in all).
+Progress = Callable[[str, int, int], None]
+
+# A passage's id is its note's id followed by its position, so neighbours and owners need no look-up.
+POSITION_BITS = 21
+
+
+def note_of(passage_id: int) -> int:
+    return passage_id >> POSITION_BITS
+
+
+def id_range(note_id: int) -> tuple[int, int]:
+    """The lowest and highest id that a note's passages can have."""
+    return note_id << POSITION_BITS, ((note_id + 1) << POSITION_BITS) - 1
+
+
+def local_time(moment: datetime | None) -> datetime:
+    """A naive local time, which is how chronicles and date expressions count."""
+    if moment is None:
+        return datetime.now()
+    return moment.astimezone().replace(tzinfo=None) if moment.tzinfo else moment
+
+
+class Passage(NamedTuple):
+    """A paragraph, list or message, with the token costs of its text and of the lines that cite it."""
+
+    id: int
+    path: str
+    title: str
+    layer: str  # note, distilled, chronicle or raw
+    heading: str
+    text: str
+    day: str
+    turn_id: str
+    project: str
+    tokens: int
+    source_tokens: int
+    heading_tokens: int
+
+
+class Period(NamedTuple):
+    """Days from `first` to `last`, both included."""
+
+    first: date
+    last: date
+
+
+class Problem(NamedTuple):
+    """Something wrong with a file. `skipped` files are left out of the index altogether."""
+
+    path: str
+    reason: str
+    skipped: bool = True
+
+
+class Filters(NamedTuple):
+    """Conditions that a result must meet, all of them."""
+
+    labels: tuple[str, ...] = ()  # tag:x, kind:x, tool:x, project:x
+    paths: tuple[str, ...] = ()
+    properties: tuple[tuple[str, str], ...] = ()
+    phrases: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    since: date | None = None
+    until: date | None = None
+    excluding: tuple["Filters", ...] = ()
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A passage that was found. `ranks` holds its place, from 1, in each strategy that found it."""
+
+    path: str
+    title: str
+    heading: str
+    date: str
+    text: str
+    score: float
+    ranks: Mapping[str, int]
+    via: str | None  # The note whose link led here.
+    turn_id: str | None
+    _passage: Passage = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, passage: Passage, score: float, ranks: Mapping[str, int], via: str | None = None) -> "Hit":
+        cited = passage.path, passage.title, passage.heading, passage.day
+        return cls(*cited, passage.text, score, ranks, via, passage.turn_id or None, passage)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+
+@dataclass(frozen=True)
+class Context:
+    """`text` is exactly what a model gets, and is empty when nothing is relevant."""
+
+    text: str = ""
+    tokens: int = 0
+    hits: tuple[Hit, ...] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"text": self.text, "tokens": self.tokens, "hits": [hit.as_dict() for hit in self.hits]}
+
+
+@dataclass(frozen=True)
+class Note:
+    """A note as Obsidian sees it. Links and backlinks are vault paths."""
+
+    path: str
+    title: str
+    text: str
+    properties: Mapping[str, Any]
+    tags: list[str]
+    aliases: list[str]
+    links: list[str]
+    backlinks: list[str]
+    unresolved: list[str]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One prompt and its answer. `when` is local time, and `path` the chronicle that holds it."""
+
+    id: str
+    when: datetime
+    session: str | None
+    user: str
+    assistant: str
+    project: str | None = None
+    host: str | None = None
+    path: str = ""

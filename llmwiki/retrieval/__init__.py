@@ -1,0 +1,1 @@
+"""From a prompt to ranked passages: one file per strategy, fused by reciprocal rank."""

@@ -1,0 +1,58 @@
+"""What the strategies share during one retrieval: the passages in play, and which of them are allowed."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from llmwiki.index.scope import is_project
+from llmwiki.index.store import Index
+from llmwiki.model import Passage, note_of
+from llmwiki.retrieval import weights
+from llmwiki.retrieval.query import Query
+
+
+class Ranking(NamedTuple):
+    """One strategy's scores by passage. `evidence`, from 0 to 1, is how far the strategy trusts them."""
+
+    scores: Mapping[int, float]
+    evidence: float = 1.0
+    via: Mapping[int, str] = {}
+
+
+def best_first(scores: Mapping[int, float]) -> list[int]:
+    # Rounded, because the engine's sums differ in their last digits with the layout of its files.
+    return sorted(scores, key=lambda passage: (-float(f"{scores[passage]:.5g}"), passage))
+
+
+class Candidates:
+    def __init__(self, index: Index, scope: set[int] | None, retired: set[int], project: str | None) -> None:
+        self.index, self.scope = index, scope
+        self._retired, self._project = retired, project
+        self._passages: dict[int, Passage | None] = {}
+
+    def __getitem__(self, identity: int) -> Passage:
+        passage = self._passages[identity]
+        if passage is None:
+            raise KeyError(identity)
+        return passage
+
+    def allowed(self, ids: Iterable[int]) -> list[int]:
+        """Those of the ids that exist and may be returned, loaded."""
+        wanted = [key for key in ids if note_of(key) not in self._retired and (self.scope is None or key in self.scope)]
+        missing = {key for key in wanted if key not in self._passages}
+        self._passages |= dict.fromkeys(missing)
+        self._passages |= {passage.id: passage for passage in self.index.catalogue.passages(missing)}
+        return [key for key in wanted if self._passages[key]]
+
+    def matching(self, query: Query, within: Collection[int] | None = None) -> dict[int, float]:
+        """BM25 scores, among the passages of the scope."""
+        if self.scope is not None:
+            within = self.scope if within is None else self.scope.intersection(within)
+        scores = self.index.engine.passages(query.clauses, weights.CANDIDATES, within)
+        return {key: scores[key] for key in self.allowed(scores)}
+
+    def prior(self, identity: int) -> float:
+        """How much a passage is worth, other things being equal."""
+        passage = self[identity]
+        in_project = self._project and is_project(passage.project, self._project)
+        prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
+        return prior * (max(passage.tokens, 30) / 30) ** -weights.LENGTH_PENALTY

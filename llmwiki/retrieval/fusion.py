@@ -1,0 +1,19 @@
+"""Weighted reciprocal rank fusion (Cormack, Clarke and Büttcher, SIGIR 2009)."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from llmwiki.retrieval import weights
+from llmwiki.retrieval.candidates import Ranking, best_first
+
+
+def fuse(rankings: Mapping[str, Ranking]) -> tuple[dict[int, float], dict[int, dict[str, int]]]:
+    """Each passage's fused score, and its rank in each strategy."""
+    scores: defaultdict[int, float] = defaultdict(float)
+    ranks: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    for strategy, ranking in rankings.items():
+        weight = weights.STRATEGIES[strategy] * ranking.evidence
+        for rank, passage in enumerate(best_first(ranking.scores)[: weights.CANDIDATES], 1):
+            scores[passage] += weight / (weights.RRF_K + rank)
+            ranks[passage][strategy] = rank
+    return scores, ranks

@@ -1,0 +1,75 @@
+"""Graph strategy: follow the links in the best passages, and the links to their notes, for up to two hops."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from llmwiki.model import id_range, note_of
+from llmwiki.retrieval import weights
+from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
+from llmwiki.retrieval.query import Query
+
+_MOST_BACKLINKS = 40
+_MOST_COUNTED = 1000
+_MOST_NOTES = 40
+_MOST_PASSAGES_EACH = 60
+
+
+class _Step(NamedTuple):
+    strength: float
+    via: int  # The passage that led here.
+
+
+def rank(query: Query, candidates: Candidates, seeds: Mapping[int, float]) -> Ranking:
+    if not seeds:
+        return Ranking({})
+    best = max(seeds.values())
+    frontier = {key: (seeds[key] / best) ** weights.SEED_SHARPNESS for key in best_first(seeds)[: weights.SEEDS]}
+    first = _hop(query, candidates, frontier)
+    reached = best_first({key: step.strength for key, step in first.items()})[: weights.SEEDS]
+    second = _hop(query, candidates, {key: first[key].strength * weights.SECOND_HOP for key in reached})
+    # Going there and back again is no evidence.
+    steps = {key: step for key, step in second.items() if note_of(key) != note_of(first[step.via].via)} | first
+    scores = {key: step.strength * candidates.prior(key) for key, step in steps.items()}
+    via = {key: candidates[step.via].path for key, step in steps.items()}
+    return Ranking(scores, min(1.0, max(scores.values(), default=0)), via)
+
+
+def _hop(query: Query, candidates: Candidates, frontier: dict[int, float]) -> dict[int, _Step]:
+    """The best passages one link away, each weighed by its link and by its own match with the prompt."""
+    catalogue = candidates.index.catalogue
+    links = catalogue.links_in(frontier)
+    popularity = catalogue.backlink_counts({*map(note_of, frontier), *(note for _, note in links)}, _MOST_COUNTED)
+
+    def step(source: int, hub: int, share: float) -> _Step:
+        return _Step(share * frontier[source] / max(popularity[hub], 1) ** weights.HUB_DAMPING, source)
+
+    notes: dict[int, _Step] = {}
+    for source, note in links:
+        notes[note] = max(step(source, note, 1), notes.get(note, _Step(0, 0)))
+    steps = {
+        passage: notes[note]
+        for note in sorted(notes, key=notes.__getitem__, reverse=True)[:_MOST_NOTES]
+        for passage in catalogue.passage_ids([note], _MOST_PASSAGES_EACH)
+    }
+    # Where no word matches, a note's opening says best what it is.
+    openings = {key for note in notes for key in [id_range(note)[0] + 1] if key in steps}
+    for source in frontier:
+        backwards = step(source, note_of(source), weights.BACKLINK)
+        for passage in catalogue.passages_linking_to(note_of(source), _MOST_BACKLINKS):
+            steps[passage] = max(backwards, steps.get(passage, backwards))
+            openings.add(passage)
+
+    matches = candidates.matching(query, steps)
+    best = max(matches.values(), default=1)
+    strengths = {
+        key: steps[key].strength * (weights.LINK_ALONE + matches.get(key, 0) / best)
+        for key in candidates.allowed({*matches, *openings})
+    }
+    chosen: dict[int, list[int]] = {}
+    for key in best_first(strengths):
+        chosen.setdefault(note_of(key), []).append(key)
+    return {
+        key: _Step(strengths[key] / (1 + place), steps[key].via)
+        for keys in chosen.values()
+        for place, key in enumerate(keys[: weights.NEIGHBOUR_PASSAGES])
+    }

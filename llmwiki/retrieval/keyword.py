@@ -1,0 +1,54 @@
+"""Keyword strategy: BM25 of a passage, of its neighbours and of its whole note."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from llmwiki.model import id_range, note_of
+from llmwiki.retrieval import weights
+from llmwiki.retrieval.candidates import Candidates, Ranking
+from llmwiki.retrieval.query import Query
+
+
+def rank(query: Query, candidates: Candidates, within: Collection[int] | None = None) -> Ranking:
+    own = candidates.matching(query, within)
+    if within is None and query.mentioned:
+        own |= candidates.matching(query, candidates.index.catalogue.passage_ids(query.mentioned, weights.CANDIDATES))
+    if not own:
+        return Ranking({})
+    best = max(own.values())
+    scores = _with_neighbours({key: score / best for key, score in own.items()}, candidates)
+
+    notes = candidates.index.engine.notes(query.terms, len(scores), {note_of(key) for key in scores})
+    best_note = max(notes.values(), default=1)
+    for key in scores:
+        scores[key] += weights.WHOLE_NOTE * notes.get(note_of(key), 0) / best_note
+        scores[key] += weights.NAMED_NOTE * query.mentioned.get(note_of(key), 0) ** 0.5
+        scores[key] *= candidates.prior(key)
+    return Ranking(scores)
+
+
+def _with_neighbours(own: dict[int, float], candidates: Candidates) -> dict[int, float]:
+    shares = [
+        (source, source + distance, share * score)
+        for source, score in own.items()
+        for distance, share in _neighbour_shares(candidates[source].layer).items()
+        if source + distance > (properties := id_range(note_of(source))[0]) and source != properties
+    ]
+    existing = set(candidates.allowed({neighbour for _, neighbour, _ in shares}))
+    scores = defaultdict(float, own)
+    for source, neighbour, share in shares:
+        if neighbour in existing and _is_continuous(candidates, source, neighbour):
+            scores[neighbour] += share
+    return dict(scores)
+
+
+def _neighbour_shares(layer: str) -> dict[int, float]:
+    return weights.TURN_NEIGHBOURS if layer == "chronicle" else weights.NOTE_NEIGHBOURS
+
+
+def _is_continuous(candidates: Candidates, source: int, neighbour: int) -> bool:
+    """A conversation runs on across its turns, but a note's heading starts a new subject."""
+    first, second = candidates[source], candidates[neighbour]
+    if first.layer == "chronicle" and first.turn_id and second.turn_id:
+        return first.project == second.project
+    return first.heading == second.heading

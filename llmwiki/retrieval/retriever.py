@@ -1,0 +1,102 @@
+"""Run the strategies for one request and fuse what they find."""
+
+from datetime import date
+from typing import NamedTuple
+
+from llmwiki.index.scope import passages_meeting
+from llmwiki.index.store import Index
+from llmwiki.model import Filters, Hit, id_range, note_of
+from llmwiki.retrieval import gate, graph, keyword, temporal, weights
+from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
+from llmwiki.retrieval.fusion import fuse
+from llmwiki.retrieval.operators import split_operators
+from llmwiki.retrieval.query import Query, read_query
+from llmwiki.vault.links import folded
+
+_TITLED_PASSAGES = 3
+
+
+class Request(NamedTuple):
+    """Everything that shapes a retrieval, so it can serve as a cache key."""
+
+    text: str
+    strategies: tuple[str, ...]
+    today: date
+    days_back: int
+    filters: Filters = Filters()
+    project: str | None = None
+    include_retired: bool = False
+
+
+def relevant(index: Index, request: Request) -> list[Hit]:
+    """The passages that are worth a model's attention, best first: often none."""
+    query, candidates = _prepare(index, request)
+    if not (query.titled or query.only_period or gate.is_relevant(query, candidates)):
+        return []
+    return _ranked(query, candidates, request.strategies)
+
+
+def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
+    """The best passage of each of the best notes, however weak the match."""
+    # A title may look like operators, as "Plan - draft [old]" does.
+    text, filters = split_operators(request.text, request.filters)
+    if not index.catalogue.named(folded(request.text)):
+        request = request._replace(text=text, filters=filters)
+    query, candidates = _prepare(index, request)
+    best: dict[str, Hit] = {}
+    for hit in _ranked(query, candidates, request.strategies):
+        best.setdefault(hit.path, hit)
+    # A few long notes can hold all of the best passages, and filters alone rank nothing.
+    if len(best) < count:
+        for key in _runners_up(query, candidates, count + len(best)):
+            best.setdefault(candidates[key].path, Hit.of(candidates[key], 0.0, {}))
+    return list(best.values())[:count]
+
+
+def _prepare(index: Index, request: Request) -> tuple[Query, Candidates]:
+    query = read_query(request.text, index, request.today, request.days_back, "temporal" in request.strategies)
+    retired = set() if request.include_retired else index.catalogue.retired(request.today)
+    return query, Candidates(index, passages_meeting(request.filters, index), retired, request.project)
+
+
+def _ranked(query: Query, candidates: Candidates, strategies: tuple[str, ...]) -> list[Hit]:
+    rankings: dict[str, Ranking] = {}
+    if query.periods:
+        rankings["temporal"] = temporal.rank(query, candidates)
+    # "What did we decide last week" is not answered by older notes that happen to share its words.
+    if not query.only_period or not (rankings["temporal"].scores or query.anchored or not query.has_topic):
+        matches = keyword.rank(query, candidates)
+        if "keyword" in strategies:
+            rankings["keyword"] = matches
+        if "graph" in strategies:
+            rankings["graph"] = graph.rank(query, candidates, matches.scores)
+
+    scores, ranks = fuse(rankings)
+    if "keyword" in strategies:
+        _put_first(query.titled, candidates, scores, ranks)
+    via = rankings["graph"].via if "graph" in rankings else {}
+    return [Hit.of(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)]
+
+
+def _put_first(
+    notes: tuple[int, ...], candidates: Candidates, scores: dict[int, float], ranks: dict[int, dict[str, int]]
+) -> None:
+    """Someone who types exactly a title or alias wants that note, from its beginning."""
+    top = max(scores.values(), default=0)
+    for note in notes:
+        opening = candidates.allowed(candidates.index.catalogue.passage_ids([note], _TITLED_PASSAGES))
+        for place, key in enumerate(sorted(opening, key=lambda key: key == id_range(note)[0])):
+            scores[key] = top + candidates.prior(key) / (weights.RRF_K + 1 + place)
+            ranks[key].setdefault("keyword", place + 1)
+
+
+def _runners_up(query: Query, candidates: Candidates, count: int) -> list[int]:
+    index, scope = candidates.index, candidates.scope
+    if query.only_period:
+        return []
+    if not query.words:
+        openings = {note_of(key): key for key in sorted(scope or (), reverse=True)}
+        return candidates.allowed(openings[note] for note in index.catalogue.latest(openings, count))
+    notes = index.engine.notes(query.terms, count, None if scope is None else set(map(note_of, scope)))
+    matches = (candidates.matching(query, index.catalogue.passage_ids([note])) for note in best_first(notes))
+    return [best_first(scores)[0] for scores in matches if scores]

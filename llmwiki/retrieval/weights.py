@@ -1,0 +1,46 @@
+"""Every number that shapes a ranking, with its reason. docs/benchmarks.md shows what they measure."""
+
+# Query terms, where a plain word counts 1.
+IDENTIFIER_PART = 0.5  # `containsAny` should find "contains any", but prefer itself.
+CORRECTED_TYPO = 0.7  # The word may be spelled right, and just not be in the vault.
+CHARACTER = 0.3  # One ideograph is a vaguer clue than two.
+FILLER = 0.2  # Pairs of characters that straddle a function word are seldom words.
+CONVERSATION_WORD = 0.6
+WORD_PAIR = 0.2  # Two words of the prompt, side by side.
+WHOLE_PHRASE = 1.0
+REPEAT = 0.3  # For each doubling of a word's count: a long prompt repeats what it is about.
+
+# Keyword strategy.
+CANDIDATES = 150
+# An answer rarely repeats the words of its question, so a passage shares in its neighbours' scores.
+# Keys are distances from the matching passage.
+TURN_NEIGHBOURS = {1: 0.5, -1: 0.3, 2: 0.2, -2: 0.2}
+NOTE_NEIGHBOURS = {1: 0.2, -1: 0.15}
+WHOLE_NOTE = 0.6  # The words of a question are often spread over the note that answers it.
+NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
+LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
+SAME_PROJECT = 1.3
+LENGTH_PENALTY = 0.0
+
+# Graph strategy.
+SEEDS = 6
+SEED_SHARPNESS = 2.0  # A seed's say falls with this power of its score relative to the best.
+BACKLINK = 0.5
+SECOND_HOP = 0.3
+HUB_DAMPING = 0.25  # The power of a note's backlink count by which links to and from it are divided.
+LINK_ALONE = 0.3  # What a link is worth when the note that it leads to shares no word with the prompt.
+NEIGHBOUR_PASSAGES = 2
+
+# Temporal strategy.
+UNMATCHED_ENTRY = 0.1  # An entry of the period that shares no word with the prompt.
+MTIME = 0.5  # Copying or syncing a vault changes modification times, so they are weak evidence.
+TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, and how much they count.
+
+# Fusion.
+RRF_K = 10
+STRATEGIES = {"keyword": 1.0, "graph": 0.8, "temporal": 1.5}
+
+# The gate.
+KNOWN_SHARE = 0.5
+COVERAGE = 0.3
+FLOOR = 0.15

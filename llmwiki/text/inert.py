@@ -1,0 +1,89 @@
+"""Make Markdown safe to store in a note: nothing in it loads, runs or hides the page, and it reads back exactly.
+
+An invisible word joiner (U+2060) splits each dangerous mark. Unlike a backslash it also works inside code,
+where Templater and Dataview still look, and removing it needs no knowledge of the context.
+"""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+JOINER = "\u2060"
+_STORED = re.compile(f"{JOINER}({JOINER}?)|&#([0-9]{{1,5}});")
+_UNSTORABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]")
+
+# Any plugin can claim a fence's language and run it, so only languages known to be display-only stay whole.
+_PLAIN_LANGUAGES = (
+    "bash|c|cpp|cs|csharp|console|css|csv|dart|diff|docker|dockerfile|elixir|env|go|graphql|haskell|hcl|html|http|ini"
+    "|java|javascript|js|json|jsonc|jsx|kotlin|log|lua|make|makefile|markdown|md|nginx|perl|php|plaintext|powershell"
+    "|proto|py|python|r|rb|rs|ruby|rust|scala|scss|sh|shell|sql|swift|terraform|text|toml|ts|tsx|txt|typescript|vue"
+    "|xml|yaml|yml|zig|zsh"
+)
+# Each alternative ends where the joiner goes.
+_EVERYWHERE = re.compile(
+    rf"""%(?=%) | <(?=%) | &(?=\#[0-9]{{1,5}};)                        # comments, Templater, our own escapes
+    | `\s{{0,40}}(?=\$?=)                                              # Dataview's inline queries
+    | (?:```|~~~)[a-z]{{0,12}}\n[\s>]{{0,40}}(?=\$?=)                  # which it also runs in code blocks
+    | (?:```|~~~)[ \t]{{0,40}}(?!(?:{_PLAIN_LANGUAGES})(?!\S))[^\s`~{JOINER}](?=[^\s`{JOINER}][^`\n]{{0,200}}$)""",
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
+)
+_IN_PROSE = re.compile(
+    r"""<(?=[A-Za-z/!?]) | !(?=\[) | \$(?=\$)                          # HTML, images and embeds, math blocks
+    | \](?=:) | \^(?=[A-Za-z0-9-]+[ \t]*$)                             # definitions and block ids reach the whole page
+    | \#(?=\#[ \t]+\d\d?:\d\d) | \*(?=\*(?:user|assistant):)           # the marks of a turn""",
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
+)
+_CODE = re.compile(r"^[ \t]*```.*\n(?s:.*?)^[ \t]*```|`[^`\n]+`", re.MULTILINE)
+_LONGEST_CHECKED = 50_000
+
+
+def inert(text: str) -> str:
+    text = _EVERYWHERE.sub(_split_mark, text.replace(JOINER, JOINER * 2))
+    text = _UNSTORABLE.sub(lambda match: f"&#{ord(match[0])};", text)
+    strict = _IN_PROSE.sub(_split_mark, text)
+    if strict == text or "`" not in text or len(text) > _LONGEST_CHECKED:
+        return strict
+    # People copy code out of their notes, so it stays free of joiners where a parser agrees that it is code.
+    ends = [0, *(end for match in _CODE.finditer(text) for end in match.span()), len(text)]
+    parts = [text[start:end] for start, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+    gentle = "".join(part if place % 2 else _IN_PROSE.sub(_split_mark, part) for place, part in enumerate(parts))
+    return gentle if _prose(gentle) == _prose(strict) else strict
+
+
+def restored(text: str) -> str:
+    """The text as it was before it was made inert."""
+
+    def original(match: re.Match[str]) -> str:
+        if match[2] is None:
+            return match[1]
+        character = chr(int(match[2]))
+        return character if _UNSTORABLE.match(character) else match[0]
+
+    return _STORED.sub(original, text)
+
+
+def readable(text: str) -> str:
+    """The text for a model or a terminal: restored, less control characters."""
+    return _UNSTORABLE.sub("", restored(text))
+
+
+def _split_mark(match: re.Match[str]) -> str:
+    return match[0] + JOINER
+
+
+def _prose(text: str) -> list[tuple[str, str]]:
+    """Everything but code, as a parser sees it inside a quotation."""
+    blocks = _parser().parse("> " + text.replace("\n", "\n> "))
+    tokens = [token for block in blocks for token in block.children or [block]]
+    return [(token.type, "" if token.type in ("fence", "code_inline") else token.content) for token in tokens]
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+    from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+    return MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, allow_space=False, allow_digits=False)

@@ -1,0 +1,1 @@
+"""The only code that touches notes: scanning, parsing, resolving links and writing."""

@@ -1,0 +1,133 @@
+"""The daily chronicle: how a turn is written, and how ours and the ancestors' are read.
+
+Format 1 quotes every line of a message, so nothing in it can pose as a heading or another turn, and
+anything unquoted is a person's own line. llmwiki-harness and dsh-llmwiki wrote messages bare.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from hashlib import sha256
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from llmwiki.model import Turn
+from llmwiki.text.inert import restored
+
+FOLDER = "chronicle/daily"
+
+_HEADING = re.compile(r" {0,3}## +([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?(?: +\(session: *(.*)\))?\s*$", re.I)
+_SPEAKER = re.compile(r" {0,3}\*\*(user|assistant)(?::\*\*|\*\*:) ?", re.IGNORECASE)
+_FOOTER = re.compile(r" {0,3}%%llmwiki (\d+)%% \d\d:\d\d:([0-5]\d)(.*?) \^([A-Za-z0-9-]+)\s*$")
+_ENTRY = re.compile(r"### +(Decision|Preference|Entity|Concept|Comparison|Project|Finding|Query): *(\S.*)", re.I)
+_SESSION_END = re.compile(r"\*\*(?:Session End|Topics|Turns|Session ID):\*\*")
+_TITLE = re.compile(r"# Daily Chronicle: [\d-]+\s*$")
+
+
+class Record(NamedTuple):
+    """A turn in its file, with the numbers of the lines that belong to it."""
+
+    turn: Turn
+    lines: list[int]
+    ours: bool
+
+
+class Entry(NamedTuple):
+    """An ancestor's `### Decision: ...` section."""
+
+    kind: str
+    title: str
+    text: str
+
+
+class Chronicle:
+    """One day's file, split into turns and everything else."""
+
+    def __init__(self, text: str, path: str, day: date) -> None:
+        self.lines = text.split("\n")
+        self.records: list[Record] = []
+        self._path, self._day = path, day
+        self._ids: Counter[str] = Counter()
+        headings = [(number, match) for number, line in enumerate(self.lines) if (match := _HEADING.match(line))]
+        ends = [number for number, _ in headings[1:]] + [len(self.lines)]
+        for (start, heading), end in zip(headings, ends, strict=False):
+            self._read_turn(heading, range(start, end))
+
+    def other_text(self) -> str:
+        """What people and the ancestors wrote around the turns."""
+        owned = {number for record in self.records for number in record.lines}
+        kept = ("" if number in owned else line for number, line in enumerate(self.lines))
+        return "\n".join(line for line in kept if not _SESSION_END.match(line) and not _TITLE.match(line))
+
+    def entries(self) -> Iterator[Entry]:
+        for section in re.split(r"^(?=#{1,3} |---\s*$)", self.other_text(), flags=re.MULTILINE):
+            if heading := _ENTRY.match(section):
+                yield Entry(heading[1].lower(), heading[2].strip(), section[heading.end() :].strip())
+
+    def _read_turn(self, heading: re.Match[str], span: range) -> None:
+        footer = next((n for n in span if _FOOTER.match(self.lines[n])), None)
+        first = next((n for n in span if _SPEAKER.match(self.lines[n])), None)
+        if first is None:
+            return
+        label_stands_alone = _SPEAKER.fullmatch(self.lines[first].rstrip()) and first + 1 < span.stop
+        ours = footer is not None or bool(label_stands_alone and self.lines[first + 1].startswith(">"))
+        messages, owned = self._quoted(range(first, footer or span.stop)) if ours else self._bare(range(first, span.stop))
+        user, assistant = ("\n".join(messages.get(speaker, [])) for speaker in ("user", "assistant"))
+        user, assistant = (restored(user), restored(assistant)) if ours else (user.strip(), assistant.strip())
+
+        stamp = _FOOTER.match(self.lines[footer]) if footer else None
+        second = int(stamp[2] if stamp else heading[3] or 0)
+        when = datetime.combine(self._day, time(int(heading[1]), int(heading[2]), second))
+        session = (unquote(heading[4], errors="surrogatepass") if ours else heading[4].strip()) if heading[4] else None
+        details = {key: unquote(value) for key, value in re.findall(r" · (\w+): (\S+)", stamp[3] if stamp else "")}
+        identity = stamp[4] if stamp else turn_id(when, content_key(session, user, assistant))
+        self._ids[identity] += 1
+        if self._ids[identity] > 1:
+            identity += f"-{self._ids[identity]}"
+        turn = Turn(identity, when, session, user, assistant, details.get("project"), details.get("host"), self._path)
+        self.records.append(Record(turn, [span.start, *owned, *([footer] if footer else [])], ours))
+
+    def _quoted(self, span: range) -> tuple[dict[str, list[str]], list[int]]:
+        messages: dict[str, list[str]] = {}
+        owned: list[int] = []
+        current: list[str] | None = None
+        for number in span:
+            line = self.lines[number]
+            if (speaker := _SPEAKER.fullmatch(line.rstrip())) and speaker[1].lower() not in messages:
+                current = messages[speaker[1].lower()] = []
+                owned.append(number)
+            elif line.startswith(">") and current is not None:
+                current.append(line[1:].removeprefix(" "))
+                owned.append(number)
+            elif current and not line.strip():
+                current = None  # A quotation after a blank line is a new one, which a person added.
+        return messages, owned
+
+    def _bare(self, span: range) -> tuple[dict[str, list[str]], list[int]]:
+        messages: dict[str, list[str]] = {}
+        current: list[str] = []
+        for number in span:
+            line = self.lines[number]
+            ends_session = line.strip() == "---" and any(map(_SESSION_END.match, self.lines[number + 1 : number + 3]))
+            if ends_session or ("assistant" in messages and _ENTRY.match(line)):
+                return messages, list(range(span.start, number))
+            if (speaker := _SPEAKER.match(line)) and speaker[1].lower() not in messages:
+                current = messages[speaker[1].lower()] = []
+                line = line[speaker.end() :]
+            current.append(line)
+        return messages, list(span)
+
+
+def is_chronicle(path: str, text: str) -> bool:
+    return path.lower().startswith("chronicle/") or bool(_TITLE.match(text[:60].partition("\n")[0]))
+
+
+def content_key(session: str | None, user: str, assistant: str) -> str:
+    """The same for every delivery of a turn, whenever it arrives."""
+    content = "\0".join([session or "", user.strip(), assistant.strip()])
+    return sha256(content.encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def turn_id(when: datetime, key: str) -> str:
+    return f"{when.year:04}{when:%m%d-%H%M}-{key}"

@@ -1,0 +1,40 @@
+"""The folders of a vault that llmwiki writes to, and the template that lays them down."""
+
+from pathlib import Path
+
+KIND_FOLDERS = {
+    "entity": "entities",
+    "concept": "concepts",
+    "decision": "concepts",
+    "preference": "concepts",
+    "comparison": "comparisons",
+    "project": "projects",
+    "query": "queries",
+}
+
+
+def kind_of_folder(path: str) -> str | None:
+    folder = path.lower().partition("/")[0]
+    return next((kind for kind, name in KIND_FOLDERS.items() if name == folder), None)
+
+
+def lay_template(root: Path) -> list[str]:
+    """Create whatever the template has and the vault lacks. Returns the new paths."""
+    package = Path(__file__).parents[1]
+    # A wheel has the template inside the package; a checkout has it alongside.
+    template = next(path for base in (package, package.parent) if (path := base / "vault-template").is_dir())
+    root.mkdir(parents=True, exist_ok=True)
+    created = []
+    for source in sorted(template.rglob("*")):
+        path = source.relative_to(template)
+        target = root / path
+        leaves_vault = not target.resolve().is_relative_to(root.resolve())
+        if source.name == ".gitkeep" or target.exists() or target.is_symlink() or leaves_vault:
+            continue
+        if source.is_dir():
+            target.mkdir()
+        else:
+            with target.open("xb") as file:
+                file.write(source.read_bytes())
+        created.append(path.as_posix() + "/" * source.is_dir())
+    return created

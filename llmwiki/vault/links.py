@@ -1,0 +1,39 @@
+"""Resolve a link's target to a file, in Obsidian's order."""
+
+import posixpath
+import unicodedata
+from collections.abc import Callable, Sequence
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ").lower()
+
+
+def link_name(target: str) -> str:
+    """What a link and every file that it could mean have in common."""
+    return folded(target).rpartition("/")[2].removesuffix(".md")
+
+
+def title_of(path: str) -> str:
+    return unicodedata.normalize("NFC", posixpath.splitext(posixpath.basename(path))[0])
+
+
+def resolve(target: str, source: str, named: Callable[[str], Sequence[str]]) -> str | None:
+    """The path that `target` means in the note at `source`. `named` lists the paths that have a link name."""
+    wanted = folded(target)
+    paths = {path: folded(path) for path in named(link_name(target))}
+    name = posixpath.basename(wanted)
+    if "." not in name or not any(posixpath.basename(key) == name for key in paths.values()):
+        wanted += ".md"
+    paths = {path: key for path, key in paths.items() if posixpath.basename(key) == posixpath.basename(wanted)}
+
+    folder = folded(posixpath.dirname(source))
+    anchored = wanted.startswith(("/", "./", "../"))
+    if anchored:
+        wanted = posixpath.normpath(posixpath.join(folder, wanted)).lstrip("/")
+    matches = [path for path, key in paths.items() if key == wanted]
+    if not matches and not anchored:
+        matches = [path for path, key in paths.items() if key.endswith(f"/{wanted}")]
+        matches = [path for path in matches if paths[path].startswith(f"{folder}/")] or matches
+    # Names that differ only in case can coexist on Linux. Prefer the one that was typed.
+    return min(matches, key=lambda path: (len(path), target not in path, path), default=None)

@@ -1,0 +1,153 @@
+"""Read a body of Markdown once: its links and tags, and its visible text as passages."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+from llmwiki import limits
+from llmwiki.text.sentences import grouped, sentences, size
+from llmwiki.vault import inline
+
+# In bytes. A block up to the first size stays whole; a longer one is cut into pieces of about the second.
+_WHOLE, _PIECE = 700, 450
+_LONGEST_SENTENCE = 1500
+_LEAD_IN = 200
+_HEADING_CHARS = 120
+
+# Reference definitions stay as text: Obsidian's footnotes look like them, and can hold links.
+_BLOCKS = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH}).enable("table")
+_BLOCKS.use(dollarmath_plugin, allow_labels=False).disable(["inline", "text_join", "reference"])
+_CODE = ("fence", "code_block", "math_block")
+
+
+class Piece(NamedTuple):
+    """A passage before it is indexed."""
+
+    text: str
+    headings: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    turn_id: str = ""
+    project: str = ""
+
+
+class Body(NamedTuple):
+    pieces: list[Piece]
+    links: list[str]
+    tags: list[str]
+    too_deep: bool = False
+
+
+def read_body(text: str) -> Body:
+    tokens = _BLOCKS.parse(text)
+    found: dict[str, list[str]] = {"link": [], "tag": []}
+    for token in tokens:
+        if token.type == "inline":
+            for kind, value in inline.links_and_tags(token.content):
+                found[kind].append(value)
+    pieces = list(_pieces(tokens, _visible_lines(text, tokens), set(found["link"])))
+    too_deep = any(token.level >= limits.MARKDOWN_DEPTH - 1 for token in tokens)
+    return Body(pieces, found["link"], found["tag"], too_deep)
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(_visible_lines(text, _BLOCKS.parse(text))))
+
+
+def section(text: str, heading: str) -> str | None:
+    """From the first heading of that name to the next of its level or higher, or the block with a `^id`."""
+    tokens, lines = _BLOCKS.parse(text), text.split("\n")
+    if heading.startswith("^"):
+        blocks = ["\n".join(lines[slice(*token.map)]).strip() for token in tokens if token.map and token.level == 0]
+        for position, block in enumerate(blocks):
+            if block.lower().endswith(heading.lower()):
+                return blocks[position - 1] if block[0] == "^" else block
+        return None
+    wanted, start, level = _heading_key(heading.split("#")[-1].split(" > ")[-1]), None, ""
+    for position, token in enumerate(tokens):
+        if token.type != "heading_open" or token.level or not token.map:
+            continue
+        if start is not None and token.tag <= level:
+            return "\n".join(lines[start : token.map[0]]).strip()
+        if start is None and _heading_key(tokens[position + 1].content) == wanted:
+            start, level = token.map[0], token.tag
+    return None if start is None else "\n".join(lines[start:]).strip()
+
+
+def _heading_key(heading: str) -> list[str]:
+    return re.findall(r"\w+", heading.casefold())
+
+
+def _visible_lines(text: str, tokens: list[Token]) -> list[str]:
+    """The text's lines with comments blanked, so that the parser's line numbers still hold."""
+    if "%%" not in text and "<!--" not in text:
+        return text.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    code = [(starts[token.map[0]], starts[token.map[1]]) for token in tokens if token.map and token.type in _CODE]
+    kept, position = [], 0
+    for start, end in inline.comment_spans(text, code):
+        kept += [text[position:start], "\n" * text.count("\n", start, end)]
+        position = end
+    return "".join([*kept, text[position:]]).split("\n")
+
+
+def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[Piece]:
+    trail: list[tuple[str, str]] = []
+    lead_in = ""
+    bare_heading = False
+
+    def piece(text: str) -> Piece:
+        linked = (target for kind, target in inline.links_and_tags(text) if kind == "link" and target in links)
+        return Piece(text, tuple(name for _, name in trail), tuple(linked))
+
+    for token in [*tokens, None]:
+        if token and (token.level or not token.map or token.type == "hr"):
+            continue
+        source = "\n".join(lines[slice(*token.map)]).rstrip().lstrip("\n") if token and token.map else ""
+        if token is None or (token.type == "heading_open" and source and size(source) <= _WHOLE):
+            # A heading with nothing under it may be all that was written, so it becomes its own passage.
+            if lead_in or (bare_heading and (token is None or token.tag <= trail[-1][0])):
+                yield piece(lead_in.rstrip() or trail[-1][1])
+            name = re.sub(r"^ *#+ *| +#+$|\n *[-=]+$", "", source)
+            lead_in, bare_heading = "", bool(name)
+            if token and name:
+                name = " ".join(inline.searchable(name).split())[:_HEADING_CHARS]
+                trail = [*(outer for outer in trail if outer[0] < token.tag), (token.tag, name)]
+        elif texts := _split(token.type, source):
+            texts[0], lead_in, bare_heading = lead_in + texts[0], "", False
+            if texts[-1].endswith((":", "：")) and size(texts[-1]) <= _LEAD_IN:
+                lead_in = texts.pop() + "\n"
+            yield from map(piece, texts)
+
+
+def _split(kind: str, source: str) -> list[str]:
+    if kind == "fence":
+        return _split_code(source) if source else []
+    if kind != "code_block":
+        source = re.sub(r"(?:^| )\^[A-Za-z0-9-]+$", "", inline.compact(source), flags=re.MULTILINE).strip()
+    texts = [source] if size(source) <= _WHOLE else grouped(_units(source), _PIECE)
+    return [text.strip("\n").rstrip() for text in texts if re.search(r"[^\W_]|[\u2600-\U0001faff]", text)]
+
+
+def _units(source: str) -> Iterator[str]:
+    """Lines, or the sentences of long ones. Only an endless sentence is cut between words."""
+    for line in source.splitlines(keepends=True):
+        for sentence in sentences(line) if size(line) > _PIECE else [line]:
+            if size(sentence) <= _LONGEST_SENTENCE:
+                yield sentence
+            else:
+                yield from grouped(re.findall(r"[^\s，、]{0,400}[\s，、]?", sentence), _WHOLE)
+
+
+def _split_code(source: str) -> list[str]:
+    """Each piece of a long code block gets its own fences."""
+    opening, _, rest = textwrap.dedent(source).lstrip().partition("\n")
+    fence = opening[: len(opening) - len(opening.lstrip(opening[0]))]
+    code = rest.rpartition("\n")[0] if rest.rpartition("\n")[2].strip().startswith(fence) else rest
+    chunks = [code] if size(code) <= 2 * _WHOLE else grouped(_units(code), _WHOLE)
+    return [f"{opening[:100]}\n{chunk.rstrip()}\n{fence[:100]}" for chunk in chunks if chunk.strip()]

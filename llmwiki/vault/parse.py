@@ -1,0 +1,150 @@
+"""Parse a file once into everything that the index needs."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from llmwiki import limits
+from llmwiki.text.dates import written_day
+from llmwiki.text.inert import inert, readable
+from llmwiki.text.sentences import shortened
+from llmwiki.vault import inline
+from llmwiki.vault.chronicle import Chronicle, is_chronicle
+from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.links import title_of
+from llmwiki.vault.markdown import Piece, read_body
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.properties import scalars, split_properties, texts, values
+
+_DATE_KEYS = ("date", "created", "date created", "created_at", "day", "updated", "modified", "date modified", "published")
+# Properties that file a note and say nothing about its subject.
+_BOOKKEEPING = {"id", "llmwiki", "kind", "type", "source", "title", "name", "aliases", "cssclasses", "cssclass"}
+_BOOKKEEPING |= {"permalink", "publish", "recall", "ai-first", "confidence", "session", "turn", "host", "tools", "project"}
+_BOOKKEEPING |= {"date", "created", "updated", "modified", "supersedes", "cover", "image", "tags"}
+
+
+@dataclass
+class ParsedNote:
+    path: str
+    title: str
+    layer: str = "note"
+    visibility: str = "shown"  # shown, hidden (excluded or a template) or withheld (`recall: false`)
+    properties: dict[str, Any] = field(default_factory=dict)
+    tags: list[str] = field(default_factory=list)
+    aliases: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    supersedes: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    days: list[date] = field(default_factory=list)
+    expires: date | None = None
+    facts: str = ""  # The properties as a line of text.
+    pieces: list[Piece] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
+    note = ParsedNote(path, title_of(path))
+    if path.lower().endswith(".canvas"):
+        _read_canvas(note, text)
+    else:
+        note.properties, body, problem = split_properties(text)
+        note.problems += [problem] if problem else []
+        named_day = obsidian.daily_note_day(path) or written_day(note.title) or written_day(path)
+        _read_properties(note, named_day)
+        if is_chronicle(path, body) and (day := named_day or written_day(body[:40]) or next(iter(note.days), None)):
+            _read_chronicle(note, Chronicle(body, path, day), day)
+        else:
+            _read_markdown(note, body)
+    note.tags = list(dict.fromkeys(note.tags))
+    note.labels += [f"kind:{note.layer}", *(f"tag:{tag}" for tag in _with_parents(note.tags))]
+    if obsidian.is_excluded(path) or obsidian.is_template(path, text):
+        note.visibility = "hidden"
+    return note
+
+
+def _read_properties(note: ParsedNote, named_day: date | None) -> None:
+    properties = note.properties
+    tags = (tag.removeprefix("#").lower() for tag in texts(properties, "tags"))
+    note.tags += [tag for tag in tags if len(tag.split()) == 1 and not tag.isdigit()]
+    note.aliases = list(dict.fromkeys(texts(properties, "aliases")))
+    note.title = next(iter(texts(properties, "title")), note.title)
+    note.links += filter(None, (inline.property_link(v) for key in properties for v in texts(properties, key.lower())))
+    note.supersedes = [inline.property_link(value) or value for value in texts(properties, "supersedes")]
+    note.expires = next(iter(_days(note, "expires", required=True)), None)
+    days = [named_day, *(day for key in _DATE_KEYS for day in _days(note, key, required=False))]
+    note.days = list(dict.fromkeys(filter(None, days)))
+    if values(properties, "recall") == [False]:
+        note.visibility = "withheld"
+
+    kinds = [kind.lower() for kind in texts(properties, "kind") or texts(properties, "type")]
+    if "distilled" in kinds:
+        note.layer = "distilled"
+    elif note.path.lower().startswith("raw/"):
+        note.layer = "raw"
+    note.labels += [f"kind:{kind}" for kind in kinds or filter(None, [kind_of_folder(note.path)])]
+    note.labels += [f"tool:{tool.lower()}" for tool in texts(properties, "tools")]
+    facts = (
+        f"{key}: {shortened(', '.join(scalars(value)), 400)}"
+        for key, value in properties.items()
+        if key.lower() not in _BOOKKEEPING and not isinstance(value, bool) and any(scalars(value))
+    )
+    note.facts = readable("\n".join(list(facts)[:30]))
+
+
+def _days(note: ParsedNote, key: str, required: bool) -> list[date]:
+    days = []
+    for value in scalars(values(note.properties, key)):
+        if day := written_day(value):
+            days.append(day)
+        elif required or value.replace("/", "").isdigit() and value.count("/") == 2:  # noqa: RUF021
+            note.problems.append(f"{key}: {value!r} is not a date, or could be two; write it as YYYY-MM-DD")
+    return days
+
+
+def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
+    body = read_body(text)
+    note.links += body.links
+    note.tags += body.tags
+    if body.too_deep:
+        note.problems.append(f"nested deeper than {limits.MARKDOWN_DEPTH} levels; links below that are not read")
+    project = next(iter(texts(note.properties, "project")), "")
+    turn_id = next(iter(texts(note.properties, "turn")), "")
+    pieces = [piece._replace(text=readable(piece.text), project=project, turn_id=turn_id) for piece in body.pieces]
+    note.pieces += pieces
+    return pieces
+
+
+def _read_chronicle(note: ParsedNote, chronicle: Chronicle, day: date) -> None:
+    note.layer = "chronicle"
+    note.days = [day]
+    for turn, _, ours in chronicle.records:
+        for speaker, message in (("User", turn.user), ("Assistant", turn.assistant)):
+            # Each message is parsed alone, so that a fence or comment left open ends with it.
+            pieces = _read_markdown(note, inert(message) if ours else message)
+            del note.pieces[len(note.pieces) - len(pieces) :]
+            for piece in pieces:
+                separator = "\n" if piece.text.startswith(("```", "~~~", "- ", "|", "1.", ">")) else " "
+                headings = (f"{turn.when:%H:%M}", *piece.headings[-1:])
+                text = f"{speaker}:{separator}{piece.text}"
+                note.pieces.append(Piece(text, headings, piece.links, turn.id, turn.project or ""))
+    _read_markdown(note, chronicle.other_text())
+
+
+def _read_canvas(note: ParsedNote, text: str) -> None:
+    try:
+        nodes = json.loads(text.strip() or "{}").get("nodes", [])
+        cards = [(node.get("type"), node.get("file"), node.get("text")) for node in nodes]
+    except (ValueError, RecursionError, AttributeError, TypeError):
+        note.problems.append("not a valid JSON Canvas; its cards are ignored")
+        return
+    for kind, file, card_text in cards:
+        if kind == "file" and isinstance(file, str):
+            note.links.append(readable(file))
+        elif kind == "text" and isinstance(card_text, str):
+            _read_markdown(note, readable(card_text))
+
+
+def _with_parents(tags: list[str]) -> set[str]:
+    """Searching for `a` finds `a/b`."""
+    return {tag.rsplit("/", up)[0] for tag in tags for up in range(min(tag.count("/"), 20) + 1)}

@@ -1,0 +1,56 @@
+"""A note's properties, read as Obsidian reads them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from frontmatter.default_handlers import YAMLHandler
+
+from llmwiki.config.safe_yaml import load_mapping
+
+
+class ObsidianHandler(YAMLHandler):  # type: ignore[misc,unused-ignore]
+    """Exactly three dashes at the very start, and YAML 1.2 values."""
+
+    FM_BOUNDARY = re.compile(r"^---[ \t]*$\n?", re.MULTILINE)
+
+    def load(self, fm: str, **kwargs: object) -> dict[str, Any]:
+        return load_mapping("\n" + fm)  # So that errors count lines as the note does.
+
+
+_HANDLER = ObsidianHandler()
+
+
+def split_properties(text: str) -> tuple[dict[str, Any], str, str | None]:
+    """The properties, the body, and what is wrong with the properties if they had to be dropped."""
+    if not _HANDLER.detect(text):
+        return {}, text, None
+    try:
+        source, body = _HANDLER.split(text)
+    except ValueError:  # A rule that never closes.
+        return {}, text, None
+    try:
+        return _HANDLER.load(source), body, None
+    except ValueError as error:
+        # Prose between two rules is not properties, and must not vanish.
+        looks_like_properties = re.search(r"^[\w\"'][^\n:]{0,60}:(?:\s|$)|^\s*\{", source, re.MULTILINE)
+        return {}, body if looks_like_properties else text, f"properties ignored: {error}"
+
+
+def values(properties: Mapping[str, Any], key: str) -> list[Any]:
+    """The items under a key in any letter case, whether it holds one or a list."""
+    value = next((value for name, value in properties.items() if name.lower() == key), None)
+    return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+
+
+def texts(properties: Mapping[str, Any], key: str) -> list[str]:
+    return [item.strip() for item in values(properties, key) if isinstance(item, str) and item.strip()]
+
+
+def scalars(value: Any) -> Iterator[str]:
+    """Every plain value inside a property, as text."""
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from scalars(item)
+    elif value is not None and value != "":
+        yield str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,110 @@
+"""List a vault's files with one stat of each note, and read them."""
+
+import os
+from hashlib import sha1
+from pathlib import Path
+from zlib import crc32
+
+from llmwiki import limits
+from llmwiki.errors import VaultError
+from llmwiki.model import Problem
+
+PARSED = (".md", ".canvas")
+
+
+class Listing:
+    """Every visible file, with a stamp that changes when it does. Attachments have an empty stamp."""
+
+    def __init__(self, root: Path, follow_symlinks: bool = False) -> None:
+        self.stamps: dict[str, str] = {}
+        self.problems: list[Problem] = []
+        self._follow = follow_symlinks
+        self._trees = [root]
+        if root.is_dir():
+            self._walk(str(root), "")
+
+    def fingerprint(self) -> str:
+        content = "\n".join([*self.stamps, *self.stamps.values(), repr(self.problems)])
+        return sha1(content.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+    def _walk(self, folder: str, prefix: str) -> None:
+        if prefix.count("/") > limits.FOLDER_DEPTH:
+            return self._skip(prefix, f"folders nested deeper than {limits.FOLDER_DEPTH} levels")
+        try:
+            with os.scandir(folder) as found:
+                entries = list(found)
+        except OSError as error:
+            if not prefix:
+                raise VaultError(f"Cannot read the vault {folder}: {error.strerror}.") from None
+            return self._skip(prefix, f"unreadable ({error.strerror})")
+        for entry in entries:
+            name = entry.name
+            if name[0] == ".":
+                continue
+            path = prefix + name
+            try:
+                if not name.isascii():
+                    name.encode()
+                if entry.is_symlink() and not self._may_follow(entry.path, path):
+                    continue
+                if entry.is_dir():
+                    self._walk(entry.path, path + "/")
+                elif not name.lower().endswith(PARSED):
+                    self.stamps[path] = ""
+                elif entry.is_file():
+                    stat = entry.stat()
+                    self.stamps[path] = f"{stat.st_mtime_ns} {stat.st_size} {stat.st_ctime_ns}"
+                else:
+                    self._skip(path, "not a regular file")
+            except FileNotFoundError:
+                continue  # Deleted while we were looking.
+            except OSError as error:
+                self._skip(path, f"unreadable ({error.strerror})")
+            except UnicodeEncodeError:
+                self._skip(path, "its name is not UTF-8; rename it")
+        return None
+
+    def _may_follow(self, link: str, path: str) -> bool:
+        target = Path(os.path.realpath(link))
+        if not target.exists():
+            self._skip(path, "a symlink that loops or leads nowhere")
+        elif any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in self._trees):
+            self._skip(path, "a symlink that loops or overlaps the vault")
+        elif not self._follow:
+            self._skip(path, "a symlink that leads outside the vault; set vault.follow_symlinks to read it")
+        else:
+            self._trees.append(target)
+            return True
+        return False
+
+    def _skip(self, path: str, reason: str) -> None:
+        self.problems.append(Problem(path.encode(errors="replace").decode(), reason))
+
+
+def modified(stamp: str) -> float:
+    return int(stamp.partition(" ")[0]) / 1e9
+
+
+def checksum(text: str) -> int:
+    return crc32(text.encode())
+
+
+class UnreadableNoteError(VaultError):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"Cannot read {path}: {reason}.")
+        self.reason = reason
+
+
+def read_note(path: Path) -> str:
+    """A note's text, without a BOM and with plain newlines."""
+    try:
+        if path.stat().st_size > limits.NOTE_BYTES:
+            raise UnreadableNoteError(path, f"larger than the {limits.NOTE_BYTES // 2**20} MiB limit; split it")
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise UnreadableNoteError(path, f"unreadable ({error.strerror})") from None
+    except UnicodeDecodeError:
+        raise UnreadableNoteError(path, "not UTF-8; save it again as UTF-8") from None
+    if "\0" in text:
+        raise UnreadableNoteError(path, "not UTF-8 text (it holds NUL bytes); save it again as UTF-8")
+    return text
