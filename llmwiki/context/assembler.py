@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from zlib import crc32
 
-from llmwiki.context.formats import render
+from llmwiki.context.formats import needs_heading, render
 from llmwiki.model import Context, Hit
 from llmwiki.text import citations
 from llmwiki.text.sentences import sentences
@@ -81,10 +81,9 @@ def _packed(hits: Sequence[Hit], budget: int, seen: Collection[int]) -> tuple[li
 
 
 def _note_tokens(hits: list[Hit]) -> int:
-    tokens, heading = hits[0]._passage.source_tokens if hits else 0, ""
-    for hit in hits:
-        tokens += hit._passage.tokens + hit._passage.heading_tokens * (hit.heading != heading)
-        heading = hit.heading
+    tokens = hits[0]._passage.source_tokens if hits else 0
+    for previous, hit in zip([None, *hits], hits, strict=False):
+        tokens += hit._passage.tokens + hit._passage.heading_tokens * needs_heading(previous, hit)
     return tokens
 
 

@@ -14,13 +14,22 @@ def render(hits: Sequence[Hit], style: str) -> str:
     return "".join({"markdown": _markdown, "xml": _xml, "json": _json}[style](notes))
 
 
+def needs_heading(previous: Hit | None, hit: Hit) -> bool:
+    """An unbroken stretch of conversation is cited once, by the time at which it starts."""
+    if previous is None:
+        return True
+    in_conversation = hit._passage.layer == "chronicle" and previous.turn_id and hit.turn_id
+    continues = in_conversation and previous._passage.id + 1 == hit._passage.id
+    return previous.heading != hit.heading and not (continues and previous.heading[:2] == hit.heading[:2])
+
+
 def _markdown(notes: list[list[Hit]]) -> Iterator[str]:
     yield citations.OPENING
     for hits in notes:
         yield citations.source_line(hits[0].path, hits[0].date)
-        for heading, section in groupby(hits, key=lambda hit: hit.heading):
-            yield citations.heading_line(heading)
-            yield from (citations.passage_lines(hit.text) for hit in section)
+        for previous, hit in zip([None, *hits], hits, strict=False):
+            yield citations.heading_line(hit.heading) if needs_heading(previous, hit) else ""
+            yield citations.passage_lines(hit.text)
     yield citations.CLOSING
 
 

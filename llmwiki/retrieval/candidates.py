@@ -19,8 +19,8 @@ class Ranking(NamedTuple):
 
 
 def best_first(scores: Mapping[int, float]) -> list[int]:
-    # Rounded, because the engine's sums differ in their last digits with the layout of its files.
-    return sorted(scores, key=lambda passage: (-float(f"{scores[passage]:.5g}"), passage))
+    """Ties fall in the order of ids: reading order within a note, and the same on every machine."""
+    return sorted(sorted(scores), key=scores.__getitem__, reverse=True)
 
 
 class Candidates:
@@ -28,6 +28,7 @@ class Candidates:
         self.index, self.scope = index, scope
         self._retired, self._project = retired, project
         self._passages: dict[int, Passage | None] = {}
+        self._everywhere: dict[int, float] | None = None
 
     def __getitem__(self, identity: int) -> Passage:
         passage = self._passages[identity]
@@ -45,10 +46,16 @@ class Candidates:
 
     def matching(self, query: Query, within: Collection[int] | None = None) -> dict[int, float]:
         """BM25 scores, among the passages of the scope."""
+        if within is None and self._everywhere is not None:
+            return dict(self._everywhere)
+        everywhere = within is None
         if self.scope is not None:
             within = self.scope if within is None else self.scope.intersection(within)
         scores = self.index.engine.passages(query.clauses, weights.CANDIDATES, within)
-        return {key: scores[key] for key in self.allowed(scores)}
+        scores = {key: scores[key] for key in self.allowed(scores)}
+        if everywhere:
+            self._everywhere = dict(scores)
+        return scores
 
     def prior(self, identity: int) -> float:
         """How much a passage is worth, other things being equal."""

@@ -13,7 +13,10 @@ def fuse(rankings: Mapping[str, Ranking]) -> tuple[dict[int, float], dict[int, d
     ranks: defaultdict[int, dict[str, int]] = defaultdict(dict)
     for strategy, ranking in rankings.items():
         weight = weights.STRATEGIES[strategy] * ranking.evidence
+        floor = weights.FLOOR * max(ranking.scores.values(), default=0)
         for rank, passage in enumerate(best_first(ranking.scores)[: weights.CANDIDATES], 1):
+            if ranking.scores[passage] < floor:
+                break
             scores[passage] += weight / (weights.RRF_K + rank)
             ranks[passage][strategy] = rank
     return scores, ranks

@@ -1,28 +1,32 @@
-"""Decide whether the vault has anything to say. Silence beats noise."""
+"""Decide whether the vault has anything to say. Silence beats noise.
 
+BM25 cannot tell: nearly every prompt shares some word with a large vault. What sets a real question apart
+is that its words meet in one passage, or that it names something that the vault knows.
+"""
+
+from collections import Counter
+
+from llmwiki.index.engine import Clause
 from llmwiki.retrieval import weights
-from llmwiki.retrieval.candidates import Candidates
+from llmwiki.retrieval.candidates import Candidates, best_first
 from llmwiki.retrieval.query import Query
 
+_PASSAGES_EXAMINED = 20
 
-def signals(query: Query, candidates: Candidates) -> dict[str, float]:
-    from llmwiki.index.engine import Clause
-    from llmwiki.model import note_of
-    topical = [w for w in query.words if w.topical]
-    own = candidates.matching(query)
-    top = sorted(own, key=own.get, reverse=True)[:10]
-    total = sum(w.rarity*w.weight for w in topical) or 1
-    cover = dict.fromkeys(top, 0.0); cnt = dict.fromkeys(top, 0); ncover = dict.fromkeys(map(note_of, top), 0.0)
-    for w in topical:
-        cl = [Clause((t,)) for t in w.spellings]
-        for k in candidates.index.engine.passages(cl, 10, top):
-            cover[k] += w.rarity*w.weight; cnt[k] += 1
-        for k in candidates.index.engine.notes(cl, 10, ncover):
-            ncover[k] += w.rarity*w.weight
-    import math
-    top_r = math.log(1+(sum(candidates.index.catalogue.meta["languages"].values())+1)/.5)
-    return dict(n=len(topical), known=sum(bool(w.spellings) for w in topical)/(len(topical) or 1), knownr=sum(w.rarity*w.weight for w in topical if w.spellings)/total,
-      cover=max(cover.values(), default=0)/total, ncover=max(ncover.values(), default=0)/total, mass=max(cover.values(), default=0)/top_r, cnt=max(cnt.values(), default=0))
 
-def is_relevant(query: Query, candidates: Candidates) -> bool:
-    return query.has_topic
+def words_agree(query: Query, candidates: Candidates) -> bool:
+    topical = [word for word in query.words if word.topical]
+    best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]
+    if not topical or not best:
+        return False
+    if any(word.is_name for word in topical) or max(query.mentioned.values(), default=0) >= weights.NAMED_SHARE:
+        return True
+    total = sum(word.rarity for word in topical)
+    needed = 2 if len(topical) <= weights.LONG_PROMPT_WORDS else 3
+    met: Counter[int] = Counter()
+    for word in topical:
+        holders = candidates.index.engine.passages([Clause((term,)) for term in word.spellings], len(best), best)
+        met.update(holders.keys())
+        if holders and (word.rarity >= weights.LONE_WORD_SHARE * total or max(met.values()) >= needed):
+            return True
+    return False

@@ -1,12 +1,16 @@
 """Keyword strategy: BM25 of a passage, of its neighbours and of its whole note."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from llmwiki.model import id_range, note_of
+from llmwiki.model import Passage, id_range, note_of
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking
 from llmwiki.retrieval.query import Query
+
+# A line of a transcript or of minutes: "Mira: ...", possibly inside a chronicle's message.
+_SPEAKER = re.compile(r"(?:User: |Assistant: )?(?:[-*] )?\**(\w+)\**:")
 
 
 def rank(query: Query, candidates: Candidates, within: Collection[int] | None = None) -> Ranking:
@@ -23,8 +27,14 @@ def rank(query: Query, candidates: Candidates, within: Collection[int] | None = 
     for key in scores:
         scores[key] += weights.WHOLE_NOTE * notes.get(note_of(key), 0) / best_note
         scores[key] += weights.NAMED_NOTE * query.mentioned.get(note_of(key), 0) ** 0.5
-        scores[key] *= candidates.prior(key)
+        scores[key] *= candidates.prior(key) * fit(query, candidates[key])
     return Ranking(scores)
+
+
+def fit(query: Query, passage: Passage) -> float:
+    """How well a passage suits the question, apart from its words."""
+    speaker = _SPEAKER.match(passage.text)
+    return weights.SPEAKER if speaker and speaker[1] in query.capitalised else 1
 
 
 def _with_neighbours(own: dict[int, float], candidates: Candidates) -> dict[int, float]:

@@ -30,6 +30,8 @@ class Word(NamedTuple):
     weight: float
     rarity: float
     topical: bool
+    passages: int
+    is_name: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Query:
     only_period: bool  # It asks about a period and nothing in particular.
     anchored: bool  # It says "yesterday" or "last week": only that period can answer.
     has_topic: bool
+    capitalised: frozenset[str]
     titled: tuple[int, ...]  # Notes whose title or alias is the whole prompt.
     mentioned: dict[int, float]  # Notes whose title or alias is in the prompt, by the share of it that they make up.
 
@@ -75,6 +78,7 @@ def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates
         only_period=only_period,
         anchored=any(mention.relative for mention in mentions),
         has_topic=bool(languages.topic_words(searched)),
+        capitalised=frozenset(word.title() for word in written) - {"User", "Assistant"},
         titled=tuple(index.catalogue.labelled(f"name:{key}")) if key else (),
         mentioned=reader.mentioned(prompt),
     )
@@ -98,6 +102,8 @@ class _Reader:
         for text, count in Counter(content).items():
             for name, word in self._unspaced(text) if is_unspaced(text) else self._spaced(text):
                 word = word._replace(weight=word.weight * (1 + weights.REPEAT * math.log2(count)))
+                capitalised = text[0].isupper() and (text != written[0] or count > 1)
+                word = word._replace(is_name=capitalised and len(written) < 30 and word.passages >= weights.NAME_PASSAGES)
                 key = word.spellings or name
                 if key not in found or found[key].weight < word.weight:
                     found[key] = word
@@ -163,7 +169,7 @@ class _Reader:
     def _known(self, terms: list[str], weight: float, topical: bool) -> Word:
         counts = {term: count for term in terms if (count := self._index.engine.frequency(term))}
         rarity = math.log(1 + (self._size + 1) / (sum(counts.values()) + 0.5))
-        return Word(tuple(counts), weight, rarity, topical)
+        return Word(tuple(counts), weight, rarity, topical, sum(counts.values()))
 
     def _corrected(self, text: str) -> Word | None:
         """The vault's most frequent word that is one slip away. People seldom mistype a first letter."""

@@ -23,7 +23,7 @@ def rank(query: Query, candidates: Candidates) -> Ranking:
         for age, note in enumerate(latest):
             entries = candidates.allowed(catalogue.passage_ids([note], 2 * weights.CANDIDATES // len(latest)))
             for place, key in enumerate(entries):
-                entry = weights.UNMATCHED_ENTRY * candidates.prior(key) / (1 + place // 2 + age / len(latest))
+                entry = candidates.prior(key) / (1 + place // 2 + age / len(latest)) ** 0.25
                 scores[key] = scores.get(key, 0) + entry
     return Ranking(scores, max((notes[note_of(key)] for key in scores), default=0))
 

@@ -16,11 +16,12 @@ CANDIDATES = 150
 # Keys are distances from the matching passage.
 TURN_NEIGHBOURS = {1: 0.5, -1: 0.3, 2: 0.2, -2: 0.2}
 NOTE_NEIGHBOURS = {1: 0.2, -1: 0.15}
-WHOLE_NOTE = 0.6  # The words of a question are often spread over the note that answers it.
+WHOLE_NOTE = 0.8  # The words of a question are often spread over the note that answers it.
 NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
 LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
+SPEAKER = 1.3  # Asked about a person, prefer what they said themselves.
 SAME_PROJECT = 1.3
-LENGTH_PENALTY = 0.0
+LENGTH_PENALTY = -0.1
 
 # Graph strategy.
 SEEDS = 6
@@ -32,7 +33,6 @@ LINK_ALONE = 0.3  # What a link is worth when the note that it leads to shares n
 NEIGHBOUR_PASSAGES = 2
 
 # Temporal strategy.
-UNMATCHED_ENTRY = 0.1  # An entry of the period that shares no word with the prompt.
 MTIME = 0.5  # Copying or syncing a vault changes modification times, so they are weak evidence.
 TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, and how much they count.
 
@@ -41,6 +41,8 @@ RRF_K = 10
 STRATEGIES = {"keyword": 1.0, "graph": 0.8, "temporal": 1.5}
 
 # The gate.
-KNOWN_SHARE = 0.5
-COVERAGE = 0.3
-FLOOR = 0.15
+LONG_PROMPT_WORDS = 16  # Past this many, two words meet by chance, so three must.
+LONE_WORD_SHARE = 0.36  # One word is enough if it holds this much of the prompt's information.
+NAMED_SHARE = 0.2  # So is a title or alias that holds this much.
+NAME_PASSAGES = 4  # So is a capitalised word that is in this many passages: a subject of the vault.
+FLOOR = 0.15  # Below this share of a strategy's best score, the rest is padding.

@@ -1,0 +1,125 @@
+"""`recall` and `search`."""
+
+import re
+import sys
+from typing import Any
+
+import click
+
+from llmwiki.cli.shared import Moment, common_options, open_wiki, options, print_json, read_stdin, tell
+from llmwiki.config.keys import FORMATS, PRIORITIES, STRATEGIES
+from llmwiki.model import Hit
+from llmwiki.text.languages import is_function_word
+from llmwiki.text.sentences import sentences, shortened
+from llmwiki.text.terms import grams, is_unspaced, word_terms, words
+from llmwiki.vault.obsidian import uri
+from llmwiki.wiki import Wiki
+
+_SNIPPET_CHARS = 220
+
+_retrieval_options = options(
+    click.option("--strategies", metavar="NAMES", help=f"Some of {','.join(STRATEGIES)}."),
+    click.option("--tag", multiple=True, help="Only notes with this tag."),
+    click.option("--path", multiple=True, help="Only notes whose path contains this."),
+    click.option("--kind", multiple=True, help="Only this kind: note, chronicle, raw, distilled, decision, ..."),
+    click.option("--tool", multiple=True, help="Only rounds that used this tool."),
+    click.option("--since", metavar="DATE", help='Only from this day on: 2026-03-02, "last week", ...'),
+    click.option("--until", metavar="DATE", help="Only up to and including this day."),
+    click.option("--now", type=Moment(), help="Read dates as if it were this time."),
+    common_options,
+)
+# So that a prompt can start with a dash, and a search can say -word.
+_FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+
+
+@click.command(context_settings=_FREE_TEXT)
+@click.argument("prompt", nargs=-1)
+@click.option("--budget", type=click.IntRange(0), help="The most tokens to print.")
+@click.option("--priority", type=click.Choice(PRIORITIES), help="What to favour when packing.")
+@click.option("--format", type=click.Choice(FORMATS), help="The format of the block.")
+@click.option("--explain", is_flag=True, help="Say on standard error why each passage is there.")
+@_retrieval_options
+def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: Any) -> None:
+    """Print the block that a model would get for PROMPT.
+
+    The prompt is plain text. Without one, it is read from standard input.
+    """
+    text = _joined(prompt)
+    if text in ("", "-") and not sys.stdin.isatty():
+        text = read_stdin()
+    elif not prompt:
+        raise click.UsageError("Give a prompt, as an argument or on standard input.")
+    wiki = open_wiki()
+    context = wiki.recall(text, **arguments)
+    if as_json:
+        print_json(context.as_dict())
+    elif context.text:
+        click.echo(context.text)
+    elif explain or sys.stderr.isatty():
+        tell(_why_nothing(wiki, "Nothing relevant fits. `llmwiki search` shows weaker matches too."))
+    if explain and context.hits:
+        tell(f"{context.tokens} tokens. Passages by fused score, with their rank in each strategy:")
+        for hit in sorted(context.hits, key=lambda hit: -hit.score):
+            ranks = ", ".join(f"{strategy} #{rank}" for strategy, rank in hit.ranks.items())
+            tell(f"  {hit.score:.3f}  {_place(hit)}  [{ranks}{f' via {hit.via}' if hit.via else ''}]")
+
+
+@click.command(context_settings=_FREE_TEXT)
+@click.argument("query", nargs=-1)
+@click.option("--top-k", type=click.IntRange(1), help="How many notes to show.")
+@click.option("--all", is_flag=True, help="Include superseded and expired notes.")
+@_retrieval_options
+def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+    """List the notes that best match QUERY.
+
+    Operators: tag:x path:x kind:x tool:x project:x [property:value] "a phrase" /regex/, and - before
+    any of them, or before a word, to exclude.
+    """
+    text = _joined(query)
+    if not text and not any(arguments[name] for name in arguments.keys() - {"top_k", "all", "now", "strategies"}):
+        raise click.UsageError("Give a query, or a filter such as --tag.")
+    wiki = open_wiki()
+    hits = wiki.search(text, **arguments)
+    if as_json:
+        return print_json([hit.as_dict() for hit in hits])
+    for hit in hits:
+        place = click.style(_place(hit), fg="cyan", bold=True)
+        if sys.stdout.isatty():
+            place = f"\x1b]8;;{uri(wiki.path, hit.path)}\x1b\\{place}\x1b]8;;\x1b\\"
+        details = click.style(f"{hit.date}{f'  turn {hit.turn_id}' if hit.turn_id else ''}", dim=True)
+        click.echo(f"{place}  {details}\n  {_snippet(hit.text, text)}\n")
+    return None if hits else tell(_why_nothing(wiki, "No note matches."))
+
+
+def _joined(arguments: tuple[str, ...]) -> str:
+    for argument in arguments:
+        if re.fullmatch(r"--[a-z][\w-]*(=.*)?", argument) and len(arguments) > 1:
+            raise click.UsageError(f"No such option: {argument}. To use it as text, quote the whole query.")
+    return " ".join(arguments)
+
+
+def _why_nothing(wiki: Wiki, otherwise: str) -> str:
+    if not wiki.path.is_dir():
+        return f"There is no vault at {wiki.path} yet. Run `llmwiki init`, or name yours with --vault."
+    return otherwise if wiki.stats()["enabled"] else "Memory is off. `llmwiki config set enabled true` turns it on."
+
+
+def _place(hit: Hit) -> str:
+    place = f"{hit.path} > {hit.heading}" if hit.heading else hit.path
+    return "".join(character if character.isprintable() else " " for character in place)
+
+
+def _snippet(text: str, query: str) -> str:
+    """The passage from its best sentence on, with the query's words in colour."""
+    wanted = {term for word in words(query) if not is_function_word(word) for term in word_terms(word, "english")}
+
+    def matches(part: str) -> set[str]:
+        found = (gram for word in words(part) for gram in (grams(word) if is_unspaced(word) else [word]))
+        return {word for word in found if wanted.intersection(word_terms(word, "english"))}
+
+    pieces = sentences(text)
+    start = max(range(len(pieces)), key=lambda place: len(matches(pieces[place]))) if len(text) > _SNIPPET_CHARS else 0
+    snippet = "… " * bool(start) + shortened("".join(pieces[start:]), _SNIPPET_CHARS)
+    found = sorted(matches(snippet), key=len, reverse=True)
+    pattern = "|".join(re.escape(word) if is_unspaced(word) else rf"(?<!\w){re.escape(word)}(?!\w)" for word in found)
+    return re.sub(pattern, lambda match: click.style(match[0], fg="yellow", bold=True), snippet) if found else snippet

@@ -1,0 +1,121 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from llmwiki.errors import InputError
+from llmwiki.wiki import Wiki
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _remember_vault(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty. Name the folder that holds your notes.")
+    if value is not None:
+        ctx.meta["vault"] = value
+
+
+vault_option = click.option(
+    "--vault", type=click.Path(), metavar="FOLDER", expose_value=False, callback=_remember_vault, help="The vault to use."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+common_options = options(json_option, vault_option)
+
+
+class Moment(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        try:
+            return datetime.fromisoformat(str(value).strip())
+        except ValueError:
+            self.fail(f"{value!r} is not a time such as 2026-03-02 or 2026-03-02T14:30.", param, ctx)
+
+
+def chosen_vault() -> str | None:
+    vault: str | None = click.get_current_context().meta.get("vault")
+    return vault
+
+
+def open_wiki() -> Wiki:
+    """The vault that the command line names. It closes when the command ends."""
+    ctx = click.get_current_context()
+    bar = ProgressBar()
+    ctx.call_on_close(bar.stop)
+    return ctx.with_resource(Wiki(chosen_vault(), progress=bar))
+
+
+def read_stdin() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("Standard input is not UTF-8. Convert it, and try again.") from None
+
+
+def print_json(data: Any) -> None:
+    click.echo(json.dumps(data, ensure_ascii=False, indent=2, default=str))
+
+
+def tell(message: str) -> None:
+    """Say something that is not data."""
+    click.echo(message, err=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class ProgressBar:
+    """Appears on standard error once work has lasted half a second. A log gets one plain line."""
+
+    def __init__(self) -> None:
+        self._name, self._started, self._announced = "", 0.0, False
+        self._bar: tuple[Progress, TaskID] | None = None
+
+    def __call__(self, name: str, done: int, total: int) -> None:
+        if name != self._name:
+            self.stop()
+            self._name, self._started = name, time.monotonic()
+        if done >= total:
+            self.stop()
+        elif self._bar:
+            self._bar[0].update(self._bar[1], completed=done, total=total)
+        elif not self._announced and time.monotonic() - self._started > 0.5:
+            self._announced = True
+            self._show(name, done, total)
+
+    def stop(self) -> None:
+        if self._bar:
+            self._bar[0].stop()
+        self._name, self._announced, self._bar = "", False, None
+
+    def _show(self, name: str, done: int, total: int) -> None:
+        if not sys.stderr.isatty():
+            return tell(f"{name} ({total:,} to do)...")
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True)
+        self._bar = bar, bar.add_task(name, completed=done, total=total)
+        return bar.start()
