@@ -79,7 +79,9 @@ class Wiki:
     ) -> Context:
         """The block that a model should get for a prompt. The prompt is always plain text."""
         settings = self._parts().settings
-        filters = operators.from_arguments(local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool)
+        filters = operators.from_arguments(
+            local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool
+        )
         packing = Packing(
             settings.choose("context.token_budget", "budget", budget),
             settings.choose("context.priority", "priority", priority),
@@ -104,7 +106,9 @@ class Wiki:
     ) -> list[Hit]:
         """The best notes, one hit each. The query may hold operators. `all` includes superseded and expired notes."""
         settings, index, _ = self._parts()
-        filters = operators.from_arguments(local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool)
+        filters = operators.from_arguments(
+            local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool
+        )
         request = self._request(query, strategies, now, filters)._replace(include_retired=all)
         count = settings.choose("retrieve.default_top_k", "top_k", top_k)
         return index.read(lambda: retriever.best_notes(index, request, count)) if settings["enabled"] else []

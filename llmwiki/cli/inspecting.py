@@ -32,7 +32,9 @@ def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
         _section("Unresolved", found["unresolved"])
         _section("Further away", [f"{path} ({hops} links)" for path, hops in found["neighbours"].items() if hops > 1])
     elif found["clusters"]:
-        lines = [f"{counted(len(paths), 'note')}: {', '.join(paths[:_CLUSTER_EXAMPLES])}" for paths in found["clusters"]]
+        lines = [
+            f"{counted(len(paths), 'note')}: {', '.join(paths[:_CLUSTER_EXAMPLES])}" for paths in found["clusters"]
+        ]
         _section("Clusters, each with its best-linked notes", lines)
     else:
         tell("No note links to another yet.")

@@ -26,7 +26,12 @@ def _remember_vault(ctx: click.Context, parameter: click.Parameter, value: str |
 
 
 vault_option = click.option(
-    "--vault", type=click.Path(), metavar="FOLDER", expose_value=False, callback=_remember_vault, help="The vault to use."
+    "--vault",
+    type=click.Path(),
+    metavar="FOLDER",
+    expose_value=False,
+    callback=_remember_vault,
+    help="The vault to use.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
@@ -116,6 +121,8 @@ class ProgressBar:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
-        bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True)
+        bar = Progress(
+            *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
+        )
         self._bar = bar, bar.add_task(name, completed=done, total=total)
         return bar.start()

@@ -69,7 +69,9 @@ class Catalogue:
         return self.column("SELECT note FROM labels WHERE label = ?", label)
 
     def labelled_any(self, labels: Iterable[str]) -> list[tuple[str, int]]:
-        return self.db.execute(f"SELECT label, note FROM labels WHERE label {_AMONG} LIMIT 200", [_array(labels)]).fetchall()
+        return self.db.execute(
+            f"SELECT label, note FROM labels WHERE label {_AMONG} LIMIT 200", [_array(labels)]
+        ).fetchall()
 
     def dated(self, period: Period, prefix: str = "day") -> list[int]:
         """Notes of a period, the latest first."""
@@ -78,7 +80,9 @@ class Catalogue:
         return list(dict.fromkeys(notes))
 
     def latest(self, notes: Iterable[int], most: int) -> list[int]:
-        return self.column(f"SELECT id FROM notes WHERE id {_AMONG} ORDER BY day DESC, path LIMIT ?", _array(notes), most)
+        return self.column(
+            f"SELECT id FROM notes WHERE id {_AMONG} ORDER BY day DESC, path LIMIT ?", _array(notes), most
+        )
 
     def retired(self, today: date) -> set[int]:
         """Notes that are superseded, expired or withheld."""

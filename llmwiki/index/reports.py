@@ -52,7 +52,9 @@ def link_graph(index: Index) -> "networkx.Graph[str]":
 
     graph: networkx.Graph[str] = networkx.Graph()
     graph.add_nodes_from(index.catalogue.column("SELECT path FROM notes WHERE visibility != 'hidden' ORDER BY path"))
-    edges = index.catalogue.db.execute(f"SELECT DISTINCT s.path, t.path FROM {_LINKS} AND target != source ORDER BY 1, 2")
+    edges = index.catalogue.db.execute(
+        f"SELECT DISTINCT s.path, t.path FROM {_LINKS} AND target != source ORDER BY 1, 2"
+    )
     graph.add_edges_from(edge for edge in edges if edge[0] in graph and edge[1] in graph)
     return graph
 
@@ -74,7 +76,9 @@ def graph(index: Index, start: str | None, end: str | None, depth: int) -> dict[
         found = {"links": first.links, "backlinks": first.backlinks, "unresolved": first.unresolved}
         return {"note": first.path, **found, "neighbours": {path: hops for path, hops in distances.items() if hops}}
     links.add_node(last := locate(index, end))
-    return {"path": networkx.shortest_path(links, first.path, last) if networkx.has_path(links, first.path, last) else []}
+    return {
+        "path": networkx.shortest_path(links, first.path, last) if networkx.has_path(links, first.path, last) else []
+    }
 
 
 def health(index: Index) -> dict[str, Any]:

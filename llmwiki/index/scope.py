@@ -54,7 +54,9 @@ def _notes_meeting(filters: Filters, index: Index) -> set[int] | None:
         sql = "SELECT note FROM labels WHERE label = ?1 OR label BETWEEN ?1 || '@' AND ?1 || '@g'"
         sets.append(set(catalogue.column(sql, label.lower())))
     for part in map(_folded, filters.paths):
-        sets.append({note for note, path in catalogue.db.execute("SELECT id, path FROM notes") if part in _folded(path)})
+        sets.append(
+            {note for note, path in catalogue.db.execute("SELECT id, path FROM notes") if part in _folded(path)}
+        )
     for key, value in filters.properties:
         rows = catalogue.db.execute("SELECT id, properties FROM notes WHERE properties != '{}'")
         sets.append({note for note, stored in rows if _has_property(json.loads(stored), key, value)})

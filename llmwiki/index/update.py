@@ -168,7 +168,9 @@ class Update:
         sql = "SELECT links.rowid, written, path FROM links JOIN files ON id = source WHERE target = -1 LIMIT 10000"
         while links := self._db.execute(sql).fetchall():
             targets = [(resolve(written, source, named), row) for row, written, source in links]
-            self._db.executemany("UPDATE links SET target = (SELECT id FROM files WHERE path = ?) WHERE rowid = ?", targets)
+            self._db.executemany(
+                "UPDATE links SET target = (SELECT id FROM files WHERE path = ?) WHERE rowid = ?", targets
+            )
 
     def _summary(self) -> dict[str, object]:
         """What every recall needs to know of the whole vault, worked out here once."""

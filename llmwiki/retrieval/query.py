@@ -103,7 +103,9 @@ class _Reader:
             for name, word in self._unspaced(text) if is_unspaced(text) else self._spaced(text):
                 word = word._replace(weight=word.weight * (1 + weights.REPEAT * math.log2(count)))
                 capitalised = text[0].isupper() and (text != written[0] or count > 1)
-                word = word._replace(is_name=capitalised and len(written) < 30 and word.passages >= weights.NAME_PASSAGES)
+                word = word._replace(
+                    is_name=capitalised and len(written) < 30 and word.passages >= weights.NAME_PASSAGES
+                )
                 key = word.spellings or name
                 if key not in found or found[key].weight < word.weight:
                     found[key] = word

@@ -139,7 +139,11 @@ _RULES: tuple[_Rule, ...] = (
     (_MONTH_CUE, rf"\b{_DAY}[ .-]{{1,2}}(?:of )?{_MONTH}(?:(?:, ?|[ -]){_YEAR})?", _absolute),
     (_MONTH_CUE, rf"\b{_MONTH} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?", _absolute),
     (_MONTH_CUE, rf"\b{_MONTH},? (?:of )?{_YEAR}", _absolute),
-    (_MONTH_CUE, rf"\b(?P<step>in|during|last|this|early|late|mid|(?=since|before|after|until)\w+)[ -]{_MONTH}", _absolute),
+    (
+        _MONTH_CUE,
+        rf"\b(?P<step>in|during|last|this|early|late|mid|(?=since|before|after|until)\w+)[ -]{_MONTH}",
+        _absolute,
+    ),
     (
         "月",
         rf"(?:{_YEAR} ?年 ?|(?P<years_back>[前去今]年))?(?P<month>{_ZH_NUMBER}) ?月份?(?: ?(?P<day>{_ZH_NUMBER}) ?[日号])?",
@@ -154,7 +158,11 @@ _RULES: tuple[_Rule, ...] = (
     ("[近去这前]", rf"(?:最近|近|过去|这(?=[两几])|前(?=[两几]))(?P<count>{_ZH_NUMBER}){_ZH_UNIT}", _trailing),
     ("day", rf"\b(?P<weekday>{'|'.join(_WEEKDAYS)}),? (?:of )?(?P<week>last|this) week\b", _weekday),
     ("day", rf"\b(?:(?P<step>last) |this )?(?P<weekday>{'|'.join(_WEEKDAYS)})\b", _weekday),
-    ("[周期拜]", r"(?<![每下])(?:(?P<week>上上|上|这|本)个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _weekday),
+    (
+        "[周期拜]",
+        r"(?<![每下])(?:(?P<week>上上|上|这|本)个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])",
+        _weekday,
+    ),
     ("week|month|year", r"\b(?P<step>this|last|previous) (?P<unit>weekend|week|month|year)\b(?! of)", _stepped),
     ("[周期拜月]", r"(?P<step>上上|上|这|本)一?个?(?P<unit>周|星期|礼拜|月)", _stepped),
     ("day|night|this|[天日晚早年]", rf"(?<![a-z])(?P<name>{'|'.join(_NAMED)})(?![a-z])", _named),
@@ -194,7 +202,9 @@ def _plain_mentions(text: str, clock: _Clock) -> Iterator[Mention]:
 
 def _open_ended(mention: Mention, text: str, today: date) -> Mention:
     first, last = mention.period
-    nearby = text[max(0, mention.start - 8) : mention.start].split()[-1:] + text[mention.start : mention.end].split()[:1]
+    nearby = (
+        text[max(0, mention.start - 8) : mention.start].split()[-1:] + text[mention.start : mention.end].split()[:1]
+    )
     if "since" in nearby or text.startswith("以来", mention.end):
         return mention._replace(period=Period(first, max(last, today)))
     # What came before or after a day is usually told on it or near it, not years away.

@@ -32,7 +32,9 @@ def estimate(text: str) -> int:
 @cache
 def _estimate_pattern() -> re.Pattern[str]:
     # About one token per syllable. Anything else is one per byte, which no tokenizer can exceed.
-    return re.compile(r" ?[b-df-hj-np-tv-zB-DF-HJ-NP-TV-Z]?[aeiou]{1,2}[b-df-hj-np-tv-z]?| ?[a-zA-Zа-я]|[0-9]{1,3}|(?s:.)")
+    return re.compile(
+        r" ?[b-df-hj-np-tv-zB-DF-HJ-NP-TV-Z]?[aeiou]{1,2}[b-df-hj-np-tv-z]?| ?[a-zA-Zа-я]|[0-9]{1,3}|(?s:.)"
+    )
 
 
 def exact_counter(cache_root: Path, download: bool) -> Counter | None:

@@ -72,7 +72,9 @@ class Chronicle:
             return
         label_stands_alone = _SPEAKER.fullmatch(self.lines[first].rstrip()) and first + 1 < span.stop
         ours = footer is not None or bool(label_stands_alone and self.lines[first + 1].startswith(">"))
-        messages, owned = self._quoted(range(first, footer or span.stop)) if ours else self._bare(range(first, span.stop))
+        messages, owned = (
+            self._quoted(range(first, footer or span.stop)) if ours else self._bare(range(first, span.stop))
+        )
         user, assistant = ("\n".join(messages.get(speaker, [])) for speaker in ("user", "assistant"))
         user, assistant = (restored(user), restored(assistant)) if ours else (user.strip(), assistant.strip())
 

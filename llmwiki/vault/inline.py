@@ -28,7 +28,9 @@ _BEFORE_TAG = re.compile(r"(?:\s|\*|~~|==|\]\]|`|\\\W|(?<![^\W_])_|\A)\Z")
 _MAY_HOLD_SYNTAX = re.compile(r"\[\[|\]\((?!https?:)|#(?<![\w/]#)[^\s#]")
 _PROPERTY_LINK = re.compile(f"{WIKILINK}|{_LABEL}{_DESTINATION}")
 _MARKDOWN_LINK = re.compile(f"(?=[`!\\[])(?:{CODE_SPAN}|(?P<image>!)?{_LABEL}{_DESTINATION})")
-_HTML_TAG = re.compile(r"</?(?:a|b|i|p|u|br|div|span|button|img|iframe|kbd|small|su[bp]|svg|path|t[rdh])\b[^<>]{0,2000}+>")
+_HTML_TAG = re.compile(
+    r"</?(?:a|b|i|p|u|br|div|span|button|img|iframe|kbd|small|su[bp]|svg|path|t[rdh])\b[^<>]{0,2000}+>"
+)
 _COMMENT_START = re.compile(rf"(?=[\\`%<])(?:\\.|{CODE_SPAN}|(?P<opener>%%|<!--))")
 _LONGEST_SHOWN_URL = 100
 

@@ -17,10 +17,31 @@ from llmwiki.vault.markdown import Piece, read_body
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import scalars, split_properties, texts, values
 
-_DATE_KEYS = ("date", "created", "date created", "created_at", "day", "updated", "modified", "date modified", "published")
+_DATE_KEYS = (
+    "date",
+    "created",
+    "date created",
+    "created_at",
+    "day",
+    "updated",
+    "modified",
+    "date modified",
+    "published",
+)
 # Properties that file a note and say nothing about its subject.
 _BOOKKEEPING = {"id", "llmwiki", "kind", "type", "source", "title", "name", "aliases", "cssclasses", "cssclass"}
-_BOOKKEEPING |= {"permalink", "publish", "recall", "ai-first", "confidence", "session", "turn", "host", "tools", "project"}
+_BOOKKEEPING |= {
+    "permalink",
+    "publish",
+    "recall",
+    "ai-first",
+    "confidence",
+    "session",
+    "turn",
+    "host",
+    "tools",
+    "project",
+}
 _BOOKKEEPING |= {"date", "created", "updated", "modified", "supersedes", "cover", "image", "tags"}
 
 
