@@ -1,0 +1,31 @@
+# Each target makes the virtual environment that it needs, with plain Python and pip.
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint docs clean
+
+demo: .venv-demo/installed
+	.venv-demo/$(BIN)/python examples/demo.py
+
+test: .venv-test/installed
+	.venv-test/$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv-lint/installed
+	.venv-lint/$(BIN)/ruff check .
+	.venv-lint/$(BIN)/ruff format --check .
+	.venv-lint/$(BIN)/mypy
+	.venv-lint/$(BIN)/lint-imports
+
+docs: .venv-demo/installed
+	.venv-demo/$(BIN)/python docs/generate.py
+
+clean:
+	rm -rf .venv-demo .venv-test .venv-lint
+
+.venv-test/installed: EXTRAS := [test]
+.venv-lint/installed: EXTRAS := [lint]
+
+.venv-%/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/$(BIN)/python -m pip install --quiet --editable ".$(EXTRAS)"
+	touch $@
