@@ -20,7 +20,7 @@ from llmwiki.retrieval.operators import Day, Names
 
 class _Parts(NamedTuple):
     settings: Settings
-    index: Index
+    index: Index  # type: ignore[assignment]
     cache: ContextCache
 
 

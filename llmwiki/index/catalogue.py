@@ -46,6 +46,7 @@ class Catalogue:
     def __init__(self, location: str) -> None:
         # The index serialises its callers, which may be on any thread.
         self.db = sqlite3.connect(location, timeout=30, check_same_thread=False, isolation_level=None)
+        self.db.execute("PRAGMA synchronous = NORMAL")
         self.meta: dict[str, Any] = {}
 
     def read_meta(self) -> None:

@@ -53,8 +53,7 @@ class Index:
         return bool(self.catalogue.meta["exact"])
 
     def count_tokens(self, text: str) -> int:
-        exact = self.counts_exactly and tokens.exact_counter(self._settings.cache_root, download=False)
-        return (exact or tokens.estimate)(text)
+        return self._counter()(text)
 
     def read(self, reader: Callable[[], T]) -> T:
         """Run `reader` on a fresh index. If that proves damaged, rebuild it and run the reader again."""
@@ -148,7 +147,7 @@ class Index:
         suspect = self._silently_edited() | set(self.catalogue.meta["pending"])
         changed = sorted(path for path, stamp in listing.stamps.items() if known.get(path) != stamp or path in suspect)
         removed = sorted(known.keys() - listing.stamps.keys())
-        Update(self.root, obsidian, self.catalogue, self.engine, self.count_tokens).apply(
+        Update(self.root, obsidian, self.catalogue, self.engine, self._counter()).apply(
             listing, changed, removed, self._progress
         )
         self.catalogue.read_meta()
@@ -205,6 +204,10 @@ class Index:
         from llmwiki.index.tantivy_engine import TantivyEngine
 
         return TantivyEngine(self.folder / "terms", create)
+
+    def _counter(self) -> tokens.Counter:
+        exact = self.counts_exactly and tokens.exact_counter(self._settings.cache_root, download=False)
+        return exact or tokens.estimate
 
     def _exact_counter(self) -> tokens.Counter | None:
         if self._settings["context.tokenizer"] == "estimate":

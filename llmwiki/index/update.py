@@ -3,30 +3,28 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import sha1
 from pathlib import Path
 
 from llmwiki.errors import warn
 from llmwiki.index.catalogue import Catalogue
+from llmwiki.index.digest import Digest
 from llmwiki.index.engine import Engine
+from llmwiki.index.workers import digests
 from llmwiki.model import POSITION_BITS, Progress, id_range
 from llmwiki.text import citations
 from llmwiki.text.inert import readable
-from llmwiki.text.languages import detect
-from llmwiki.text.terms import name_key, terms
-from llmwiki.vault import inline
-from llmwiki.vault.links import link_name, resolve, title_of
-from llmwiki.vault.markdown import Piece
+from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.obsidian import Obsidian
-from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.properties import scalars, values
-from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, modified, read_note
+from llmwiki.vault.scan import Listing, modified
 
 # A file this fresh could change again without its stamp changing, on a file system with a coarse clock.
 _SETTLING_SECONDS = 2.5
+_PAGE_CACHE_KIB = 64_000  # Ids are hashes, so rows land all over the file.
 _MOST_WARNINGS = 5
 _NOTE_ID_BITS = 63 - POSITION_BITS
 
@@ -40,13 +38,18 @@ class Update:
         self._count = lru_cache(1024)(count)
         self._unsettled: dict[str, int] = {}
         self._skipped: list[str] = []
+        self._started = time.time()
 
     def apply(self, listing: Listing, changed: list[str], removed: list[str], progress: Progress | None) -> None:
         meta = self._catalogue.meta
         # The engine commits first. If we die before the catalogue does, this list tells the next update
         # which notes to distrust.
         self._catalogue.write_meta(pending=sorted({*meta["pending"], *changed, *removed}))
+        self._db.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
         self._db.execute("BEGIN IMMEDIATE")
+        notes = [path for path in changed if listing.stamps[path]]
+        size = sum(int(listing.stamps[path].split()[1]) for path in notes)
+        digested = digests(self._root, notes, size, self._obsidian)
         try:
             for path in meta["pending"]:
                 self._engine.remove(self._free_id(path))
@@ -58,7 +61,7 @@ class Update:
                     progress("Indexing", done, len(changed))
                 if not self._remove(path):
                     names.add(link_name(path))
-                self._add(path, listing.stamps[path])
+                self._add(path, listing.stamps[path], next(digested) if listing.stamps[path] else None)
             self._resolve(names)
             self._catalogue.write_meta(
                 **self._summary(),
@@ -71,6 +74,7 @@ class Update:
             self._engine.commit()
             self._db.execute("COMMIT")
         finally:
+            digested.close()
             self._engine.abandon()
             self._db.rollback()
         if progress and changed:
@@ -90,17 +94,14 @@ class Update:
             self._db.execute("DELETE FROM labels WHERE note = ?", [identity])
         return bool(known)
 
-    def _add(self, path: str, stamp: str) -> None:
-        identity, skipped = self._free_id(path), None
-        if stamp:
-            try:
-                text = read_note(self._root / path)
-                if abs(time.time() - modified(stamp)) < _SETTLING_SECONDS:
-                    self._unsettled[path] = checksum(text)
-                self._add_note(identity, parse_note(path, text, self._obsidian), stamp)
-            except UnreadableNoteError as error:
-                skipped = error.reason
-                self._skipped.append(f"Skipped {path}: {skipped}.")
+    def _add(self, path: str, stamp: str, found: Digest | str | None) -> None:
+        identity, skipped = self._free_id(path), found if isinstance(found, str) else None
+        if skipped:
+            self._skipped.append(f"Skipped {path}: {skipped}.")
+        if isinstance(found, Digest):
+            if abs(self._started - modified(stamp)) < _SETTLING_SECONDS:
+                self._unsettled[path] = found.checksum
+            self._add_note(identity, found, stamp)
         self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", [identity, path, link_name(path), stamp, skipped])
 
     def _free_id(self, path: str) -> int:
@@ -110,55 +111,41 @@ class Update:
             identity = (identity + 1) % 2**_NOTE_ID_BITS
         return identity
 
-    def _add_note(self, identity: int, note: ParsedNote, stamp: str) -> None:
-        pieces = dict(_numbered(identity, note)) if note.visibility != "hidden" else {}
-        bodies = {key: inline.searchable(piece.text) for key, piece in pieces.items()}
-        language = detect(" ".join(list(bodies.values())[:12])) if bodies else "english"
-        day = note.days[0] if note.days else date.fromtimestamp(max(modified(stamp), 86_400))
+    def _add_note(self, identity: int, found: Digest, stamp: str) -> None:
+        note, first = found.note, id_range(identity)[0]
+        day = (note.days[0] if note.days else date.fromtimestamp(max(modified(stamp), 86_400))).isoformat()
         self._db.execute(
             "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                *(identity, note.path, readable(note.title), note.layer, note.visibility, language, day.isoformat()),
+                *(identity, note.path, readable(note.title), note.layer, note.visibility, found.language, day),
                 note.expires and note.expires.isoformat(),
-                self._count(citations.source_line(note.path, day.isoformat())),
-                len(pieces),
+                self._count(citations.source_line(note.path, day)),
+                len(found.entries),
                 next(scalars(values(note.properties, "id")), None),
                 "\n".join(note.problems),
                 json.dumps(note.properties),
             ],
         )
-        links = [(key, "link", target) for key, piece in pieces.items() for target in set(piece.links)]
+        links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.piece.links)]
         links += [(0, "link", target) for target in set(note.links) - {link[2] for link in links}]
         links += [(0, "supersedes", target) for target in note.supersedes]
         self._db.executemany(
             "INSERT INTO links VALUES (?, ?, ?, ?, ?, -1)", [(identity, *link, link_name(link[2])) for link in links]
         )
-        if pieces:
-            self._add_passages(identity, note, pieces, bodies, language)
-            labels = {*note.labels, *(f"name:{name_key(name)}" for name in _names(note))}
+        if found.entries:
+            self._add_passages(identity, found)
+            labels = {*note.labels, *(f"name:{name}" for name in found.names)}
             labels |= {f"day:{day}" for day in note.days} or {f"mtime:{day}"}
-            labels |= {f"project:{piece.project}" for piece in pieces.values() if piece.project}
+            labels |= {f"project:{entry.piece.project.lower()}" for entry in found.entries if entry.piece.project}
             self._db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
 
-    def _add_passages(
-        self, identity: int, note: ParsedNote, pieces: dict[int, Piece], bodies: dict[int, str], language: str
-    ) -> None:
-        @cache
-        def analysed(text: str) -> str:
-            return " ".join(terms(text, language))
-
-        names = analysed(" ".join(_names(note))) if note.layer != "chronicle" else ""
-        rows, documents, headings = [], [], {}
-        for key, piece in pieces.items():
-            trail = [heading for heading in piece.headings if heading != note.title]
-            heading = readable(" > ".join(trail[-2:]))
-            headings[heading] = context = analysed(" ".join(trail[1:] if piece.turn_id else trail))
-            documents.append((key, f"{names} {context} {analysed(bodies[key])}"))
+    def _add_passages(self, identity: int, found: Digest) -> None:
+        first, rows = id_range(identity)[0], []
+        for position, piece, heading, _ in found.entries:
             costs = self._count(citations.passage_lines(piece.text)), self._count(citations.heading_line(heading))
-            rows.append((key, heading, piece.turn_id, piece.project, *costs, piece.text))
+            rows.append((first + position, heading, piece.turn_id, piece.project, *costs, piece.text))
         self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-        whole = [names, names, analysed(" ".join(note.tags)), *headings.values(), *map(analysed, bodies.values())]
-        self._engine.put(identity, documents, " ".join(whole))
+        self._engine.put(identity, [(first + entry.position, entry.terms) for entry in found.entries], found.whole)
 
     def _resolve(self, changed_names: set[str]) -> None:
         """New links have target -1. Old ones can change only if a file of their name came or went."""
@@ -187,18 +174,3 @@ class Update:
             SELECT coalesce(target, (SELECT id FROM notes WHERE own_id = written)) AS old FROM links
             WHERE relation = 'supersedes' AND old != source""")
         return {"languages": dict((+languages).most_common()), "retired": retired, "expiring": expiring}
-
-
-def _names(note: ParsedNote) -> list[str]:
-    return list(dict.fromkeys([title_of(note.path), note.title, *note.aliases[:50]]))
-
-
-def _numbered(identity: int, note: ParsedNote) -> Iterator[tuple[int, Piece]]:
-    """Position 0 holds the properties, or the title of a note that has nothing else to be found by."""
-    first, last = id_range(identity)
-    if note.facts or (not note.pieces and note.layer != "chronicle"):
-        linked = (target for kind, target in inline.links_and_tags(note.facts) if kind == "link")
-        links = tuple(target for target in linked if target in note.links)
-        project = note.pieces[0].project if note.pieces else ""
-        yield first, Piece(note.facts or readable(note.title), links=links, project=project)
-    yield from zip(range(first + 1, last), note.pieces, strict=False)

@@ -21,6 +21,8 @@ def detect(text: str) -> str:
     if english * 4 >= len(sample):
         return "english"
     joined = " ".join(sample)
+    if (len(sample) - len(_stop_filter(*_LATIN).analyze(joined))) * 8 < len(sample):
+        return "english"  # Too few function words of any language, found in one pass.
     counts = {language: len(sample) - len(_stop_filter(language).analyze(joined)) for language in _LATIN}
     best = max(counts, key=counts.__getitem__)
     return best if counts[best] > english and counts[best] * 8 >= len(sample) else "english"
@@ -65,6 +67,8 @@ def _any_of(listing: frozenset[str]) -> re.Pattern[str]:
 
 
 @cache
-def _stop_filter(language: str) -> tantivy.TextAnalyzer:
+def _stop_filter(*languages: str) -> tantivy.TextAnalyzer:
     builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
-    return builder.filter(tantivy.Filter.stopword(language)).build()
+    for language in languages:
+        builder = builder.filter(tantivy.Filter.stopword(language))
+    return builder.build()

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import Stemmer
@@ -13,7 +13,7 @@ _SYLLABIC = "\u3041-\u30fa\u30fc\uac00-\ud7a3"
 _THAI = "\u0e01-\u0e4e\u0e81-\u0edf\u1000-\u103f\u1780-\u17d3"  # With Lao, Burmese and Khmer.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
 
-_ASCII_WORD = r"[Cc]\+\+|\b[CcFf]#|[A-Za-z0-9]+(?:[._-]{1,2}[A-Za-z0-9]+)*"
+_ASCII_WORD = r"[A-Za-z0-9](?:(?<=[Cc])\+\+|(?<=\b[CcFf])#|[A-Za-z0-9]*+(?:[._-]{1,2}[A-Za-z0-9]++)*+)"
 _HUMP = re.compile(r"[._-]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_TERM = 80
 _SCRIPTS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
@@ -41,7 +41,7 @@ def is_unspaced(word: str) -> bool:
 
 
 def terms(text: str, language: str = "english") -> list[str]:
-    return [term for word in words(text) for term in word_terms(word, language)]
+    return list(chain.from_iterable(map(word_terms, words(text), repeat(language))))
 
 
 @lru_cache(maxsize=100_000)

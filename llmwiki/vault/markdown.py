@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from llmwiki import limits
 from llmwiki.text.sentences import grouped, sentences, size
 from llmwiki.vault import inline
+from llmwiki.vault.blocks import parse_blocks
 
 # In bytes. A block up to the first size stays whole; a longer one is cut into pieces of about the second.
 _WHOLE, _PIECE = 700, 450
@@ -20,9 +19,9 @@ _LONGEST_SENTENCE = 1500
 _LEAD_IN = 200
 _HEADING_CHARS = 120
 
-# Reference definitions stay as text: Obsidian's footnotes look like them, and can hold links.
-_BLOCKS = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH}).enable("table")
-_BLOCKS.use(dollarmath_plugin, allow_labels=False).disable(["inline", "text_join", "reference"])
+_BLOCK_ID = re.compile(r"(?:^| )\^[A-Za-z0-9-]+$", re.MULTILINE)
+_HEADING_MARKS = re.compile(r"^ *#+ *| +#+$|\n *[-=]+$")
+_SAYS_SOMETHING = re.compile(r"[^\W_]|[\u2600-\U0001faff]")
 _CODE = ("fence", "code_block", "math_block")
 
 
@@ -44,7 +43,7 @@ class Body(NamedTuple):
 
 
 def read_body(text: str) -> Body:
-    tokens = _BLOCKS.parse(text)
+    tokens = parse_blocks(text)
     found: dict[str, list[str]] = {"link": [], "tag": []}
     for token in tokens:
         if token.type == "inline":
@@ -56,12 +55,12 @@ def read_body(text: str) -> Body:
 
 
 def without_comments(text: str) -> str:
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(_visible_lines(text, _BLOCKS.parse(text))))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(_visible_lines(text, parse_blocks(text))))
 
 
 def section(text: str, heading: str) -> str | None:
     """From the first heading of that name to the next of its level or higher, or the block with a `^id`."""
-    tokens, lines = _BLOCKS.parse(text), text.split("\n")
+    tokens, lines = parse_blocks(text), text.split("\n")
     if heading.startswith("^"):
         blocks = ["\n".join(lines[slice(*token.map)]).strip() for token in tokens if token.map and token.level == 0]
         for position, block in enumerate(blocks):
@@ -113,7 +112,7 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
             # A heading with nothing under it may be all that was written, so it becomes its own passage.
             if lead_in or (bare_heading and (token is None or token.tag <= trail[-1][0])):
                 yield piece(lead_in.rstrip() or trail[-1][1])
-            name = re.sub(r"^ *#+ *| +#+$|\n *[-=]+$", "", source)
+            name = _HEADING_MARKS.sub("", source)
             lead_in, bare_heading = "", bool(name)
             if token and name:
                 name = " ".join(inline.searchable(name).split())[:_HEADING_CHARS]
@@ -126,12 +125,15 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
 
 
 def _split(kind: str, source: str) -> list[str]:
+    if not source:
+        return []
     if kind == "fence":
-        return _split_code(source) if source else []
+        return _split_code(source)
     if kind != "code_block":
-        source = re.sub(r"(?:^| )\^[A-Za-z0-9-]+$", "", inline.compact(source), flags=re.MULTILINE).strip()
+        source = inline.compact(source)
+        source = (_BLOCK_ID.sub("", source) if "^" in source else source).strip()
     texts = [source] if size(source) <= _WHOLE else grouped(_units(source), _PIECE)
-    return [text.strip("\n").rstrip() for text in texts if re.search(r"[^\W_]|[\u2600-\U0001faff]", text)]
+    return [text.strip("\n").rstrip() for text in texts if _SAYS_SOMETHING.search(text)]
 
 
 def _units(source: str) -> Iterator[str]:

@@ -76,7 +76,7 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
         if is_chronicle(path, body) and (day := named_day or written_day(body[:40]) or next(iter(note.days), None)):
             _read_chronicle(note, Chronicle(body, path, day), day)
         else:
-            _read_markdown(note, body)
+            note.pieces += _read_markdown(note, body)
     note.tags = list(dict.fromkeys(note.tags))
     note.labels += [f"kind:{note.layer}", *(f"tag:{tag}" for tag in _with_parents(note.tags))]
     if obsidian.is_excluded(path) or obsidian.is_template(path, text):
@@ -124,6 +124,7 @@ def _days(note: ParsedNote, key: str, required: bool) -> list[date]:
 
 
 def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
+    """The text's passages. Its links and tags are added to the note."""
     body = read_body(text)
     note.links += body.links
     note.tags += body.tags
@@ -131,9 +132,7 @@ def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
         note.problems.append(f"nested deeper than {limits.MARKDOWN_DEPTH} levels; links below that are not read")
     project = next(iter(texts(note.properties, "project")), "")
     turn_id = next(iter(texts(note.properties, "turn")), "")
-    pieces = [piece._replace(text=readable(piece.text), project=project, turn_id=turn_id) for piece in body.pieces]
-    note.pieces += pieces
-    return pieces
+    return [Piece(readable(piece.text), piece.headings, piece.links, turn_id, project) for piece in body.pieces]
 
 
 def _read_chronicle(note: ParsedNote, chronicle: Chronicle, day: date) -> None:
@@ -142,14 +141,12 @@ def _read_chronicle(note: ParsedNote, chronicle: Chronicle, day: date) -> None:
     for turn, _, ours in chronicle.records:
         for speaker, message in (("User", turn.user), ("Assistant", turn.assistant)):
             # Each message is parsed alone, so that a fence or comment left open ends with it.
-            pieces = _read_markdown(note, inert(message) if ours else message)
-            del note.pieces[len(note.pieces) - len(pieces) :]
-            for piece in pieces:
+            for piece in _read_markdown(note, inert(message) if ours else message):
                 separator = "\n" if piece.text.startswith(("```", "~~~", "- ", "|", "1.", ">")) else " "
                 headings = (f"{turn.when:%H:%M}", *piece.headings[-1:])
                 text = f"{speaker}:{separator}{piece.text}"
                 note.pieces.append(Piece(text, headings, piece.links, turn.id, turn.project or ""))
-    _read_markdown(note, chronicle.other_text())
+    note.pieces += _read_markdown(note, chronicle.other_text())
 
 
 def _read_canvas(note: ParsedNote, text: str) -> None:
@@ -163,7 +160,7 @@ def _read_canvas(note: ParsedNote, text: str) -> None:
         if kind == "file" and isinstance(file, str):
             note.links.append(readable(file))
         elif kind == "text" and isinstance(card_text, str):
-            _read_markdown(note, readable(card_text))
+            note.pieces += _read_markdown(note, readable(card_text))
 
 
 def _with_parents(tags: list[str]) -> set[str]:

@@ -1,0 +1,70 @@
+"""Digest many notes on several cores.
+
+The workers are plain child processes. `multiprocessing` would import the caller's main module again, which
+breaks a script without a `__main__` guard, or fork a process that has threads.
+"""
+
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+from llmwiki.index.digest import Digest, digest
+from llmwiki.vault.obsidian import Obsidian
+
+_BYTES_PER_WORKER = 400_000  # Less is digested before a worker has started.
+_MOST_WORKERS = 4
+_BATCH = 4  # Small enough that a pipe holds a few, so that workers seldom wait.
+_START = (
+    "import pickle, sys; sys.path[:], job = pickle.load(sys.stdin.buffer); "
+    "from llmwiki.index.workers import work; work(*job)"
+)
+
+
+def digests(root: Path, paths: Sequence[str], size: int, obsidian: Obsidian) -> Generator[Digest | str, None, None]:
+    """One result for each path, in order. Whatever a worker fails to deliver is done in this process."""
+    batches = [paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH)]
+    count = min(os.cpu_count() or 1, _MOST_WORKERS, size // _BYTES_PER_WORKER, len(batches))
+    with ExitStack() as stack:
+        shares = [batches[number::count] for number in range(count)] if count > 1 else []
+        outputs = [_start(str(root), share, stack) for share in shares]
+        for number, batch in enumerate(batches):
+            output = outputs[number % count] if outputs else None
+            yield from _receive(output) or (digest(root, path, obsidian) for path in batch)
+
+
+def work(folder: str, batches: list[list[str]]) -> None:
+    gc.set_threshold(50_000)  # Parsing makes many objects and few cycles.
+    root = Path(folder)
+    obsidian = Obsidian(root)
+    for batch in batches:
+        sys.stdout.buffer.write(pickle.dumps([digest(root, path, obsidian) for path in batch]))
+        sys.stdout.buffer.flush()
+
+
+def _start(root: str, batches: list[Sequence[str]], stack: ExitStack) -> IO[bytes] | None:
+    from subprocess import DEVNULL, PIPE, Popen
+
+    try:
+        # -P keeps the working folder, which may be a stranger's project, off the import path.
+        worker = stack.enter_context(
+            Popen([sys.executable, "-P", "-c", _START], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        )
+        stack.callback(worker.kill)
+        if worker.stdin:
+            with worker.stdin:
+                pickle.dump((sys.path, (root, batches)), worker.stdin)
+    except OSError:
+        return None
+    return worker.stdout
+
+
+def _receive(output: IO[bytes] | None) -> list[Digest | str] | None:
+    try:
+        return pickle.load(output) if output else None
+    except (EOFError, pickle.UnpicklingError):
+        return None

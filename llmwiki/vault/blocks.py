@@ -1,0 +1,35 @@
+"""markdown-it's block parser, set up for Obsidian's Markdown and for speed."""
+
+import re
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+from llmwiki import limits
+
+# The parser tries every rule on every line. A rule whose marks are nowhere in a text cannot match, and leaving
+# such rules out saves a fifth of the time. Each pattern may match too much, never too little.
+_MARKS = {
+    "table": re.compile(r"-[: \t]*\||\|[: \t]*-|\n[ \t>]*:?-+:?[ \t]*(?:\n|$)"),
+    "code": re.compile(r"    |\t"),
+    "fence": re.compile(r"```|~~~"),
+    "math_block": re.compile(r"\$\$"),
+    "blockquote": re.compile(r"\n[ \t*+\-\d.)]*+>"),
+    "hr": re.compile(r"-[ \t]*+-[ \t]*+-|\*[ \t]*+\*[ \t]*+\*|_[ \t]*+_[ \t]*+_"),
+    "lheading": re.compile(r"\n[ \t>]*+(?:=++|-++)[ \t]*+(?:\n|$)"),
+    "html_block": re.compile(r"\n[ \t>*+\-\d.)]*+<"),
+}
+
+
+def parse_blocks(text: str) -> list[Token]:
+    lines = "\n" + text
+    return _parser(tuple(rule for rule, marks in _MARKS.items() if not marks.search(lines))).parse(text)
+
+
+@cache
+def _parser(unneeded: tuple[str, ...]) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH}).enable("table")
+    # Reference definitions stay as text: Obsidian's footnotes look like them, and can hold links.
+    return parser.use(dollarmath_plugin, allow_labels=False).disable(["inline", "text_join", "reference", *unneeded])
