@@ -1,5 +1,6 @@
 """What the strategies share during one retrieval: the passages in play, and which of them are allowed."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -62,4 +63,4 @@ class Candidates:
         passage = self[identity]
         in_project = self._project and is_project(passage.project, self._project)
         prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
-        return prior * (max(passage.tokens, 30) / 30) ** -weights.LENGTH_PENALTY
+        return prior * math.pow(max(passage.tokens / weights.SHORT_PASSAGE, 1), weights.LENGTH)

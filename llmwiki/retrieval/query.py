@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 from typing import NamedTuple
 
 from llmwiki import limits
@@ -116,13 +115,9 @@ class _Reader:
         if len(written) > limits.QUERY_WORDS:
             return
         for language in self._languages[:2]:
-            analysed = [word_terms(word, language) for word in written]
-            whole = tuple(term for terms in analysed for term in terms)
+            whole = tuple(term for word in written for term in word_terms(word, language))
             if 1 < len(whole) <= _LONGEST_PHRASE:
                 yield Clause(whole, weights.WHOLE_PHRASE)
-            for (first, before), (second, after) in pairwise(zip(written, analysed, strict=True)):
-                if not any(is_unspaced(word) or languages.is_function_word(word, language) for word in (first, second)):
-                    yield Clause((before[-1], after[0]), weights.WORD_PAIR)
 
     def mentioned(self, prompt: str) -> dict[int, float]:
         parts = name_key(prompt).split()[: 2 * limits.QUERY_WORDS]

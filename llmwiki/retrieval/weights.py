@@ -5,39 +5,40 @@ IDENTIFIER_PART = 0.5  # `containsAny` should find "contains any", but prefer it
 CORRECTED_TYPO = 0.7  # The word may be spelled right, and just not be in the vault.
 CHARACTER = 0.3  # One ideograph is a vaguer clue than two.
 FILLER = 0.2  # Pairs of characters that straddle a function word are seldom words.
-CONVERSATION_WORD = 0.6
-WORD_PAIR = 0.2  # Two words of the prompt, side by side.
-WHOLE_PHRASE = 1.0
+CONVERSATION_WORD = 0.6  # "Check" and "look" steer a conversation more often than they name its subject.
+WHOLE_PHRASE = 1.0  # A short prompt that stands word for word in a passage counts twice.
 REPEAT = 0.3  # For each doubling of a word's count: a long prompt repeats what it is about.
 
 # Keyword strategy.
-CANDIDATES = 150
+CANDIDATES = 150  # About three times what fits the default budget. More finds nothing new.
 # An answer rarely repeats the words of its question, so a passage shares in its neighbours' scores.
 # Keys are distances from the matching passage.
-TURN_NEIGHBOURS = {1: 0.5, -1: 0.3, 2: 0.2, -2: 0.2}
+TURN_NEIGHBOURS = {1: 0.6, -1: 0.3, 2: 0.3, -2: 0.2}
 NOTE_NEIGHBOURS = {1: 0.2, -1: 0.15}
 WHOLE_NOTE = 0.8  # The words of a question are often spread over the note that answers it.
 NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
 LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
-SPEAKER = 1.3  # Asked about a person, prefer what they said themselves.
-SAME_PROJECT = 1.3
-LENGTH_PENALTY = -0.1
+SPEAKER = 1.5  # Asked about a person, prefer what they said themselves.
+SAME_PROJECT = 1.3  # Enough to break a tie, not to bury a better answer from another project.
+# BM25 favours short passages, and the shortest say least. Past this many tokens, a score grows by this power.
+SHORT_PASSAGE, LENGTH = 30, 0.1
 
 # Graph strategy.
-SEEDS = 6
+SEEDS = 6  # Links in weaker matches lead off the subject.
 SEED_SHARPNESS = 2.0  # A seed's say falls with this power of its score relative to the best.
-BACKLINK = 0.5
-SECOND_HOP = 0.3
+BACKLINK = 0.5  # The author of the match chose its links, but not its backlinks.
+SECOND_HOP = 0.3  # Most notes are two links from most others.
 HUB_DAMPING = 0.25  # The power of a note's backlink count by which links to and from it are divided.
 LINK_ALONE = 0.3  # What a link is worth when the note that it leads to shares no word with the prompt.
-NEIGHBOUR_PASSAGES = 2
+NEIGHBOUR_PASSAGES = 2  # A link vouches for a note, not for all that it says.
 
 # Temporal strategy.
 MTIME = 0.5  # Copying or syncing a vault changes modification times, so they are weak evidence.
 TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, and how much they count.
 
 # Fusion.
-RRF_K = 10
+RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
+# Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
 STRATEGIES = {"keyword": 1.0, "graph": 0.8, "temporal": 1.5}
 
 # The gate.
