@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
@@ -13,9 +14,10 @@ from llmwiki.index.engine import Clause
 class _Corpus(BM25Okapi):  # type: ignore[misc]
     """BM25 with tantivy's constants, and postings so that only matching documents are scored."""
 
-    def __init__(self, documents: dict[int, str]) -> None:
+    def __init__(self, documents: dict[int, str], others: int) -> None:
         self._ids, self._texts = list(documents), list(documents.values())
-        super().__init__([text.split() for text in self._texts] or [[""]], k1=1.2, b=0.75)
+        # tantivy counts passages and whole notes together in its statistics, so the others count here, as empty.
+        super().__init__([text.split() for text in self._texts] + [[]] * (others or 1), k1=1.2, b=0.75)
         self.postings: defaultdict[str, list[int]] = defaultdict(list)
         for position, counts in enumerate(self.doc_freqs):
             for term in counts:
@@ -31,11 +33,23 @@ class _Corpus(BM25Okapi):  # type: ignore[misc]
             found = self.postings.get(terms[0], [])
             found = found if within is None else [place for place in found if self._ids[place] in within]
             if len(terms) > 1:
-                phrase = f" {' '.join(terms)} "
-                found = [place for place in found if phrase in f" {self._texts[place]} "]
-            for place, score in zip(found, self.get_batch_scores(terms, found) if found else [], strict=True):
+                matches = self._phrase_scores(terms, found)
+            else:
+                matches = dict(zip(found, self.get_batch_scores(terms, found) if found else [], strict=True))
+            for place, score in matches.items():
                 scores[self._ids[place]] += weight * score
         return dict(heapq.nlargest(limit, scores.items(), key=lambda item: item[1]))
+
+    def _phrase_scores(self, terms: Sequence[str], places: list[int]) -> dict[int, float]:
+        """As in tantivy, a phrase scores as one term whose idf is the sum of its words'."""
+        phrase = re.compile(f" (?={re.escape(' '.join(terms))} )")
+        idf = sum(self.idf.get(term, 0) for term in terms)
+        scores = {}
+        for place in places:
+            if count := len(phrase.findall(f" {self._texts[place]} ")):
+                length = 1 - self.b + self.b * self.doc_len[place] / self.avgdl
+                scores[place] = idf * count * (self.k1 + 1) / (count + self.k1 * length)
+        return scores
 
 
 class MemoryEngine:
@@ -56,8 +70,9 @@ class MemoryEngine:
         """The next sync removes each changed note before adding it, so nothing needs undoing."""
 
     def reload(self) -> None:
-        self._passages = _Corpus({key: text for passages, _ in self._notes.values() for key, text in passages.items()})
-        self._wholes = _Corpus({key: whole for key, (_, whole) in self._notes.items()})
+        passages = {key: text for texts, _ in self._notes.values() for key, text in texts.items()}
+        wholes = {key: whole for key, (_, whole) in self._notes.items()}
+        self._passages, self._wholes = _Corpus(passages, len(wholes)), _Corpus(wholes, len(passages))
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         return self._passages.search(clauses, limit, within)

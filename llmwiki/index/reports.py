@@ -18,8 +18,10 @@ _LINKS = "links JOIN notes s ON s.id = source LEFT JOIN files t ON t.id = target
 
 def locate(index: Index, reference: str) -> str:
     """The path of the note that a path, link, id, title or alias names."""
-    wanted = reference.strip().removeprefix("[[").removesuffix("]]").replace("\\", "/")
-    wanted = wanted.encode(errors="replace").decode()
+    wanted = reference.strip()
+    if wanted.startswith("[[") and wanted.endswith("]]"):
+        wanted = wanted[2:-2].partition("|")[0].partition("#")[0].strip()
+    wanted = wanted.replace("\\", "/").encode(errors="replace").decode()
     sql = "SELECT path FROM labels JOIN notes ON id = note WHERE label = ? ORDER BY path"
     path = index.catalogue.locate(wanted)
     if not path and "/" not in wanted and not wanted.lower().endswith(".md") and name_key(wanted):

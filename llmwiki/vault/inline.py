@@ -6,26 +6,33 @@ index, so one scanner finds them. Every repeat is bounded, which keeps hostile l
 
 import html
 import re
+import unicodedata
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-CODE_SPAN = r"(?P<ticks>`(?<!``)`{0,20}+)(?!`)(?:[^`\n]|\n(?!\n)|(?!(?P=ticks)(?!`))`++){1,2000}+(?P=ticks)(?!`)"
+from llmwiki.vault.links import normalised
+
+# A line break that stays inside a paragraph, unlike one before a blank line, list item, heading or table row.
+_WRAP = r"\n(?![\ \t>]{0,40}+(?:[\n|]|(?:[-*+]|\#{1,6}|\d{1,9}[.)])\ ))"
+CODE_SPAN = rf"(?P<ticks>`(?<!``)`{{0,20}}+)(?!`)(?:[^`\n]|{_WRAP}|(?!(?P=ticks)(?!`))`++){{1,2000}}+(?P=ticks)(?!`)"
 WIKILINK = r"\[\[(?P<wiki>(?:[^\[\]\n]|\[(?!\[)|\](?!\])){1,500}+)\]\]"
 _DESTINATION = (
     r"\(\s{0,9}(?P<destination><[^<>\n]{1,2000}+>|(?:[^\s()\\]++|\\.|\([^\s()]{0,200}+\)){1,50}+)"
     r"""(?:\s{1,9}(?:"[^"\n]{0,300}+"|'[^'\n]{0,300}+'))?\s{0,9}\)"""
 )
-_LABEL = r"\[(?P<label>(?:[^\[\]\n]{1,500}+|\[[^\[\]\n]{0,500}+\]){0,12}+)\]"
-_TAG = r"""\#(?P<tag>[^\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u2e00-\u2e7f\u3001-\u3003\uff01\uff0c\uff1a\uff1b\uff1f]+)"""
+_LABEL = rf"\[(?P<label>(?:[^\[\]\n]{{1,500}}+|{_WRAP}|\[[^\[\]\n]{{0,500}}+\]){{0,12}}+)\]"
+_ELEMENT = r"""</?[A-Za-z](?:[^<>\n"'\[\#]{1,1000}+|"[^"\n]{0,1000}+"|'[^'\n]{0,1000}+'){0,60}+>"""
+_ENDS_TAG = r"\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u2e00-\u2e7f\u3001-\u3003\uff01\uff0c\uff1a\uff1b\uff1f"
+_TAG = rf"\#(?P<tag>[^{_ENDS_TAG}]+)"
 _SYNTAX = re.compile(
-    rf"""(?=[\\`$<\[\#])(?: \\[!-/:-@\[-`{{-~] | {CODE_SPAN} | <!--(?s:.){{0,2000}}?--> | </?[A-Za-z][^<>\n]{{0,1000}}+>
+    rf"""(?=[\\`$<\[\#])(?: \\[!-/:-@\[-`{{-~] | {CODE_SPAN} | <!--(?s:.){{0,2000}}?--> | {_ELEMENT}
     | \$\$[^$]{{1,2000}}+\$\$ | \$(?![\s$])[^$\n]{{1,500}}+(?<!\s)\$(?!\d)
     | {WIKILINK} | {_LABEL}{_DESTINATION} | {_TAG})""",
     re.VERBOSE,
 )
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
-_BEFORE_TAG = re.compile(r"(?:\s|\*|~~|==|\]\]|`|\\\W|(?<![^\W_])_|\A)\Z")
-_MAY_HOLD_SYNTAX = re.compile(r"\[\[|\]\((?!https?:)|#(?<![\w/]#)[^\s#]")
+_BEFORE_TAG = re.compile(r"(?:\s|\*|~~|==|(?<![^\W_])_|\A)\Z")
+_MAY_HOLD_SYNTAX = re.compile(r"\[\[|\]\((?!https?:)|#(?<![^\W_]#)(?<!/#)[^\s#]")
 _PROPERTY_LINK = re.compile(f"{WIKILINK}|{_LABEL}{_DESTINATION}")
 _MARKDOWN_LINK = re.compile(f"(?=[`!\\[])(?:{CODE_SPAN}|(?P<image>!)?{_LABEL}{_DESTINATION})")
 _HTML_TAG = re.compile(
@@ -39,11 +46,19 @@ def links_and_tags(text: str) -> Iterator[tuple[str, str]]:
     """("link", target) and ("tag", name), in order."""
     if not _MAY_HOLD_SYNTAX.search(text):
         return
+    syntax_end = 0
     for match in _SYNTAX.finditer(text):
+        start = match.start()
         if tag := match["tag"]:
-            if not tag.isdigit() and _BEFORE_TAG.search(text, max(0, match.start() - 2), match.start()):
-                yield "tag", (tag.rstrip("_") if text[match.start() - 1] == "_" else tag).lower()
+            tag = tag.rstrip("_") if text[start - 1 : start] == "_" else tag
+            if (
+                tag
+                and not tag.isdigit()
+                and (start == syntax_end or _BEFORE_TAG.search(text, max(0, start - 2), start))
+            ):
+                yield "tag", unicodedata.normalize("NFC", tag).lower()
             continue
+        syntax_end = match.end()
         if target := _target(match):
             yield "link", target
         if match["label"] and "](" in match["label"]:  # An image inside a link.
@@ -58,14 +73,18 @@ def property_link(value: str) -> str | None:
 
 def _target(match: re.Match[str]) -> str | None:
     if match["wiki"]:
-        return match["wiki"].partition("|")[0].removesuffix("\\").partition("#")[0].strip()
+        return _file_part(match["wiki"].partition("|")[0].removesuffix("\\"))
     destination = (match["destination"] or "").strip("<>")
     if not destination or _SCHEME.match(destination):
         return None
-    destination = re.sub(r"\\([^\w\s])", r"\1", destination)
+    destination = re.sub(r"\\([^\w\s]|_)", r"\1", destination)
     if "&" in destination and ";" in destination:
         destination = html.unescape(destination)
-    return unquote(destination.partition("#")[0]).strip()
+    return _file_part(unquote(destination))
+
+
+def _file_part(target: str) -> str:
+    return normalised(target.partition("#")[0]).strip()
 
 
 def comment_spans(text: str, code: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:

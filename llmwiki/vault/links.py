@@ -5,13 +5,17 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 
+def normalised(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ").lower()
+    return normalised(text).lower()
 
 
 def link_name(target: str) -> str:
     """What a link and every file that it could mean have in common."""
-    return folded(target).rpartition("/")[2].removesuffix(".md")
+    return folded(target).rpartition("/")[2].removesuffix(".md").removesuffix(".md")  # [[a.md]] can mean a.md.md.
 
 
 def title_of(path: str) -> str:

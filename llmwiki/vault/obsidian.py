@@ -15,8 +15,25 @@ from llmwiki.model import Problem
 if TYPE_CHECKING:
     from llmwiki.text.patterns import UserPattern
 
-_MOMENT = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "DDDD": "%j", "DD": "%d"}
-_MOMENT |= {"Do": "%d", "D": "%d", "dddd": "%A", "ddd": "%a", "HH": "%H", "mm": "%M", "ss": "%S", "ww": "%U"}
+_WORD = r"[^\W\d_]++"
+# Moment's tokens, longest first: the strptime field that each gives, if any, and what it looks like.
+# No repeat backtracks, because the format can come from a stranger's vault.
+_MOMENT = {
+    **dict.fromkeys(["dddd", "ddd", "dd", "A", "a"], ("", _WORD)),
+    **dict.fromkeys(["gggg", "GGGG", "HH", "hh", "mm", "ss", "ww", "WW", "w", "W", "Q"], ("", r"\d{1,4}+")),
+    "YYYY": ("%Y", r"(\d{4})"),
+    "YY": ("%y", r"(\d\d)"),
+    "MMMM": ("%B", f"({_WORD})"),
+    "MMM": ("%b", f"({_WORD})"),
+    "MM": ("%m", r"(\d\d)"),
+    "M": ("%m", r"(\d\d?+)"),
+    "DDDD": ("%j", r"(\d{3})"),
+    "DD": ("%d", r"(\d\d)"),
+    "Do": ("%d", r"(\d\d?+)(?:st|nd|rd|th|\.)?+"),
+    "D": ("%d", r"(\d\d?+)"),
+}
+_LONGEST_FORMAT = 100
+_PLACEHOLDER = r"(?i)\{\{(?:date|time|title|value)\b|<%[-_+]?(?:\*|\s*tp\.)"
 
 
 class Obsidian:
@@ -60,27 +77,32 @@ class Obsidian:
         if any(folder and path.startswith(f"{folder}/") for folder in self._template_folders):
             return True
         # A vault that was shared without its settings still has its placeholders.
-        return bool(re.search(r"\b_?templates/", path)) and ("{{" in text or "<%" in text)
+        return bool(re.search(r"\b_?templates/", path)) and bool(re.search(_PLACEHOLDER, text))
 
     def daily_note_day(self, path: str) -> date | None:
         folder = f"{self._daily_folder}/".lstrip("/")
         if not self._daily_format or not _folded(path).startswith(folder):
             return None
-        name = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", _folded(path)[len(folder) :].removesuffix(".md"))
-        # strptime refuses a repeated field, as in YYYY/MM/YYYY-MM-DD, so try the last folders alone too.
-        for start in range(self._daily_format.count("/") + 1):
-            pattern = "/".join(self._strptime_format.split("/")[start:])
-            try:
-                day = datetime.strptime("/".join(name.split("/")[start:]), pattern).date()
-            except (ValueError, re.error):
-                continue
-            return day if day.year > 1900 else None
-        return None
+        pattern, fields = self._daily_pattern
+        match = pattern.search(_folded(path).removesuffix(".md"))
+        # strptime refuses a repeated field, as in YYYY/MM/MM-DD, so it gets each just once.
+        parts = dict(zip(fields, match.groups(), strict=True)) if match else {}
+        if "%m" in parts:  # The month's name may be in another language.
+            parts = {field: part for field, part in parts.items() if field not in ("%B", "%b")}
+        if not parts.keys() & {"%Y", "%y"} or not parts.keys() & {"%d", "%j"}:
+            return None
+        try:
+            return datetime.strptime(" ".join(parts.values()), " ".join(parts)).date()
+        except ValueError:
+            return None
 
     @cached_property
-    def _strptime_format(self) -> str:
-        tokens = r"\[([^\]]*)\]|" + "|".join(_MOMENT)
-        return re.sub(tokens, lambda m: _MOMENT.get(m[0]) or m[1], self._daily_format.replace("%", "%%"))
+    def _daily_pattern(self) -> tuple[re.Pattern[str], list[str]]:
+        """What a daily note's path ends with, and the strptime field of each group."""
+        tokens = re.findall(rf"\[[^\]]*\]|{'|'.join(_MOMENT)}|.", self._daily_format[:_LONGEST_FORMAT].strip("/ "))
+        parts = [_MOMENT.get(token, ("", re.escape(_folded(token).strip("[]")))) for token in tokens]
+        shape = "".join(shape for _, shape in parts)
+        return re.compile(f"(?:^|/){shape}$"), [field for field, _ in parts if field]
 
     @cached_property
     def _exclusions(self) -> tuple[tuple[str, ...], list["UserPattern"]]:

@@ -1,6 +1,7 @@
 """A note's properties, read as Obsidian reads them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -39,12 +40,13 @@ def split_properties(text: str) -> tuple[dict[str, Any], str, str | None]:
 
 def values(properties: Mapping[str, Any], key: str) -> list[Any]:
     """The items under a key in any letter case, whether it holds one or a list."""
-    value = next((value for name, value in properties.items() if name.lower() == key), None)
-    return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+    found = (value for name, value in properties.items() if name.lower() == key)
+    return [item for value in found for item in (value if isinstance(value, list) else [value]) if item is not None]
 
 
 def texts(properties: Mapping[str, Any], key: str) -> list[str]:
-    return [item.strip() for item in values(properties, key) if isinstance(item, str) and item.strip()]
+    items = (item.strip() for item in values(properties, key) if isinstance(item, str))
+    return [unicodedata.normalize("NFC", item) for item in items if item]
 
 
 def scalars(value: Any) -> Iterator[str]:

@@ -37,6 +37,8 @@ class Listing:
             if not prefix:
                 raise VaultError(f"Cannot read the vault {folder}: {error.strerror}.") from None
             return self._skip(prefix, f"unreadable ({error.strerror})")
+        if self._follow:  # Of two symlinks to one folder, the same one must win each time.
+            entries.sort(key=lambda entry: entry.name)
         for entry in entries:
             name = entry.name
             if name[0] == ".":
