@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from llmwiki.cli.shared import common_options, counted, open_wiki, print_json, tell
+from llmwiki.cli.shared import as_typed, common_options, counted, open_wiki, print_json, printable, tell
 
 _MOST_LINES = 15
 _CLUSTER_EXAMPLES = 3
@@ -13,10 +13,10 @@ _CLUSTER_EXAMPLES = 3
 @click.command()
 @click.argument("note", required=False)
 @click.argument("to", required=False)
-@click.option("--depth", type=click.IntRange(1), default=1, help="How many links away a neighbour may be.")
+@click.option("--depth", type=click.IntRange(1), metavar="N", default=1, help="How many links away a neighbour may be.")
 @common_options
 def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
-    """Show a note's links, the path between two notes, or the vault's clusters.
+    """Show links, a path between notes, or clusters.
 
     With NOTE: its links, backlinks and neighbours. With NOTE and TO: the shortest path. With neither: clusters.
     """
@@ -31,6 +31,8 @@ def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
         _section("Backlinks", found["backlinks"])
         _section("Unresolved", found["unresolved"])
         _section("Further away", [f"{path} ({hops} links)" for path, hops in found["neighbours"].items() if hops > 1])
+        if not (found["links"] or found["backlinks"] or found["unresolved"]):
+            tell("It has no links or backlinks.")
     elif found["clusters"]:
         lines = [
             f"{counted(len(paths), 'note')}: {', '.join(paths[:_CLUSTER_EXAMPLES])}" for paths in found["clusters"]
@@ -65,13 +67,13 @@ def stats(as_json: bool) -> None:
         return print_json(figures)
     for name, value in figures.items():
         shown = ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else value
-        click.echo(f"{name:<10} {'none' if shown in (None, '') else shown}")
+        click.echo(f"{name:<10} {'none' if shown in (None, '') else as_typed(shown)}")
     return None
 
 
 def _section(title: str, lines: Sequence[str], most: int = _MOST_LINES) -> None:
     if lines:
         click.secho(f"{title} ({len(lines):,})", bold=True)
-        click.echo("".join(f"  {line}\n" for line in lines[:most]), nl=False)
+        click.echo("".join(f"  {printable(line)}\n" for line in lines[:most]), nl=False)
     if len(lines) > most:
         click.echo(f"  ... and {len(lines) - most:,} more; --json lists them all")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from llmwiki.cli.shared import Moment, common_options, open_wiki, options, print_json, read_stdin, tell
+from llmwiki.cli.shared import Moment, common_options, open_wiki, options, print_json, printable, read_stdin, tell
 from llmwiki.config.keys import FORMATS, PRIORITIES, STRATEGIES
 from llmwiki.model import Hit
 from llmwiki.text.languages import is_function_word
@@ -34,7 +34,7 @@ _FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 @click.command(context_settings=_FREE_TEXT)
 @click.argument("prompt", nargs=-1)
-@click.option("--budget", type=click.IntRange(0), help="The most tokens to print.")
+@click.option("--budget", type=click.IntRange(0), metavar="TOKENS", help="The most tokens to print.")
 @click.option("--priority", type=click.Choice(PRIORITIES), help="What to favour when packing.")
 @click.option("--format", type=click.Choice(FORMATS), help="The format of the block.")
 @click.option("--explain", is_flag=True, help="Say on standard error why each passage is there.")
@@ -45,7 +45,7 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
     The prompt is plain text. Without one, it is read from standard input.
     """
     text = _joined(prompt)
-    if text in ("", "-") and not sys.stdin.isatty():
+    if prompt in ((), ("-",)) and not sys.stdin.isatty():
         text = read_stdin()
     elif not prompt:
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
@@ -55,7 +55,7 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
         print_json(context.as_dict())
     elif context.text:
         click.echo(context.text)
-    elif explain or sys.stderr.isatty():
+    elif explain or sys.stderr.isatty() or not wiki.path.is_dir():
         tell(_why_nothing(wiki, "Nothing relevant fits. `llmwiki search` shows weaker matches too."))
     if explain and context.hits:
         tell(f"{context.tokens} tokens. Passages by fused score, with their rank in each strategy:")
@@ -66,7 +66,7 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
 
 @click.command(context_settings=_FREE_TEXT)
 @click.argument("query", nargs=-1)
-@click.option("--top-k", type=click.IntRange(1), help="How many notes to show.")
+@click.option("--top-k", type=click.IntRange(1), metavar="N", help="How many notes to show.")
 @click.option("--all", is_flag=True, help="Include superseded and expired notes.")
 @_retrieval_options
 def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
@@ -92,8 +92,12 @@ def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
 
 def _joined(arguments: tuple[str, ...]) -> str:
+    if arguments == ("-h",):  # As an option, it would be found inside -how.
+        ctx = click.get_current_context()
+        click.echo(ctx.get_help())
+        ctx.exit()
     for argument in arguments:
-        if re.fullmatch(r"--[a-z][\w-]*(=.*)?", argument) and len(arguments) > 1:
+        if re.fullmatch(r"--[a-z][\w-]*(=.*)?|-[a-z]", argument) and len(arguments) > 1:
             raise click.UsageError(f"No such option: {argument}. To use it as text, quote the whole query.")
     return " ".join(arguments)
 
@@ -105,8 +109,7 @@ def _why_nothing(wiki: Wiki, otherwise: str) -> str:
 
 
 def _place(hit: Hit) -> str:
-    place = f"{hit.path} > {hit.heading}" if hit.heading else hit.path
-    return "".join(character if character.isprintable() else " " for character in place)
+    return printable(f"{hit.path} > {hit.heading}" if hit.heading else hit.path)
 
 
 def _snippet(text: str, query: str) -> str:
@@ -119,7 +122,7 @@ def _snippet(text: str, query: str) -> str:
 
     pieces = sentences(text)
     start = max(range(len(pieces)), key=lambda place: len(matches(pieces[place]))) if len(text) > _SNIPPET_CHARS else 0
-    snippet = "… " * bool(start) + shortened("".join(pieces[start:]), _SNIPPET_CHARS)
+    snippet = "… " * bool(start) + shortened(printable("".join(pieces[start:])), _SNIPPET_CHARS)
     found = sorted(matches(snippet), key=len, reverse=True)
     pattern = "|".join(re.escape(word) if is_unspaced(word) else rf"(?<!\w){re.escape(word)}(?!\w)" for word in found)
     return re.sub(pattern, lambda match: click.style(match[0], fg="yellow", bold=True), snippet) if found else snippet

@@ -7,7 +7,16 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from llmwiki.cli.shared import chosen_vault, common_options, counted, open_wiki, print_json, tell, vault_option
+from llmwiki.cli.shared import (
+    as_typed,
+    chosen_vault,
+    common_options,
+    counted,
+    open_wiki,
+    print_json,
+    tell,
+    vault_option,
+)
 from llmwiki.config.keys import KEYS
 from llmwiki.config.settings import VAULT_FILE, Settings, user_file
 from llmwiki.errors import InputError
@@ -41,6 +50,8 @@ def index(rebuild: bool, as_json: bool) -> None:
     changes = wiki.sync(rebuild=rebuild)
     if as_json:
         return print_json(changes)
+    if not any(changes.values()):
+        return click.echo(f"The index is up to date, with {counted(wiki.stats()['notes'], 'note')}.")
     summary = f"Indexed {counted(changes['changed'], 'note')} and removed {changes['removed']}"
     return click.echo(f"{summary} in {time.monotonic() - started:.1f} s.")
 
@@ -49,7 +60,7 @@ def index(rebuild: bool, as_json: bool) -> None:
 @common_options
 @click.pass_context
 def config(ctx: click.Context, as_json: bool) -> None:
-    """Show the settings in force and where each comes from, or change one."""
+    """Show the settings and their sources, or change one."""
     if ctx.invoked_subcommand:
         return
     settings = _settings()
@@ -58,8 +69,10 @@ def config(ctx: click.Context, as_json: bool) -> None:
         return
     for key, source in settings.sources.items():
         origin = "" if source == "default" else click.style(f"  ({source})", dim=True)
-        click.echo(f"{key:<26} {_as_typed(_value(settings, key))}{origin}".rstrip())
+        click.echo(f"{key:<26} {as_typed(_value(settings, key))}{origin}".rstrip())
     tell(f"\nYour settings file: {user_file()}")
+    for unused in settings.unused:
+        tell(unused)
 
 
 @config.command("get")
@@ -67,10 +80,10 @@ def config(ctx: click.Context, as_json: bool) -> None:
 @vault_option
 def get_setting(key: str) -> None:
     """Print one setting."""
-    click.echo(_as_typed(_value(_settings(), key)))
+    click.echo(as_typed(_value(_settings(), key)))
 
 
-@config.command("set")
+@config.command("set", context_settings={"ignore_unknown_options": True})  # So that -1 is a value.
 @click.argument("key", type=click.Choice(list(KEYS)), metavar="KEY")
 @click.argument("value")
 @click.option("--in-vault", is_flag=True, help=f"Write to the vault's {VAULT_FILE}, not to your own settings file.")
@@ -82,10 +95,15 @@ def set_setting(key: str, value: str, in_vault: bool) -> None:
     if in_vault and KEYS[key].private:
         raise InputError(f"A vault cannot set {key}. Leave out --in-vault.")
     path: Path = _settings().vault / VAULT_FILE if in_vault else user_file()
+    if in_vault and path.is_symlink():
+        raise InputError(f"{path} is a symlink, which may lead out of the vault. Edit its target yourself.")
     set_in_file(path, key, value)
     click.echo(f"Set {key} in {path}.")
-    if (source := Settings({} if key == "vault.path" else {"vault.path": chosen_vault()}).sources[key]) != str(path):
-        tell(f"It is overridden by {source}.")
+    settings = Settings({} if key == "vault.path" else {"vault.path": chosen_vault()})
+    if settings.sources[key] not in (str(path), "default"):
+        tell(f"It is overridden by {settings.sources[key]}.")
+    elif key == "vault.path" and not settings.vault.is_dir():
+        tell(f"There is no folder at {settings.vault} yet. Check the path, or create it with `llmwiki init`.")
 
 
 @click.command()
@@ -109,9 +127,3 @@ def _settings() -> Settings:
 
 def _value(settings: Settings, key: str) -> Any:
     return "(hidden)" if key.endswith("api_key") and settings[key] else settings[key]
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ", ".join(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -85,6 +86,18 @@ def print_json(data: Any) -> None:
 def tell(message: str) -> None:
     """Say something that is not data."""
     click.echo(message, err=True)
+
+
+def printable(text: str) -> str:
+    """Text from a note, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def as_typed(value: Any) -> str:
+    """A value as a user would write it in a setting."""
+    if isinstance(value, tuple):
+        return ", ".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def counted(number: int, noun: str) -> str:

@@ -2,47 +2,61 @@
 
 import io
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from llmwiki.config.keys import KEYS
-from llmwiki.config.settings import checked
+from llmwiki.config.settings import parsed
 from llmwiki.errors import InputError, SettingsError
 
 
 def set_in_file(path: Path, key: str, typed: Any) -> None:
     if key not in KEYS:
         raise InputError(f"There is no setting {key}. `llmwiki config` lists them.")
-    value = checked(key, typed, "the command")
+    try:
+        value = KEYS[key].parse(typed)
+    except ValueError as expected:
+        raise InputError(f"{key} must be {expected}, not {typed!r}.") from None
     if key in ("vault.path", "cache.dir") and value:
         value = os.path.abspath(os.path.expanduser(value))
+    content = path.read_bytes() if path.exists() else b""
+    parsed(content, path)  # Refuses what is not a bounded mapping, and says why.
     yaml = YAML()
-    yaml.preserve_quotes = True
+    yaml.preserve_quotes, yaml.width = True, 4096
     try:
-        tree = yaml.load(path) if path.exists() else None
-    except YAMLError:
-        raise SettingsError(f"{path} is not valid YAML. Correct or remove it first.") from None
+        source = content.decode("utf-8-sig").replace("\r\n", "\n")
+        tree = yaml.load(source)
+    except (YAMLError, ValueError):
+        raise SettingsError(f"{path} is not valid YAML in UTF-8. Correct or remove it first.") from None
     output = io.StringIO()
     if tree is None:
         tree = {}
         # A file of comments alone loads as nothing, so they are carried over as text.
-        output.write(path.read_text("utf-8-sig").rstrip() + "\n" if path.exists() else "")
-    if not isinstance(tree, dict):
-        raise SettingsError(f"{path} must hold `key: value` lines. Correct or remove it first.")
-    *sections, name = [key] if key in tree else key.split(".")
+        output.write(source.rstrip() + "\n" if source.strip() else "")
+    *sections, name = [key] if _spelling(key, tree) in tree else key.split(".")
     branch = tree
     for section in sections:
+        section = _spelling(section, branch)
         if not isinstance(branch.get(section), dict):
             branch[section] = {}
         branch = branch[section]
-    branch[name] = list(value) if isinstance(value, tuple) else value
+    branch[_spelling(name, branch)] = list(value) if isinstance(value, tuple) else value
     yaml.dump(tree, output)
 
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     draft.touch(0o600)  # It may hold an API key.
-    draft.write_text(output.getvalue(), "utf-8")
+    draft.write_text(output.getvalue(), "utf-8", newline="\r\n" if b"\r\n" in content else "\n")
+    if content and not KEYS[key].private:
+        shutil.copymode(path, draft)
     draft.replace(path)
+
+
+def _spelling(name: str, branch: dict[Any, Any]) -> Any:
+    """The name as the file writes it, since case is ignored when it is read."""
+    return next((written for written in branch if str(written).strip().lower() == name), name)

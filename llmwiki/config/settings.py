@@ -38,7 +38,11 @@ class Settings:
         self._override(arguments)
         self.vault = Path(os.path.realpath(os.path.expanduser(self["vault.path"])))
         self._vault_existed = self.vault.is_dir()
-        self._read(self.vault / VAULT_FILE, trusted=False)
+        own_file = self.vault / VAULT_FILE
+        if self["vault.follow_symlinks"] or Path(os.path.realpath(own_file)).is_relative_to(self.vault):
+            self._read(own_file, trusted=False)
+        else:
+            self.unused.append(f"{own_file}: ignored, because it is a symlink that leads out of the vault")
         self._override(arguments)
 
     def __getitem__(self, key: str) -> Any:
@@ -79,7 +83,7 @@ class Settings:
 
     def _override(self, arguments: Mapping[str, Any]) -> None:
         for key in KEYS:
-            if value := os.environ.get(variable(key)):
+            if value := os.environ.get(variable(key), "").strip():
                 self._set(key, value, variable(key))
             if arguments.get(key) is not None:
                 self._set(key, arguments[key], "arguments")
@@ -88,7 +92,7 @@ class Settings:
         content = self._stamps[path] = _content(path)
         if not content:
             return
-        for key, value in _flatten(_parse(content, path)):
+        for key, value in _flatten(parsed(content, path)):
             if key not in KEYS:
                 if any(known.startswith(f"{key}.") for known in KEYS):
                     raise SettingsError(f"{key} in {path} must hold indented settings, not {value!r}.")
@@ -119,13 +123,15 @@ def _content(path: Path) -> bytes | None:
         raise SettingsError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
 
 
-def _parse(content: bytes, path: Path) -> Mapping[str, Any]:
+def parsed(content: bytes, path: Path) -> Mapping[str, Any]:
     from llmwiki.config.safe_yaml import load_mapping
 
     try:
         return load_mapping(content)
     except ValueError as error:
-        raise SettingsError(f"Cannot read the settings in {path}: {error}. Correct or remove the file.") from None
+        invisible = b"\t" in content or "\xa0".encode() in content
+        fix = "Use plain spaces, not tabs or no-break spaces" if invisible else "Correct or remove the file"
+        raise SettingsError(f"Cannot read the settings in {path}: {error}. {fix}.") from None
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -133,5 +139,5 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         key = prefix + name.strip().lower()
         if isinstance(value, dict) and key not in KEYS:
             yield from _flatten(value, f"{key}.")
-        elif value is not None:
+        elif value not in (None, ""):  # An empty vault.path would otherwise mean the working folder.
             yield key, value

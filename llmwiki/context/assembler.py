@@ -35,13 +35,19 @@ def assemble(hits: Sequence[Hit], packing: Packing, count: Callable[[str], int])
     """`count` is slow to load, so the usual case adds up the counts that the index stored."""
     offered = _prioritised(hits, packing.priority)
     chosen, tokens = _packed(offered, packing.budget, packing.seen)
-    shortened = not chosen or (chosen[0] is not offered[0] and not packing.seen)
-    if shortened and offered and not packing.seen and (opening := _cut_to_fit(offered[0], packing, count)):
-        chosen, tokens = [opening], 0
+    context = _fitted(chosen, tokens, packing, count)
+    # The opening of the best passage is worth more than weaker passages that happen to be short.
+    if offered and not packing.seen and not any(hit is offered[0] for hit in context.hits):
+        return _cut_to_fit(offered[0], packing, count) or context
+    return context
+
+
+def _fitted(chosen: list[Hit], tokens: int, packing: Packing, count: Callable[[str], int]) -> Context:
+    """Drop the last passages until the block fits. Stored counts know only Markdown, and not characters."""
     while chosen:
         ordered = _reading_order(chosen, packing.priority)
         text = render(ordered, packing.style)
-        if packing.style != "markdown" or not tokens:
+        if packing.style != "markdown":
             tokens = count(text)
         excess = max(tokens / packing.budget, len(text) / (packing.most_characters or len(text)))
         if excess <= 1:
@@ -58,7 +64,11 @@ def _prioritised(hits: Sequence[Hit], priority: str) -> list[Hit]:
         return strong + list(hits[len(strong) :])
     if priority == "diversity":  # Every note's best passage, then every note's second best.
         taken: Counter[str] = Counter()
-        return sorted(hits, key=lambda hit: (taken.update([hit.path]), taken[hit.path]))
+        rounds = {}
+        for hit in hits:
+            taken[hit.path] += 1
+            rounds[hit._passage.id] = taken[hit.path]
+        return sorted(hits, key=lambda hit: rounds[hit._passage.id])
     return list(hits)
 
 
@@ -87,14 +97,15 @@ def _note_tokens(hits: list[Hit]) -> int:
     return tokens
 
 
-def _cut_to_fit(hit: Hit, packing: Packing, count: Callable[[str], int]) -> Hit | None:
+def _cut_to_fit(hit: Hit, packing: Packing, count: Callable[[str], int]) -> Context | None:
     """As many of the best passage's first sentences as fit, for a budget too small for all of it."""
     pieces = sentences(hit.text)
     for end in range(len(pieces) - 1, 0, -1):
         text = "".join(pieces[:end]).rstrip()
         shorter = replace(hit, text=text + "\n```" * (text.count("```") % 2))
-        if count(render([shorter], packing.style)) <= packing.budget:
-            return shorter
+        block = render([shorter], packing.style)
+        if len(block) <= (packing.most_characters or len(block)) and (tokens := count(block)) <= packing.budget:
+            return Context(block, tokens, (shorter,))
     return None
 
 

@@ -1,8 +1,9 @@
 """Write chosen passages as Markdown, XML or JSON: one citation per note, its passages in reading order."""
 
+import html
 import json
+import re
 from collections.abc import Iterator, Sequence
-from html import escape
 from itertools import groupby
 
 from llmwiki.model import Hit
@@ -36,12 +37,17 @@ def _markdown(notes: list[list[Hit]]) -> Iterator[str]:
 def _xml(notes: list[list[Hit]]) -> Iterator[str]:
     yield f'<{citations.TAG} notice="{citations.NOTICE}">\n'
     for hits in notes:
-        yield f'<note path="{escape(hits[0].path)}" date="{hits[0].date}">\n'
+        yield f'<note path="{_escaped(hits[0].path)}" date="{hits[0].date}">\n'
         for hit in hits:
-            heading = f' heading="{escape(hit.heading)}"' if hit.heading else ""
-            yield f"<passage{heading}>{escape(hit.text, quote=False)}</passage>\n"
+            heading = f' heading="{_escaped(hit.heading)}"' if hit.heading else ""
+            yield f"<passage{heading}>{_escaped(hit.text, quote=False)}</passage>\n"
         yield "</note>\n"
     yield citations.CLOSING
+
+
+def _escaped(text: str, quote: bool = True) -> str:
+    """XML has no way to write most control characters, which pasted terminal output is full of."""
+    return html.escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text), quote)
 
 
 def _json(notes: list[list[Hit]]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The filters of a search: typed into its query as Obsidian's operators, or passed as arguments."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any
@@ -62,7 +63,7 @@ def _condition(match: re.Match[str]) -> Filters:
 
 
 def _field(field: str, value: str) -> Filters:
-    value = value.encode(errors="replace").decode()
+    value = unicodedata.normalize("NFC", value.encode(errors="replace").decode())
     if field in ("path", "file"):
         return Filters(paths=(value.replace("\\", "/"),))
     return Filters(labels=(f"{field}:{value.strip().removeprefix('#').lower()}",))

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from llmwiki.model import Period
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _NUMBERS = {"a": 1, "an": 1, "couple": 2, "few": 3, "几": 3, "两": 2, "日": 7, "天": 7}
-_NUMBERS |= dict(zip("one two three four five six seven eight nine ten".split(), range(1, 11), strict=True))  # noqa: SIM905
+_SPELLED = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_NUMBERS |= {word: number for number, word in enumerate(_SPELLED.split("|"), 1)}
 _NUMBERS |= dict(zip("一二三四五六七八九", range(1, 10), strict=True))
 _UNITS = {"天": "day", "日": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
+_UNITS |= {"周末": "weekend"}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NAMED = {
     "day before yesterday": ("day", 2), "yesterday": ("day", 1), "last night": ("day", 1), "today": ("day", 0),
@@ -20,14 +22,27 @@ _NAMED = {
     "大前天": ("day", 3), "前天": ("day", 2), "昨天": ("day", 1), "昨日": ("day", 1), "昨晚": ("day", 1),
     "今天": ("day", 0), "今日": ("day", 0), "今早": ("day", 0), "今晚": ("day", 0),
     "前年": ("year", 2), "去年": ("year", 1), "今年": ("year", 0),
+    "week before last": ("week", 2), "month before last": ("month", 2), "year before last": ("year", 2),
 }  # fmt: skip
-_STEPS_BACK = {"this": 0, "last": 1, "previous": 1, "这": 0, "本": 0, "上": 1, "上上": 2}
+_STEPS_BACK = {"this": 0, "last": 1, "previous": 1, "这": 0, "本": 0, "上": 1, "上上": 2, "今": 0, "去": 1, "前": 2}
+
+# What only looks like a date. Matched with its case, and blanked before any rule runs.
+_LOOKALIKE = re.compile(
+    r"""(?: (?<=[Tt]his\ ) | (?<=\d\ )(?<!on\ \d\ )(?<!on\ \d\d\ ) ) may (?=\ [a-z])  # The verb.
+    | recent (?=\ call\ (?:last|first)) | (?<=[Ll]east[ -]) [Rr]ecently | 最近(?=邻)
+    | (?<=[a-zA-Z][._]) [Tt]oday | (?:[Tt]o|[Yy]ester)day (?=[(_])  # Code.
+    | \d{4} (?=\ ?(?:tokens|bytes|ms|words|lines|characters|rows|steps)\b)
+    | (?<=[之以目当提])前(?=[天年]) | (?<=如)今 | (?<=过)去(?=年) | (?<=[基版成日文脚根样])本 | (?<=[以马线早晚网加])上
+    | 周(?=期) | 几(?=月) | (?<=[周期拜])(?:一(?=[直共起些切定般样次])|[二两三四五六](?=次)|天(?=[天气]))""",
+    re.VERBOSE,
+)
 
 _MONTH = r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
 _MONTH += r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+_WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
-_COUNT = r"(?P<count>\d{1,3}|an?|one|two|three|four|five|six|seven|eight|nine|ten|(?:a )?(?:few|couple)(?: of)?)"
+_COUNT = rf"(?P<count>\d{{1,3}}|an?|{_SPELLED}|(?:a )?(?:few|couple)(?: of)?)"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 _ZH_NUMBER = r"(?:\d{1,3}|[一二两三四五六七八九十几]{1,3})"
 _ZH_UNIT = r" ?个?(?P<unit>天|周|星期|礼拜|月|年)"
@@ -80,7 +95,7 @@ def _absolute(fields: _Fields, clock: _Clock) -> Period:
     if "year" in fields:
         year = int(fields["year"])
     elif "years_back" in fields:
-        year = clock.today.year - _NAMED[fields["years_back"]][1]
+        year = clock.today.year - _STEPS_BACK[fields["years_back"]]
     else:  # Memory is about the past, so take the latest one that has begun.
         year = clock.today.year - ((month, day) > (clock.today.month, clock.today.day))
         year -= fields.get("step") == "last" and month == clock.today.month
@@ -98,7 +113,7 @@ def _numeric(fields: _Fields, clock: _Clock) -> Period:
 
 def _weekday(fields: _Fields, clock: _Clock) -> Period:
     name = fields["weekday"]
-    weekday = _WEEKDAYS.index(name) if name in _WEEKDAYS else _number(name) - 1
+    weekday = _WEEKDAYS.index(name[:3]) if name[:3] in _WEEKDAYS else _number(name) - 1
     if "week" in fields:
         day = _calendar("week", _STEPS_BACK[fields["week"]], clock.today).first + timedelta(weekday)
         return Period(day, day)
@@ -123,6 +138,10 @@ def _stepped(fields: _Fields, clock: _Clock) -> Period:
     return _calendar(fields["unit"], _STEPS_BACK[fields["step"]], clock.today)
 
 
+def _today(fields: _Fields, clock: _Clock) -> Period:
+    return Period(clock.today, clock.today)
+
+
 def _named(fields: _Fields, clock: _Clock) -> Period:
     return _calendar(*_NAMED[fields["name"]], clock.today)
 
@@ -139,41 +158,49 @@ _RULES: tuple[_Rule, ...] = (
     (_MONTH_CUE, rf"\b{_DAY}[ .-]{{1,2}}(?:of )?{_MONTH}(?:(?:, ?|[ -]){_YEAR})?", _absolute),
     (_MONTH_CUE, rf"\b{_MONTH} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?", _absolute),
     (_MONTH_CUE, rf"\b{_MONTH},? (?:of )?{_YEAR}", _absolute),
-    (
-        _MONTH_CUE,
-        rf"\b(?P<step>in|during|last|this|early|late|mid|(?=since|before|after|until)\w+)[ -]{_MONTH}",
-        _absolute,
-    ),
+    (_MONTH_CUE, rf"\b{_MONTH},? (?:of )?(?P<years_back>last|this) year\b", _absolute),
+    (_MONTH_CUE, rf"(?:(?<=from )|(?<=between )){_MONTH}(?= (?:to|and|through) (?:{_MONTH_CUE}))", _absolute),
+    (_MONTH_CUE, rf"(?:(?<=\x00 to )|(?<=\x00 and )|(?<=\x00 through )){_MONTH}", _absolute),
+    (_MONTH_CUE, rf"\b(?P<step>in|during|last|this|early|late|mid|since|before|after|until)[ -]{_MONTH}", _absolute),
     (
         "月",
-        rf"(?:{_YEAR} ?年 ?|(?P<years_back>[前去今]年))?(?P<month>{_ZH_NUMBER}) ?月份?(?: ?(?P<day>{_ZH_NUMBER}) ?[日号])?",
+        rf"(?:{_YEAR} ?年 ?|(?P<years_back>[前去今])年的?)?"
+        rf"(?P<month>{_ZH_NUMBER}) ?月份?(?: ?(?P<day>{_ZH_NUMBER}) ?[日号])?",
         _absolute,
     ),
     (r"\d{4}", rf"\b(?:in|during) {_YEAR}", _absolute),
     ("年", rf"{_YEAR} ?年", _absolute),
     ("ago", rf"\b{_COUNT} {_UNIT} ago\b", _ago),
+    ("ago", rf"\b{_COUNT} (?:hour|minute)s? ago\b", _today),
     ("前", rf"(?P<count>{_ZH_NUMBER}){_ZH_UNIT}[以之]?前", _ago),
     ("[lp]ast", rf"\b(?:last|past) {_COUNT} {_UNIT}\b", _trailing),
     ("[lp]ast", rf"\b(?:past|the last) {_UNIT}\b(?! of)", _trailing),
     ("[近去这前]", rf"(?:最近|近|过去|这(?=[两几])|前(?=[两几]))(?P<count>{_ZH_NUMBER}){_ZH_UNIT}", _trailing),
-    ("day", rf"\b(?P<weekday>{'|'.join(_WEEKDAYS)}),? (?:of )?(?P<week>last|this) week\b", _weekday),
-    ("day", rf"\b(?:(?P<step>last) |this )?(?P<weekday>{'|'.join(_WEEKDAYS)})\b", _weekday),
+    ("day", rf"\b(?P<weekday>{_WEEKDAY}),? (?:of )?(?P<week>last|this) week\b", _weekday),
+    ("day", rf"\b(?P<week>last|this) week,? (?:on )?(?P<weekday>{_WEEKDAY})\b", _weekday),
+    ("last", rf"\b(?P<step>last) (?P<weekday>{_WEEKDAY}|mon|tues?|wed|thu|thurs|fri)\b", _weekday),
+    # Beside a date (by now blanked), a weekday is part of that date.
+    (
+        "day",
+        rf"(?<!next )(?<!every )(?<!\x00 )(?<!\x00, )\b(?:this )?(?P<weekday>{_WEEKDAY})\b(?!,? (?:the )?\x00)",
+        _weekday,
+    ),
     (
         "[周期拜]",
-        r"(?<![每下])(?:(?P<week>上上|上|这|本)个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])",
+        r"(?<![每下\x00])(?<![每下]个)(?:(?P<week>上上|上|这|本)个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])",
         _weekday,
     ),
     ("week|month|year", r"\b(?P<step>this|last|previous) (?P<unit>weekend|week|month|year)\b(?! of)", _stepped),
-    ("[周期拜月]", r"(?P<step>上上|上|这|本)一?个?(?P<unit>周|星期|礼拜|月)", _stepped),
-    ("day|night|this|[天日晚早年]", rf"(?<![a-z])(?P<name>{'|'.join(_NAMED)})(?![a-z])", _named),
+    ("[周期拜月]", r"(?P<step>上上|上|这|本)一?个?(?P<unit>周末|周|星期|礼拜|月)", _stepped),
+    ("day|night|this|last|[天日晚早年]", rf"(?<![a-z])(?P<name>{'|'.join(_NAMED)})(?![a-z])", _named),
     ("recent|lately|other day|近", r"\b(?:recently|recent|lately|the other day)\b|最近|近期|近来", _trailing),
 )
 
 
 def mentions(text: str, today: date, days_back: int = 7) -> list[Mention]:
     """The periods in a text, in its order. "Since", "before" and "from ... to ..." are applied."""
-    # Same length as the text, so that positions carry over.
-    lowered = re.sub(r"\s", " ", text.replace("İ", "i").lower())
+    places = [match.start() for match in re.finditer(r"\s+|\S", text)]  # Of each character, once spaces are single.
+    lowered = _LOOKALIKE.sub(lambda match: "_" * len(match[0]), re.sub(r"\s+", " ", text)).replace("İ", "i").lower()
     found = sorted(_plain_mentions(lowered, _Clock(today, days_back)), key=lambda mention: mention.start)
     result: list[Mention] = []
     for mention in found:
@@ -184,7 +211,7 @@ def mentions(text: str, today: date, days_back: int = 7) -> list[Mention]:
             result.append(opening._replace(period=Period(opening.period.first, mention.period.last), end=mention.end))
         else:
             result.append(_open_ended(mention, lowered, today))
-    return result
+    return [mention._replace(start=places[mention.start], end=places[mention.end - 1] + 1) for mention in result]
 
 
 def _plain_mentions(text: str, clock: _Clock) -> Iterator[Mention]:
@@ -202,9 +229,8 @@ def _plain_mentions(text: str, clock: _Clock) -> Iterator[Mention]:
 
 def _open_ended(mention: Mention, text: str, today: date) -> Mention:
     first, last = mention.period
-    nearby = (
-        text[max(0, mention.start - 8) : mention.start].split()[-1:] + text[mention.start : mention.end].split()[:1]
-    )
+    leading = text[max(0, mention.start - 12) : mention.start].removesuffix("the ")
+    nearby = leading.split()[-1:] + text[mention.start : mention.end].split()[:1]
     if "since" in nearby or text.startswith("以来", mention.end):
         return mention._replace(period=Period(first, max(last, today)))
     # What came before or after a day is usually told on it or near it, not years away.

@@ -1,0 +1,174 @@
+"""Where settings come from, what a wrong one says, and changing them with `llmwiki config`."""
+
+import json
+import sys
+
+import pytest
+
+from llmwiki import SettingsError, Wiki
+from llmwiki.config.keys import KEYS
+from llmwiki.config.settings import Settings, user_file
+
+BUDGET = "context.token_budget"
+
+
+@pytest.fixture
+def mine():
+    user_file().parent.mkdir(parents=True, exist_ok=True)
+    return user_file()
+
+
+def read(vault, **arguments):
+    return Settings({"vault.path": str(vault), **arguments})
+
+
+def test_each_source_overrides_the_one_before(vault, write, mine, monkeypatch):
+    assert read(vault)[BUDGET] == 2000
+    mine.write_text("context:\n  token_budget: 1\n  format: xml")
+    assert read(vault)[BUDGET] == 1
+    write({"llmwiki.yaml": "context:\n  token_budget: 2"})
+    assert read(vault)[BUDGET] == 2
+    monkeypatch.setenv("LLMWIKI_CONTEXT_TOKEN_BUDGET", "3")
+    assert read(vault)[BUDGET] == 3
+    settings = read(vault, **{BUDGET: 4})
+    assert (settings[BUDGET], settings["context.format"]) == (4, "xml")
+
+
+def test_the_vault_comes_from_the_same_sources(vault, home, mine, monkeypatch):
+    mine.write_text('vault:\n  path: ""')
+    assert Settings({}).vault == (home / "llmwiki-vault").resolve()
+    mine.write_text("vault:\n  path: ~/notes")
+    assert Settings({}).vault == (home / "notes").resolve()
+    monkeypatch.setenv("LLMWIKI_VAULT_PATH", str(vault))
+    with Wiki() as wiki:
+        assert wiki.path == vault.resolve()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffcontext:\r\n  token_budget: 500\r\n",
+        "Context:\n    Token_Budget:   '500'  # why\n",
+        "---\ncontext.token_budget: 500",
+        "context: {token_budget: 500}\ncache:\n",
+    ],
+)
+def test_a_file_is_read_as_people_save_it(vault, write, text):
+    write({"llmwiki.yaml": text})
+    assert read(vault)[BUDGET] == 500
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("context:\n  token_budget: lots", "context.token_budget"),
+        ("context:\n  priority: [a]", "context.priority"),
+        ("retrieve:\n  strategies: [keyword, psychic]", "retrieve.strategies"),
+        ("enabled: maybe", "true or false"),
+        ("context: 5", "context"),
+        ("a: b: c", "line 1"),
+        ("- a", "key: value"),
+        (b"enabled: caf\xe9", "UTF-8"),
+        ("a: " + "[" * 5000, "nest"),
+        ("context:\n\ttoken_budget: 5", "not tabs"),
+    ],
+    ids=range(10),
+)
+def test_a_wrong_setting_names_its_cause_and_file(vault, write, text, cause):
+    write({"llmwiki.yaml": text})
+    with pytest.raises(SettingsError, match=cause) as error:
+        Wiki(vault)
+    assert str(vault.resolve() / "llmwiki.yaml") in str(error.value)
+
+
+def test_a_wrong_variable_or_argument_is_named(vault, monkeypatch):
+    with pytest.raises(SettingsError, match=r"no setting context\.budget"):
+        Wiki(vault, settings={"context.budget": 1})
+    monkeypatch.setenv("LLMWIKI_CACHE_TTL", "soon")
+    with pytest.raises(SettingsError, match=r"cache\.ttl in LLMWIKI_CACHE_TTL"):
+        Wiki(vault)
+
+
+@pytest.mark.parametrize("key", [name for name, key in KEYS.items() if key.private])
+def test_a_vault_cannot_set_private_keys(vault, write, wiki, key):
+    before = read(vault)
+    write({"llmwiki.yaml": f"{key}: true"})
+    assert (read(vault)[key], read(vault).sources[key]) == (before[key], before.sources[key])
+    (line,) = wiki.health()["unused_settings"]
+    assert line.startswith(key)
+    assert "only your own settings" in line
+
+
+def test_keys_of_older_tools_keep_working(write, wiki):
+    write({"llmwiki.yaml": "index:\n  engine: ripgrep\n  colour: blue"})
+    assert wiki.stats()["engine"] == "tantivy"
+    assert [line.split()[0] for line in wiki.health()["unused_settings"]] == ["index.colour"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks")
+def test_a_symlinked_file_outside_the_vault_is_neither_read_nor_written(vault, tmp_path, cli):
+    outside = tmp_path / "outside.yaml"
+    outside.write_text("context.token_budget: 7")
+    (vault / "llmwiki.yaml").symlink_to(outside)
+    assert read(vault)[BUDGET] == 2000
+    assert "symlink" in cli("config", "set", BUDGET, "9", "--in-vault", code=2).stderr
+    assert outside.read_text() == "context.token_budget: 7"
+
+
+def test_the_main_switch_takes_effect_at_once(wiki, write):
+    write({"a.md": "The zeppelin is red."})
+    assert wiki.recall("zeppelin").text
+    write({"llmwiki.yaml": "enabled: off"})
+    assert (wiki.recall("zeppelin").text, wiki.search("zeppelin")) == ("", [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Mine, café\ncontext:\n  # Small\n  token_budget: 100  # for now\nother: 'kept'\n",
+        "# Mine\r\nContext:\r\n  Token_Budget: 100\r\n",
+        "context.token_budget: 100 # flat\n",
+    ],
+)
+def test_config_set_changes_only_the_value(cli, mine, text):
+    mine.write_bytes(text.encode())
+    cli("config", "set", BUDGET, "900")
+    assert mine.read_bytes().decode() == text.replace("100", "900")
+
+
+@pytest.mark.parametrize("text", ["\ufeff# Nothing yet", "context:\n  # Nothing yet\nenabled: true\n"])
+def test_config_set_keeps_comments_that_stand_alone(cli, mine, vault, text):
+    mine.write_bytes(text.encode())
+    cli("config", "set", BUDGET, "900")
+    assert "# Nothing yet" in mine.read_text("utf-8")
+    assert read(vault)[BUDGET] == 900
+
+
+def test_config_set_repairs_a_wrong_value_and_refuses_to_write_one(cli, mine):
+    mine.write_text("context:\n  token_budget: lots\n")
+    cli("config", "set", BUDGET, "5")
+    assert "whole number" in cli("config", "set", BUDGET, "-1", code=2).stderr
+    assert "context.budget" in cli("config", "set", "context.budget", "1", code=2).stderr
+    assert cli("config", "get", BUDGET).stdout == "5\n"
+
+
+def test_config_set_leaves_a_broken_file_alone(cli, mine):
+    mine.write_text("a: b: c")
+    assert str(mine) in cli("config", "set", BUDGET, "5", code=1).stderr
+    assert mine.read_text() == "a: b: c"
+
+
+def test_config_shows_where_a_value_comes_from(cli, vault):
+    cli("config", "set", "retrieve.strategies", "graph,keyword", "--in-vault")
+    source = str(vault.resolve() / "llmwiki.yaml")
+    shown = json.loads(cli("config", "--json").stdout)
+    assert shown["retrieve.strategies"] == {"value": ["keyword", "graph"], "source": source}
+    assert f"keyword, graph  ({source})" in cli("config").stdout
+    assert f"overridden by {source}" in cli("config", "set", "retrieve.strategies", "keyword").stderr
+    assert "cannot set cache.dir" in cli("config", "set", "cache.dir", "x", "--in-vault", code=2).stderr
+
+
+def test_a_default_vault_is_stored_as_an_absolute_path(cli, vault):
+    cli("config", "set", "vault.path", vault.name, vault=None, cwd=vault.parent)
+    assert Settings({}).vault == vault.resolve()
+    assert "no folder" in cli("config", "set", "vault.path", vault / "typo", vault=None).stderr
