@@ -42,6 +42,8 @@ class Update:
 
     def apply(self, listing: Listing, changed: list[str], removed: list[str], progress: Progress | None) -> None:
         meta = self._catalogue.meta
+        known = {path for path, *_ in meta.get("problems", ())}
+        self._skipped += [f"Skipped {path}: {reason}." for path, reason, _ in listing.problems if path not in known]
         # The engine commits first. If we die before the catalogue does, this list tells the next update
         # which notes to distrust.
         self._catalogue.write_meta(pending=sorted({*meta["pending"], *changed, *removed}))

@@ -31,10 +31,10 @@ class Request(NamedTuple):
 def relevant(index: Index, request: Request) -> list[Hit]:
     """The passages that are worth a model's attention, best first: often none."""
     query, candidates = _prepare(index, request)
-    if query.titled or query.only_period or (query.has_topic and gate.words_agree(query, candidates)):
+    if query.titled or (query.has_topic and gate.words_agree(query, candidates)):
         return _ranked(query, candidates, request.strategies)
     # The period that a prompt names can have an answer in words that the gate finds too weak.
-    if query.periods and query.has_topic:
+    if query.only_period or (query.periods and query.has_topic):
         return _ranked(query, candidates, ("temporal",))
     return []
 

@@ -90,7 +90,8 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     note.tags += [tag for tag in tags if len(tag.split()) == 1 and not tag.isdigit()]
     note.aliases = list(dict.fromkeys(texts(properties, "aliases")))
     note.title = next(iter(texts(properties, "title")), note.title)
-    note.links += filter(None, (inline.property_link(v) for key in properties for v in texts(properties, key.lower())))
+    items = (item for value in properties.values() for item in (value if isinstance(value, list) else [value]))
+    note.links += filter(None, (inline.property_link(item) for item in items if isinstance(item, str)))
     note.supersedes = [inline.property_link(value) or value for value in texts(properties, "supersedes")]
     note.expires = next(iter(_days(note, "expires", required=True)), None)
     days = [named_day, *(day for key in _DATE_KEYS for day in _days(note, key, required=False))]
