@@ -229,3 +229,10 @@ def test_recall_takes_filters_as_arguments(wiki, journal):
 def test_a_wrong_argument_is_named(wiki, wrong):
     with pytest.raises(InputError, match=f"{next(iter(wrong))} must be"):
         wiki.recall("zeppelin", **wrong)
+
+
+def test_a_small_vault_answers_a_question_with_a_word_that_it_lacks(wiki, write):
+    write(
+        {"Ship.md": "The zeppelin belongs to [[Guild]].", "Guild.md": "Based in [[Porto]].", "Porto.md": "A harbour."}
+    )
+    assert [hit.path for hit in wiki.recall("who flies the zeppelin").hits] == ["Ship.md", "Guild.md", "Porto.md"]

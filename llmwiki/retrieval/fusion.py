@@ -13,7 +13,7 @@ def fuse(rankings: Mapping[str, Ranking]) -> tuple[dict[int, float], dict[int, d
     ranks: defaultdict[int, dict[str, int]] = defaultdict(dict)
     for strategy, ranking in rankings.items():
         weight = weights.STRATEGIES[strategy] * ranking.evidence
-        floor = weights.FLOOR * max(ranking.scores.values(), default=0)
+        floor = weights.FLOORS[strategy] * max(ranking.scores.values(), default=0)
         for rank, passage in enumerate(best_first(ranking.scores)[: weights.CANDIDATES], 1):
             if ranking.scores[passage] < floor:
                 break

@@ -166,6 +166,8 @@ class _Reader:
     def _known(self, terms: list[str], weight: float, topical: bool) -> Word:
         counts = {term: count for term in terms if (count := self._index.engine.frequency(term))}
         rarity = math.log(1 + (self._size + 1) / (sum(counts.values()) + 0.5))
+        if not counts and self._size < weights.SMALL_VAULT:
+            rarity *= weights.UNKNOWN_IN_SMALL_VAULT
         return Word(tuple(counts), weight, rarity, topical, sum(counts.values()))
 
     def _corrected(self, text: str) -> Word | None:

@@ -44,6 +44,9 @@ STRATEGIES = {"keyword": 1.0, "graph": 0.8, "temporal": 1.5}
 # The gate.
 LONG_PROMPT_WORDS = 16  # Past this many, two words meet by chance, so three must.
 LONE_WORD_SHARE = 0.36  # One word is enough if it holds this much of the prompt's information.
+# A vault of fewer passages lacks most everyday words, so a word that it lacks says less about the prompt.
+SMALL_VAULT, UNKNOWN_IN_SMALL_VAULT = 300, 0.5
 NAMED_SHARE = 0.2  # So is a title or alias that holds this much.
 NAME_PASSAGES = 4  # So is a capitalised word that is in this many passages: a subject of the vault.
-FLOOR = 0.15  # Below this share of a strategy's best score, the rest is padding.
+# Below this share of a strategy's best score, the rest is padding. The graph's leaves room for a second hop.
+FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15}
