@@ -3,12 +3,15 @@
 The names exported here are the whole public Python API. Submodules are private.
 """
 
-from llmwiki.errors import InputError, LlmwikiError, NotFoundError, SettingsError, VaultError
-from llmwiki.model import Context, Hit, Note
+from llmwiki.errors import BusyError, ConflictError, InputError, LlmwikiError, NotFoundError, SettingsError, VaultError
+from llmwiki.model import Change, Context, Hit, Note, Turn
 from llmwiki.wiki import Wiki
 
 __version__ = "0.1.0"
 __all__ = [
+    "BusyError",
+    "Change",
+    "ConflictError",
     "Context",
     "Hit",
     "InputError",
@@ -16,6 +19,7 @@ __all__ = [
     "NotFoundError",
     "Note",
     "SettingsError",
+    "Turn",
     "VaultError",
     "Wiki",
 ]

@@ -21,6 +21,10 @@ class NotFoundError(LlmwikiError, LookupError):
     """The note, turn or change that was named does not exist."""
 
 
+class ConflictError(LlmwikiError):
+    """A file has changed since the edit was worked out, so nothing was written."""
+
+
 class BusyError(LlmwikiError):
     """Another process holds a lock, or the work would not fit the caller's time."""
 

@@ -137,3 +137,31 @@ class Turn:
     project: str | None = None
     host: str | None = None
     path: str = ""
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str
+    result: str
+
+
+class Edit(NamedTuple):
+    """A change to one file, which applies only while the file still holds `before`. None means no file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """An entry of the history. `id` is None for a preview, and when history is off."""
+
+    id: str | None
+    when: datetime
+    summary: str
+    paths: tuple[str, ...]
+    undoes: str | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | {"when": self.when.isoformat()}

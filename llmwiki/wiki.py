@@ -1,27 +1,25 @@
-"""The facade. It wires the layers together and has no logic of its own."""
+"""The facade. It wires the layers together and has no logic of its own.
+
+What only writing needs is imported where it is used, so that a recall does not pay for it.
+"""
 
 import os
 import threading
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from llmwiki.config.settings import Settings
 from llmwiki.context.assembler import Packing, assemble
-from llmwiki.context.cache import ContextCache
 from llmwiki.errors import InputError
 from llmwiki.index import reports
-from llmwiki.index.store import Index
-from llmwiki.model import Context, Filters, Hit, Note, Progress, local_time
+from llmwiki.model import Change, Context, Filters, Hit, Note, Progress, Turn, local_time
 from llmwiki.retrieval import operators, retriever
 from llmwiki.retrieval.operators import Day, Names
+from llmwiki.vault.projects import project_id
+from llmwiki.wiring import Parts
 
-
-class _Parts(NamedTuple):
-    settings: Settings
-    index: Index  # type: ignore[assignment]
-    cache: ContextCache
+Project = str | os.PathLike[str] | None  # A folder in the project, or its name.
 
 
 class Wiki:
@@ -42,7 +40,7 @@ class Wiki:
             self._arguments["vault.path"] = os.path.abspath(os.path.expanduser(path))
         self._progress = progress
         self._mutex = threading.RLock()
-        self._wired = self._wire()
+        self._wired = Parts(self._arguments, self._progress)
 
     def __enter__(self) -> Self:
         return self
@@ -74,10 +72,14 @@ class Wiki:
         path: Names = None,
         kind: Names = None,
         tool: Names = None,
+        project: Project = None,
         since: Day = None,
         until: Day = None,
     ) -> Context:
-        """The block that a model should get for a prompt. The prompt is always plain text."""
+        """The block that a model should get for a prompt. The prompt is always plain text.
+
+        Memories of `project` rank higher.
+        """
         settings = self._parts().settings
         filters = operators.from_arguments(
             local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool
@@ -87,7 +89,8 @@ class Wiki:
             settings.choose("context.priority", "priority", priority),
             settings.choose("context.format", "format", format),
         )
-        return self._recall(self._request(query, strategies, now, filters), packing)
+        request = self._request(query, strategies, now, filters)._replace(project=project_id(project))
+        return self._recall(request, packing)
 
     def search(
         self,
@@ -100,14 +103,16 @@ class Wiki:
         path: Names = None,
         kind: Names = None,
         tool: Names = None,
+        project: Project = None,
         since: Day = None,
         until: Day = None,
         all: bool = False,
     ) -> list[Hit]:
         """The best notes, one hit each. The query may hold operators. `all` includes superseded and expired notes."""
-        settings, index, _ = self._parts()
+        parts = self._parts()
+        settings, index = parts.settings, parts.index
         filters = operators.from_arguments(
-            local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool
+            local_time(now).date(), since, until, tag=tag, path=path, kind=kind, tool=tool, project=project_id(project)
         )
         request = self._request(query, strategies, now, filters)._replace(include_retired=all)
         count = settings.choose("retrieve.default_top_k", "top_k", top_k)
@@ -125,12 +130,101 @@ class Wiki:
 
     def health(self) -> dict[str, Any]:
         """Skipped files, broken properties, dead links, orphans, duplicate ids and unused settings."""
-        settings, index, _ = self._parts()
+        parts = self._parts()
+        settings, index = parts.settings, parts.index
         return index.read(lambda: reports.health(index)) | {"unused_settings": settings.unused}
 
     def stats(self) -> dict[str, Any]:
-        settings, index, _ = self._parts()
+        parts = self._parts()
+        settings, index = parts.settings, parts.index
         return index.read(lambda: reports.stats(index)) | {"enabled": settings["enabled"]}
+
+    def capture(
+        self,
+        user: str,
+        assistant: str,
+        session: str | None = None,
+        when: datetime | None = None,
+        *,
+        project: Project = None,
+        host: str | None = None,
+        tools: Iterable[Mapping[str, Any]] = (),
+    ) -> Turn | None:
+        """Append a turn to the chronicle, and return it as stored. None if it is empty, or capture is off.
+
+        Each of `tools` has a `name`, and may have `arguments` and a `result`.
+        """
+        from llmwiki.capture.exchange import Exchange
+
+        return self._parts().recorder.capture(Exchange(user, assistant, session, when, project, host, tools))
+
+    def turns(self) -> list[Turn]:
+        """Captured turns, oldest first."""
+        from llmwiki.vault.turns import all_turns
+
+        return all_turns(self._parts().settings)
+
+    def save(
+        self,
+        title: str,
+        body: str,
+        kind: str = "concept",
+        tags: Iterable[str] = (),
+        supersedes: Names = None,
+        *,
+        expires: Day = None,
+        project: Project = None,
+        source: str = "user",
+    ) -> str:
+        """Write a new note, and return its vault path. The notes that it `supersedes` are no longer recalled."""
+        from llmwiki.capture.saving import Draft, save
+
+        parts = self._parts()
+        replaced = [
+            parts.locate(name) for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name
+        ]
+        return save(parts.writer, Draft(title, body, kind, tags, replaced, expires, project, source))
+
+    def forget(self, path_or_turn_id: str, *, dry_run: bool = False) -> Change:
+        """Remove a note or a turn. The history keeps a copy until `purge_history`."""
+        from llmwiki.capture.forgetting import forget
+
+        parts = self._parts()
+        change = forget(parts.writer, str(path_or_turn_id), parts.locate, dry_run)
+        parts.index.refresh_if_built()
+        return change
+
+    def clear(self, confirm: str | None = None) -> Change:
+        """Remove what llmwiki wrote, if `confirm` is "clear my memory". Without it, only say what would go."""
+        from llmwiki.capture.forgetting import clear
+
+        parts = self._parts()
+        change = clear(parts.writer, confirm)
+        parts.index.refresh_if_built()
+        return change
+
+    def history(self, limit: int | None = None) -> list[Change]:
+        """The changes that were not appends, the latest first."""
+        return self._parts().history.changes(limit)
+
+    def diff(self, change: str | None = None) -> str:
+        """The unified diff of a change, by default the one that `rollback` would undo."""
+        from llmwiki.vault.undo import diff
+
+        return diff(self._parts().history.find(change)[1])
+
+    def rollback(self, change: str | None = None) -> Change:
+        """Undo a change, by default the latest. Raises ConflictError rather than destroy a later edit."""
+        from llmwiki.vault.undo import rollback
+
+        return rollback(self._parts().writer, change)
+
+    def purge_history(self) -> None:
+        """Erase the history, and the traces that forgotten text may have left in the index."""
+        parts = self._parts()
+        with parts.writer.locked():
+            parts.history.purge()
+        parts.index.sync(rebuild=True)
 
     def _request(
         self, query: str, strategies: Iterable[str] | None, now: datetime | None, filters: Filters
@@ -143,7 +237,7 @@ class Wiki:
         return retriever.Request(text, chosen, local_time(now).date(), settings["retrieve.days_back"], filters)
 
     def _recall(self, request: retriever.Request, packing: Packing) -> Context:
-        settings, index, cache = self._wired
+        settings, index, cache = self._wired.settings, self._wired.index, self._wired.cache
 
         def compute() -> Context:
             return assemble(retriever.relevant(index, request), packing, index.count_tokens)
@@ -152,15 +246,10 @@ class Wiki:
             return Context()
         return index.read(lambda: cache.get((index.generation, request, packing), compute))
 
-    def _parts(self) -> _Parts:
+    def _parts(self) -> Parts:
         """The wiring, done again if a settings file has changed or the vault has come or gone."""
         with self._mutex:
             if self._wired.settings.outdated():
-                previous, self._wired = self._wired, self._wire()
+                previous, self._wired = self._wired, Parts(self._arguments, self._progress)
                 previous.index.close()
             return self._wired
-
-    def _wire(self) -> _Parts:
-        settings = Settings(self._arguments)
-        settings.require_vault()
-        return _Parts(settings, Index(settings, self._progress), ContextCache(settings))

@@ -14,6 +14,8 @@ from llmwiki.errors import InputError, LlmwikiError
 # Each module loads only when one of its commands runs.
 _MODULES = {
     "reading": ("recall", "search"),
+    "writing": ("capture", "save", "forget", "clear"),
+    "recovering": ("history", "rollback", "backup"),
     "inspecting": ("graph", "health", "stats"),
     "setting_up": ("init", "index", "config", "completion"),
 }

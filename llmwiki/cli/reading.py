@@ -23,6 +23,7 @@ _retrieval_options = options(
     click.option("--path", multiple=True, help="Only notes whose path contains this."),
     click.option("--kind", multiple=True, help="Only this kind: note, chronicle, raw, distilled, decision, ..."),
     click.option("--tool", multiple=True, help="Only rounds that used this tool."),
+    click.option("--project", metavar="FOLDER|NAME", help="A project, which recall favours and search keeps to."),
     click.option("--since", metavar="DATE", help='Only from this day on: 2026-03-02, "last week", ...'),
     click.option("--until", metavar="DATE", help="Only up to and including this day."),
     click.option("--now", type=Moment(), help="Read dates as if it were this time."),

@@ -35,6 +35,7 @@ vault_option = click.option(
     help="The vault to use.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -98,6 +99,22 @@ def as_typed(value: Any) -> str:
     if isinstance(value, tuple):
         return ", ".join(value)
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def confirm(question: str) -> None:
+    try:
+        agreed = click.confirm(question, err=True)
+    except click.Abort:
+        raise click.ClickException("There was no answer, so nothing changed. --yes skips the question.") from None
+    if not agreed:
+        raise click.ClickException("Nothing changed.")
+
+
+def print_diff(diff: str, err: bool = False) -> None:
+    for line in diff.split("\n"):
+        header = line.startswith(("+++ ", "--- "))
+        colour = None if header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
+        click.secho(printable(line), fg=colour, bold=header, err=err)
 
 
 def counted(number: int, noun: str) -> str:

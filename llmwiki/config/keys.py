@@ -1,5 +1,6 @@
 """Every setting, with its default and the values that it takes."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -56,6 +57,16 @@ def strategies(value: Any) -> tuple[str, ...]:
     return tuple(name for name in STRATEGIES if name in chosen)
 
 
+def patterns(value: Any) -> tuple[str, ...]:
+    sources = tuple(map(text, value)) if isinstance(value, list | tuple) else (text(value),)
+    try:
+        for source in sources:
+            re.compile(source)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"a list of regular expressions ({error})") from None
+    return tuple(filter(None, sources))
+
+
 KEYS = {
     "enabled": Key(True, switch, "The main switch. When off, nothing is recalled, searched, captured or saved."),
     "vault.path": Key("~/llmwiki-vault", text, "The vault. The default is created on the first write.", True),
@@ -76,6 +87,10 @@ KEYS = {
         one_of("cl100k_base", "estimate", tiktoken="cl100k_base"),
         "`cl100k_base`, or `estimate`, which counts high and needs no download.",
     ),
+    "capture.chronicle": Key(True, switch, "Append turns to the daily chronicle."),
+    "capture.raw": Key(True, switch, "Freeze turns that used tools into `raw/`, with their tool trace."),
+    "history.enabled": Key(True, switch, "Keep a recovery point for every change that is not an append."),
+    "privacy.patterns": Key((), patterns, "Regular expressions for more secrets to redact."),
     "cache.enabled": Key(True, switch, "Keep recent results in memory."),
     "cache.maxsize": Key(100, whole(0), "How many results to keep."),
     "cache.ttl": Key(300, whole(0), "How many seconds to keep a result."),

@@ -103,7 +103,10 @@ class Settings:
                 self._set(key, value, str(path))
 
     def _set(self, key: str, value: Any, source: str) -> None:
-        self._values[key], self.sources[key] = checked(key, value, source), source
+        value = checked(key, value, source)
+        if key == "privacy.patterns":  # They add up, so that a vault cannot switch off the user's own.
+            value = tuple(dict.fromkeys([*self[key], *value]))
+        self._values[key], self.sources[key] = value, source
 
 
 def checked(key: str, value: Any, source: str) -> Any:

@@ -70,6 +70,9 @@ class Index:
 
         return self._repairing(work)
 
+    def refresh_if_built(self) -> None:
+        self._repairing(lambda: self._open() and self._refresh())
+
     def close(self) -> None:
         with self._mutex:
             if self._opened:

@@ -48,6 +48,7 @@ class Update:
         # which notes to distrust.
         self._catalogue.write_meta(pending=sorted({*meta["pending"], *changed, *removed}))
         self._db.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
+        self._db.execute("PRAGMA secure_delete = FAST")  # What is forgotten should not linger in free space.
         self._db.execute("BEGIN IMMEDIATE")
         notes = [path for path in changed if listing.stamps[path]]
         size = sum(int(listing.stamps[path].split()[1]) for path in notes)

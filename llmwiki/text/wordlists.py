@@ -39,6 +39,14 @@ CONVERSATION_WORDS = _words("""
     спасибо да нет хорошо ладно привет дальше продолжай давай понятно отлично ок пожалуйста
 """)
 
+# Greetings, thanks and their answers. A turn of nothing else is not captured.
+COURTESIES = _words("""
+    hi hello hey morning evening night bye goodbye cheers thanks thank thx ty welcome appreciate appreciated lot
+    ok okay alright sure yep yeah yes got good great nice cool awesome perfect sounds noted understood lol haha
+    problem worries np glad happy pleasure anytime help helped helpful assist need know feel free ask questions
+    today day see later soon care take hope hear danke bitte merci gracias nada спасибо пожалуйста привет
+""")
+
 # What people ask of a period: "what did we decide last week" wants that week, not the word "decide".
 RECOLLECTION_WORDS = _words("""
     decide decision discuss talk chat conversation note entry log journal write wrote written learn remember remind

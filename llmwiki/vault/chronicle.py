@@ -6,14 +6,14 @@ anything unquoted is a person's own line. llmwiki-harness and dsh-llmwiki wrote 
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from hashlib import sha256
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from llmwiki.model import Turn
-from llmwiki.text.inert import restored
+from llmwiki.text.inert import inert, restored
 
 FOLDER = "chronicle/daily"
 
@@ -47,7 +47,7 @@ class Chronicle:
     def __init__(self, text: str, path: str, day: date) -> None:
         self.lines = text.split("\n")
         self.records: list[Record] = []
-        self._path, self._day = path, day
+        self.path, self._day = path, day
         self._ids: Counter[str] = Counter()
         headings = [(number, match) for number, line in enumerate(self.lines) if (match := _HEADING.match(line))]
         ends = [number for number, _ in headings[1:]] + [len(self.lines)]
@@ -81,13 +81,13 @@ class Chronicle:
         stamp = _FOOTER.match(self.lines[footer]) if footer else None
         second = int(stamp[2] if stamp else heading[3] or 0)
         when = datetime.combine(self._day, time(int(heading[1]), int(heading[2]), second))
-        session = (unquote(heading[4], errors="surrogatepass") if ours else heading[4].strip()) if heading[4] else None
-        details = {key: unquote(value) for key, value in re.findall(r" · (\w+): (\S+)", stamp[3] if stamp else "")}
+        session = (_unlabelled(heading[4]) if ours else heading[4].strip()) if heading[4] else None
+        details = {key: _unlabelled(value) for key, value in re.findall(r" · (\w+): (\S+)", stamp[3] if stamp else "")}
         identity = stamp[4] if stamp else turn_id(when, content_key(session, user, assistant))
         self._ids[identity] += 1
         if self._ids[identity] > 1:
             identity += f"-{self._ids[identity]}"
-        turn = Turn(identity, when, session, user, assistant, details.get("project"), details.get("host"), self._path)
+        turn = Turn(identity, when, session, user, assistant, details.get("project"), details.get("host"), self.path)
         self.records.append(Record(turn, [span.start, *owned, *([footer] if footer else [])], ours))
 
     def _quoted(self, span: range) -> tuple[dict[str, list[str]], list[int]]:
@@ -133,3 +133,63 @@ def content_key(session: str | None, user: str, assistant: str) -> str:
 
 def turn_id(when: datetime, key: str) -> str:
     return f"{when.year:04}{when:%m%d-%H%M}-{key}"
+
+
+def _unlabelled(text: str) -> str:
+    try:
+        return unquote(text, errors="surrogatepass")
+    except UnicodeDecodeError:  # A person typed a percent sign.
+        return text
+
+
+def key_of(identity: str) -> str:
+    return identity[len("YYYYMMDD-HHMM-") :][:12]
+
+
+def day_path(day: date, number: int) -> str:
+    """A day has a second file only when its first is full or unreadable."""
+    return f"{FOLDER}/{day}{f' {number}' * (number > 1)}.md"
+
+
+def link_to(turn: Turn) -> str:
+    return f"[[{turn.path.removesuffix('.md')}#^{turn.id}]]"
+
+
+def title_line(day: date) -> str:
+    return f"# Daily Chronicle: {day}\n"
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"> {line}" if line else ">" for line in inert(text).split("\n"))
+
+
+def turn_text(turn: Turn) -> str:
+    session = f" (session: {_label(turn.session)})" if turn.session else ""
+    details = "".join(f" · {key}: {_label(value)}" for key in ("project", "host") if (value := getattr(turn, key)))
+    return (
+        f"\n## {turn.when:%H:%M}{session}\n\n"
+        f"**User:**\n{quoted(turn.user)}\n\n"
+        f"**Assistant:**\n{quoted(turn.assistant)}\n\n"
+        f"%%llmwiki 1%% {turn.when:%H:%M:%S}{details} ^{turn.id}\n"
+    )
+
+
+def without_records(content: bytes, chronicle: Chronicle, records: Sequence[Record]) -> bytes | None:
+    """A file's bytes less some turns and the blank lines before their parts. None if only its title is left."""
+    lines = content.splitlines(keepends=True)
+    gone = {number for record in records for number in record.lines}
+    gone |= {number - 1 for number in gone if number and not chronicle.lines[number - 1].strip()}
+    kept = b"".join(line for number, line in enumerate(lines) if number not in gone)
+    return kept if without_title(kept).strip() else None
+
+
+def without_title(content: bytes) -> bytes:
+    first, _, rest = content.partition(b"\n")
+    return rest if _TITLE.match(first.decode("utf-8-sig", "replace")) else content
+
+
+def _label(text: str) -> str:
+    """Letters of any script stay readable. Whatever Markdown could act on is percent-encoded."""
+    return re.sub(
+        r"[^\w.@:/-]+", lambda match: quote(match[0], safe="", errors="surrogatepass").replace("~", "%7E"), text
+    )

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+STATE = ".llmwiki"
+JOURNAL = f"{STATE}/pending/journal.json"
+TOMBSTONES = f"{STATE}/forgotten"
 KIND_FOLDERS = {
     "entity": "entities",
     "concept": "concepts",
@@ -11,6 +14,11 @@ KIND_FOLDERS = {
     "project": "projects",
     "query": "queries",
 }
+
+
+def tombstone(turn_id: str) -> str:
+    """An empty file that marks a turn as forgotten. One file each, so that synced vaults merge without conflict."""
+    return f"{TOMBSTONES}/{turn_id}"
 
 
 def kind_of_folder(path: str) -> str | None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from llmwiki import limits
 from llmwiki.text.dates import written_day
-from llmwiki.text.inert import inert, readable
+from llmwiki.text.inert import inert, readable, restored
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import inline
+from llmwiki.vault import inline, rounds
 from llmwiki.vault.chronicle import Chronicle, is_chronicle
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import title_of
@@ -75,6 +75,8 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
         _read_properties(note, named_day)
         if is_chronicle(path, body) and (day := named_day or written_day(body[:40]) or next(iter(note.days), None)):
             _read_chronicle(note, Chronicle(body, path, day), day)
+        elif note.layer == "raw" and "llmwiki" in note.properties:
+            note.pieces += [piece for section in rounds.sections(body) for piece in _read_markdown(note, section)]
         else:
             note.pieces += _read_markdown(note, body)
     note.tags = list(dict.fromkeys(note.tags))
@@ -89,7 +91,7 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     tags = (tag.removeprefix("#").lower() for tag in texts(properties, "tags"))
     note.tags += [tag for tag in tags if len(tag.split()) == 1 and not tag.isdigit()]
     note.aliases = list(dict.fromkeys(texts(properties, "aliases")))
-    note.title = next(iter(texts(properties, "title")), note.title)
+    note.title = restored(next(iter(texts(properties, "title")), note.title))
     items = (item for value in properties.values() for item in (value if isinstance(value, list) else [value]))
     note.links += filter(None, (inline.property_link(item) for item in items if isinstance(item, str)))
     note.supersedes = [inline.property_link(value) or value for value in texts(properties, "supersedes")]

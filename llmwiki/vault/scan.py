@@ -15,10 +15,10 @@ PARSED = (".md", ".canvas")
 class Listing:
     """Every visible file, with a stamp that changes when it does. Attachments have an empty stamp."""
 
-    def __init__(self, root: Path, follow_symlinks: bool = False) -> None:
+    def __init__(self, root: Path, follow_symlinks: bool = False, only: str | None = None) -> None:
         self.stamps: dict[str, str] = {}
         self.problems: list[Problem] = []
-        self._follow = follow_symlinks
+        self._follow, self._only = follow_symlinks, only
         self._trees = [root]
         if root.is_dir():
             self._walk(str(root), "")
@@ -37,6 +37,8 @@ class Listing:
             if not prefix:
                 raise VaultError(f"Cannot read the vault {folder}: {error.strerror}.") from None
             return self._skip(prefix, f"unreadable ({error.strerror})")
+        if self._only and not prefix:  # One folder at the top, in any letter case.
+            entries = [entry for entry in entries if entry.name.lower() == self._only]
         if self._follow:  # Of two symlinks to one folder, the same one must win each time.
             entries.sort(key=lambda entry: entry.name)
         for entry in entries:

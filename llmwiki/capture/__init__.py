@@ -1,0 +1,1 @@
+"""From conversations to memory, and out of it again: capture, save, forget."""

@@ -1,0 +1,116 @@
+"""`history`, `rollback` and `backup`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from llmwiki.cli.shared import (
+    chosen_vault,
+    common_options,
+    confirm,
+    counted,
+    open_wiki,
+    print_diff,
+    print_json,
+    printable,
+    tell,
+    vault_option,
+    yes_option,
+)
+from llmwiki.config.settings import Settings
+
+
+@click.group(invoke_without_command=True)
+@click.option("--limit", type=click.IntRange(1), default=20, help="How many changes to list.")
+@common_options
+@click.pass_context
+def history(ctx: click.Context, limit: int, as_json: bool) -> None:
+    """List the changes that can be rolled back, the latest first."""
+    if ctx.invoked_subcommand:
+        return None
+    changes = open_wiki().history(limit)
+    if as_json:
+        return print_json([change.as_dict() for change in changes])
+    for change in changes:
+        click.echo(f"{click.style(change.id, fg='yellow')}  {change.when:%Y-%m-%d %H:%M}  {printable(change.summary)}")
+    return None if changes else tell("No changes yet. Captured turns are appended, and need no history.")
+
+
+@history.command("show")
+@click.argument("change", required=False)
+@vault_option
+def show_change(change: str | None) -> None:
+    """Print the diff of CHANGE, or of the one that rollback would undo."""
+    print_diff(open_wiki().diff(change))
+
+
+@history.command("purge")
+@yes_option
+@vault_option
+def purge_history(yes: bool) -> None:
+    """Erase the history for good, with whatever was forgotten."""
+    wiki = open_wiki()
+    if not yes:
+        confirm("Erase the history? Nothing can be rolled back afterwards.")
+    wiki.purge_history()
+    click.echo("The history is erased, and the index is rebuilt from the notes that remain.")
+
+
+@click.command()
+@click.argument("change", required=False)
+@yes_option
+@common_options
+def rollback(change: str | None, yes: bool, as_json: bool) -> None:
+    """Undo CHANGE, or the latest change. Repeat it to go further back.
+
+    It refuses if that would destroy a later edit.
+    """
+    wiki = open_wiki()
+    if not yes:
+        print_diff(wiki.diff(change), err=True)
+        confirm("Undo this change?")
+    done = wiki.rollback(change)
+    print_json(done.as_dict()) if as_json else click.echo(
+        f"{printable(done.summary)} ({counted(len(done.paths), 'file')})."
+    )
+
+
+@click.group()
+@vault_option
+def backup() -> None:
+    """Move a vault, with its history, as one zip file."""
+
+
+@backup.command("export")
+@click.argument("archive", type=click.Path(dir_okay=False, path_type=Path))
+@common_options
+def export_backup(archive: Path, as_json: bool) -> None:
+    """Write the vault to a new ARCHIVE."""
+    from llmwiki.vault.backup import export
+    from llmwiki.vault.writer import Writer
+
+    settings = Settings({"vault.path": open_wiki().path})
+    settings.require_vault()
+    with Writer(settings).still():
+        result = export(settings.vault, archive)
+    _report(result, f"to {archive}", as_json)
+
+
+@backup.command("import")
+@click.argument("archive", type=click.Path(dir_okay=False, path_type=Path))
+@common_options
+def import_backup(archive: Path, as_json: bool) -> None:
+    """Restore ARCHIVE as the vault, which must be new or empty."""
+    from llmwiki.vault.backup import restore
+
+    vault = Settings({"vault.path": chosen_vault()}).vault
+    _report(restore(archive, vault), f"to {vault}", as_json)
+
+
+def _report(result: dict[str, Any], place: str, as_json: bool) -> None:
+    if as_json:
+        return print_json(result)
+    for name in result.get("skipped", ()):
+        tell(f"Skipped {printable(str(name))}")
+    return click.echo(f"Wrote {counted(result['files'], 'file')} {place}.")

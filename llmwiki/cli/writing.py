@@ -1,0 +1,150 @@
+"""`capture`, `save`, `forget` and `clear`."""
+
+import json
+import sys
+from datetime import datetime
+from typing import Any
+
+import click
+
+from llmwiki.cli.shared import (
+    Moment,
+    common_options,
+    confirm,
+    open_wiki,
+    print_json,
+    printable,
+    read_stdin,
+    tell,
+    yes_option,
+)
+from llmwiki.errors import InputError
+from llmwiki.model import Change
+from llmwiki.vault.layout import KIND_FOLDERS
+
+_JSON_FIELDS = ("user", "assistant", "session", "when", "project", "host", "tools")
+_SYNONYMS = {"user_message": "user", "assistant_message": "assistant", "session_id": "session"}
+_MOST_PATHS = 20
+
+_project_option = click.option("--project", metavar="FOLDER|NAME", help="The project: a folder in it, or a name.")
+
+
+@click.command()
+@click.option("--user", help="What the user said.")
+@click.option("--assistant", help="What the assistant answered.")
+@click.option("--session", help="The conversation's id.")
+@click.option("--when", type=Moment(), help="When it was said. The default is now.")
+@click.option("--host", help="The agent's name.")
+@_project_option
+@common_options
+def capture(as_json: bool, **given: Any) -> None:
+    """Append a turn to the day's chronicle, and print its id.
+
+    Without --user or --assistant, it reads a JSON object from standard input, with the same names as the options,
+    and optionally "tools": a list of objects with "name", "arguments" and "result".
+    """
+    turn = {name: value for name, value in given.items() if value is not None}
+    if not turn.keys() & {"user", "assistant"}:
+        turn = _piped_turn() | turn
+    wiki = open_wiki()
+    stored = wiki.capture(turn.pop("user", ""), turn.pop("assistant", ""), **turn)
+    if as_json:
+        print_json({"id": stored and stored.id, "path": stored and stored.path})
+    elif stored:
+        click.echo(stored.id)
+    if not stored:
+        tell("Not stored: the turn has no content or was forgotten, or capture is turned off in the settings.")
+
+
+@click.command()
+@click.argument("title")
+@click.argument("body", required=False)
+@click.option("--kind", default="concept", metavar="KIND", help=f"One of {', '.join(KIND_FOLDERS)}.")
+@click.option("--tag", "tags", multiple=True, help="A tag. Repeat for more.")
+@click.option("--supersedes", multiple=True, metavar="NOTE", help="A note that this one takes out of recall.")
+@click.option("--expires", metavar="DATE", help="The last day on which the note is recalled.")
+@_project_option
+@common_options
+def save(title: str, body: str | None, as_json: bool, **arguments: Any) -> None:
+    """Write a new note, and print its path. Nothing is overwritten.
+
+    Without BODY, the text is read from standard input.
+    """
+    if body in (None, "-"):
+        body = "" if sys.stdin.isatty() else read_stdin()
+    if not body or not body.strip():
+        raise click.UsageError("Give the note's text, after the title or on standard input.")
+    path = open_wiki().save(title, body, **arguments)
+    print_json({"path": path}) if as_json else click.echo(path)
+
+
+@click.command()
+@click.argument("what", metavar="NOTE|TURN_ID")
+@yes_option
+@common_options
+def forget(what: str, yes: bool, as_json: bool) -> None:
+    """Remove a note, or one turn, from the vault and the index."""
+    wiki = open_wiki()
+    if not yes:
+        _preview(wiki.forget(what, dry_run=True))
+        confirm("Forget it?")
+    _report(wiki.forget(what), as_json)
+
+
+@click.command()
+@click.option("--confirm", "phrase", metavar="PHRASE", help="The phrase that would be asked for.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
+@common_options
+def clear(phrase: str | None, dry_run: bool, as_json: bool) -> None:
+    """Remove the turns and notes that llmwiki wrote.
+
+    Your own notes and lines stay, and so does any note of llmwiki's that you have edited.
+    """
+    from llmwiki.capture.forgetting import CLEAR_PHRASE
+
+    wiki = open_wiki()
+    plan = wiki.clear()
+    if as_json and (dry_run or not plan.paths):
+        return print_json(plan.as_dict())
+    if not plan.paths:
+        return tell("There is nothing of llmwiki's to clear.")
+    _preview(plan)
+    if not dry_run:
+        _report(wiki.clear(phrase or click.prompt(f'Type "{CLEAR_PHRASE}" to go on', err=True)), as_json)
+    return None
+
+
+def _piped_turn() -> dict[str, Any]:
+    example = '{"user": "...", "assistant": "..."}'
+    if sys.stdin.isatty() or not (text := read_stdin()).strip():
+        raise click.UsageError(f"Give --user and --assistant, or JSON on standard input: {example}")
+    try:
+        fields = json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Standard input is not JSON ({error}). Expected: {example}") from None
+    if not isinstance(fields, dict):
+        raise InputError(f"Standard input must be one JSON object: {example}")
+    named = ((key.strip().lower(), value) for key, value in fields.items() if value is not None)
+    turn = {_SYNONYMS.get(key, key): value for key, value in named}
+    if (unknown := turn.keys() - _JSON_FIELDS) or not turn.keys() & {"user", "assistant"}:
+        cause = f"an unknown field, {min(unknown)!r}" if unknown else "neither user nor assistant"
+        raise InputError(f"The JSON has {cause}. Its fields are {', '.join(_JSON_FIELDS)}.")
+    if "when" in turn and not isinstance(turn["when"], datetime):
+        turn["when"] = Moment().convert(turn["when"], None, None)
+    return turn
+
+
+def _preview(change: Change) -> None:
+    tell(f"{printable(change.summary)}. This changes or removes:")
+    for path in change.paths[:_MOST_PATHS]:
+        tell(f"  {printable(path)}")
+    if len(change.paths) > _MOST_PATHS:
+        tell(f"  ... and {len(change.paths) - _MOST_PATHS:,} more; `llmwiki clear --dry-run --json` lists them all")
+
+
+def _report(change: Change, as_json: bool) -> None:
+    print_json(change.as_dict()) if as_json else click.echo(f"Done: {printable(change.summary)}.")
+    if change.id:
+        tell("The history keeps a copy: `llmwiki rollback` brings it back, and `llmwiki history purge` erases it.")
+    else:
+        tell("History is off, so this cannot be undone.")

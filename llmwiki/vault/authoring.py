@@ -1,0 +1,56 @@
+"""How llmwiki names and marks the notes that it writes."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+from llmwiki.text.inert import inert
+
+_NAME_BYTES = 120
+_RESERVED = re.compile(r"(?:CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|COM[\d¹²³]|LPT[\d¹²³])(?= *(?:\.|$))", re.IGNORECASE)
+_SEAL = re.compile(r"\A---\nllmwiki: 1-([0-9a-f]{12})\n")
+# YAML would read anything else as a number, a switch or syntax.
+_PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)\Z)[a-z][\w./@-]*|\d{4}-\d\d-\d\d(?:T[\d:]+)?", re.I)
+
+
+def file_name(title: str) -> str:
+    """A name, without `.md`, that every file system takes and that a wikilink can spell."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in unicodedata.normalize("NFC", title))
+    name = " ".join(re.sub(r'[*"\\/<>:|?#^\[\]`]|%(?=%)', " ", printable).split())
+    name = name.lstrip(". ").encode()[:_NAME_BYTES].decode(errors="ignore").rstrip(". ")
+    return _RESERVED.sub(r"\g<0>_", name, count=1) if _RESERVED.match(name) else name or "Untitled"
+
+
+def property_lines(properties: Mapping[str, Any]) -> str:
+    """YAML for the properties that have a value."""
+    lines = []
+    for key, value in properties.items():
+        if isinstance(value, list) and value:
+            lines += [f"{key}:", *(f"  - {_scalar(item)}" for item in value)]
+        elif value:
+            lines.append(f"{key}: {_scalar(value)}")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def sealed(properties: str, body: str) -> bytes:
+    """A note whose first property gives its format and a hash of the rest, which shows if a person edits it."""
+    rest = f"{properties}---\n{body}"
+    return f"---\nllmwiki: 1-{_hash(rest)}\n{rest}".encode()
+
+
+def is_untouched(text: str) -> bool:
+    """Whether the note is exactly as llmwiki wrote it."""
+    seal = _SEAL.match(text)
+    return seal is not None and seal[1] == _hash(text[seal.end() :])
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:12]
+
+
+def _scalar(value: object) -> str:
+    text = re.sub("[\ufffe\uffff]", "", inert(str(value)))
+    return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=False)

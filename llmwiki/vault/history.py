@@ -1,0 +1,159 @@
+"""The history: a bare git repository of our own, with two commits for each change.
+
+The first, the recovery point, holds the touched files as they were, hand edits included. The second holds them
+afterwards. Neither holds any other file, so a change costs the same in a vault of any size.
+"""
+
+import shutil
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dulwich.errors import ChecksumMismatch, FileFormatException, NotGitRepository
+from dulwich.index import commit_tree
+from dulwich.object_store import MemoryObjectStore, iter_tree_contents
+from dulwich.objects import Blob, Commit
+from dulwich.repo import Repo
+
+from llmwiki.errors import NotFoundError, VaultError
+from llmwiki.model import Change, Edit
+from llmwiki.text.sentences import shortened
+from llmwiki.vault.layout import STATE
+from llmwiki.vault.transaction import read
+
+_FOLDER = f"{STATE}/history"
+_BRANCH = "refs/heads/main"
+_EMPTY_REPOSITORY = {
+    "HEAD": f"ref: {_BRANCH}\n".encode(),
+    "config": b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
+}
+_UNDOES = "\n\nUndoes: "
+_ID_DIGITS = 10
+
+
+def describe(summary: str, edits: Sequence[Edit], undoes: str | None) -> Change:
+    line = shortened(summary, 200).encode(errors="replace").decode().replace("\0", "")
+    return Change(None, datetime.now().replace(microsecond=0), line, _visible([edit.path for edit in edits]), undoes)
+
+
+class History:
+    def __init__(self, target: Callable[[str], Path]) -> None:
+        self._target = target
+        self._folder = target(_FOLDER)
+
+    def record(self, change: Change, edits: Sequence[Edit]) -> tuple[Change, list[Edit]]:
+        """The change with its id, and the files that store it. They join its transaction, so git needs no lock."""
+        with self._opened() as repository:
+            head = next(_commits(repository), None)
+        store = MemoryObjectStore()
+        point = _commit(store, {edit.path: edit.before for edit in edits}, "Recovery point", head)
+        message = change.summary + (_UNDOES + change.undoes if change.undoes else "")
+        commit = _commit(store, {edit.path: edit.after for edit in edits}, message, point)
+        files = {f"objects/{sha[:2].decode()}/{sha[2:].decode()}": store[sha].as_legacy_object() for sha in store}
+        files = {name: content for name, content in (files | _EMPTY_REPOSITORY).items() if not self._read(name)}
+        files[_BRANCH] = commit.id + b"\n"
+        records = [Edit(f"{_FOLDER}/{name}", self._read(name), content) for name, content in files.items()]
+        return replace(change, id=commit.id.decode()[:_ID_DIGITS]), records
+
+    def changes(self, limit: int | None = None) -> list[Change]:
+        """The latest first."""
+        with self._opened() as repository:
+            return [_change(repository, commit) for commit in islice(_commits(repository), limit)]
+
+    def find(self, name: str | None) -> tuple[Change, list[Edit]]:
+        """The change whose id starts with `name`, or else the latest that still stands and is no rollback."""
+        with self._opened() as repository:
+            commit = _named(repository, name.strip().lower()) if name else _last_standing(repository)
+            before, after = (_files(repository, side) for side in (repository[commit.parents[0]], commit))
+
+            def content(sha: bytes | None) -> bytes | None:
+                return bytes(repository[sha].data) if sha else None
+
+            edits = [Edit(path, content(before.get(path)), content(after.get(path))) for path in sorted(before | after)]
+            return _change(repository, commit), edits
+
+    def purge(self) -> None:
+        if self._folder.is_dir():
+            (self._folder / "HEAD").unlink(missing_ok=True)  # First, so that a purge cut short reads as empty.
+            shutil.rmtree(self._folder)
+
+    def _read(self, name: str) -> bytes | None:
+        return read(self._target(f"{_FOLDER}/{name}"))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        if not (self._folder / "HEAD").is_file():
+            yield None
+            return
+        try:
+            with Repo(self._folder, bare=True) as repository:
+                yield repository
+        except NotFoundError:
+            raise
+        except (LookupError, ValueError, zlib.error, ChecksumMismatch, FileFormatException, NotGitRepository):
+            raise VaultError(
+                f"The history in {self._folder} is damaged. Restore it from a backup, "
+                "or start a new one with `llmwiki history purge`."
+            ) from None
+
+
+def _commits(repository: Any) -> Iterator[Commit]:
+    """Each change's second commit, the latest first."""
+    parents = [repository.refs[_BRANCH.encode()]] if repository and _BRANCH.encode() in repository.refs else []
+    while parents:
+        yield (commit := repository[parents[0]])
+        parents = repository[commit.parents[0]].parents
+
+
+def _named(repository: Any, name: str) -> Commit:
+    matches = [commit for commit in _commits(repository) if commit.id.decode().startswith(name)]
+    if len(matches) != 1:
+        raise NotFoundError(f"{len(matches) or 'No'} changes have the id {name!r}. `llmwiki history` lists them.")
+    return matches[0]
+
+
+def _last_standing(repository: Any) -> Commit:
+    undone = set()
+    for commit in _commits(repository):
+        change = _change(repository, commit)
+        if change.id not in undone:
+            if not change.undoes:
+                return commit
+            undone.add(change.undoes)
+    raise NotFoundError("The history holds no change to undo. Captured turns are removed with `llmwiki forget`.")
+
+
+def _change(repository: Any, commit: Commit) -> Change:
+    summary, _, undoes = commit.message.decode().partition(_UNDOES)
+    paths = sorted(_files(repository, repository[commit.parents[0]]) | _files(repository, commit))
+    when = datetime.fromtimestamp(commit.commit_time)
+    return Change(commit.id.decode()[:_ID_DIGITS], when, summary.strip(), _visible(paths), undoes.strip() or None)
+
+
+def _files(repository: Any, commit: Commit) -> dict[str, bytes]:
+    return {entry.path.decode(): entry.sha for entry in iter_tree_contents(repository.object_store, commit.tree)}
+
+
+def _visible(paths: list[str]) -> tuple[str, ...]:
+    return tuple(sorted(path for path in paths if not path.startswith(STATE)))
+
+
+def _commit(store: Any, files: Mapping[str, bytes | None], message: str, parent: Commit | None) -> Commit:
+    blobs = {path: Blob.from_string(content) for path, content in files.items() if content is not None}
+    for blob in blobs.values():
+        store.add_object(blob)
+    commit = Commit()
+    commit.tree = commit_tree(store, [(path.encode(), blob.id, 0o100644) for path, blob in blobs.items()])
+    commit.parents = [parent.id] if parent else []
+    commit.author = commit.committer = b"llmwiki <llmwiki@localhost>"
+    commit.author_time = commit.commit_time = int(time.time())
+    commit.author_timezone = commit.commit_timezone = time.localtime().tm_gmtoff
+    commit.message = f"{message}\n".encode()
+    store.add_object(commit)
+    return commit

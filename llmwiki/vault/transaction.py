@@ -1,0 +1,157 @@
+"""Change several files so that a failure leaves all of them as they were, and a crash is finished later.
+
+New contents are staged first, where a full disk does no harm. A journal then lists the steps: from the moment
+that it exists the change counts as made, and whoever next takes the lock carries out what is left of it.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from llmwiki.model import Edit
+from llmwiki.vault.layout import JOURNAL
+
+
+class Addition(NamedTuple):
+    """Bytes for the end of a file. Appending leaves the rest alone, which matters if an editor has it open."""
+
+    path: str
+    content: bytes
+
+
+class _Step(NamedTuple):
+    action: str  # write, delete or append
+    path: str
+    expected: str | int | None  # The hash of the file, or its size for an append. None if it does not exist.
+
+
+class Transaction:
+    """`target` turns a vault path into a real one, or refuses it. The caller holds the lock."""
+
+    def __init__(self, target: Callable[[str], Path]) -> None:
+        self._target = target
+        self._journal = target(JOURNAL)
+        self._stage = self._journal.parent
+
+    def run(self, changes: Sequence[Edit | Addition]) -> None:
+        steps = [self._step(change) for change in changes]
+        # A lone append is made durable by its own sync. Its journal only has to outlive the process.
+        durable = [step.action for step in steps] != ["append"]
+        begun = 0
+        try:
+            self._stage.mkdir(exist_ok=True)
+            for number, change in enumerate(changes):
+                content = change.content if isinstance(change, Addition) else change.after
+                if content is not None:
+                    _write(self._stage / str(number), content, "wb", durable)
+            _write(self._stage / "draft", json.dumps({"version": 1, "steps": steps}).encode(), "wb", durable)
+            (self._stage / "draft").replace(self._journal)
+            if durable:
+                _sync_folder(self._stage)
+            for begun, step in enumerate(steps, 1):
+                self._carry_out(step, self._stage / str(begun - 1))
+            self._sync_folders(steps)
+        except OSError:
+            self._discard()  # First, because undoing may need the space.
+            for step, change in reversed(list(zip(steps[:begun], changes, strict=False))):
+                self._undo(step, change)
+            raise
+        self._discard()
+
+    def finish_interrupted(self) -> None:
+        if not self._journal.exists():
+            return
+        try:
+            steps = [_Step(*step) for step in json.loads(self._journal.read_bytes())["steps"]]
+        except (ValueError, TypeError, KeyError):  # Cut short by a power failure, before any step began.
+            steps = []
+        for number, step in enumerate(steps):
+            staged, path = self._stage / str(number), self._target(step.path)
+            if staged.is_symlink() or (step.action != "delete" and not staged.is_file()):
+                continue
+            if step.action == "append":
+                _finish_append(path, int(step.expected or 0), staged.read_bytes())
+            elif _hash(read(path)) == step.expected:  # Otherwise it is done, or a person has been there since.
+                self._carry_out(step, staged)
+        self._sync_folders(steps)
+        self._discard()
+
+    def _step(self, change: Edit | Addition) -> _Step:
+        path = self._target(change.path)
+        if isinstance(change, Addition):
+            return _Step("append", change.path, path.stat().st_size if path.exists() else None)
+        return _Step("delete" if change.after is None else "write", change.path, _hash(change.before))
+
+    def _carry_out(self, step: _Step, staged: Path) -> None:
+        path = self._target(step.path)
+        if step.action == "delete":
+            return path.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if step.action == "append":
+            return _write(path, staged.read_bytes(), "ab")
+        if step.expected:
+            shutil.copymode(path, staged)
+        staged.replace(path)
+        return None
+
+    def _undo(self, step: _Step, change: Edit | Addition) -> None:
+        path = self._target(step.path)
+        if step.expected is None:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.unlink()
+        elif isinstance(change, Addition):
+            if path.stat().st_size > int(step.expected):
+                os.truncate(path, int(step.expected))
+        elif change.before is not None and read(path) != change.before:
+            _write(self._stage / "undo", change.before, "wb")
+            (self._stage / "undo").replace(path)
+
+    def _sync_folders(self, steps: list[_Step]) -> None:
+        renamed = (step for step in steps if step.action != "append" or step.expected is None)
+        for folder in {self._target(step.path).parent for step in renamed}:
+            _sync_folder(folder)
+
+    def _discard(self) -> None:
+        if self._stage.is_dir():
+            self._journal.unlink(missing_ok=True)
+            for staged in self._stage.iterdir():
+                staged.unlink()
+
+
+def read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _finish_append(path: Path, offset: int, content: bytes) -> None:
+    present = read(path) or b""
+    if len(present) >= offset and content.startswith(present[offset:]):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _write(path, content[len(present) - offset :], "ab")
+
+
+def _hash(content: bytes | None) -> str | None:
+    return None if content is None else sha256(content).hexdigest()
+
+
+def _write(path: Path, content: bytes, mode: str, durable: bool = True) -> None:
+    if mode == "wb":
+        path.unlink(missing_ok=True)  # A leftover could be a link to some other file.
+    with path.open(mode) as file:
+        file.write(content)
+        file.flush()
+        if durable:
+            os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network drives cannot sync a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,38 @@
+"""The turns of a whole vault."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from llmwiki.config.settings import Settings
+from llmwiki.errors import warn
+from llmwiki.model import Turn
+from llmwiki.text.dates import written_day
+from llmwiki.vault.chronicle import Chronicle
+from llmwiki.vault.links import title_of
+from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
+
+
+def chronicle_stamps(settings: Settings) -> dict[str, str]:
+    """The chronicles' paths, each with a stamp that changes when its file does."""
+    stamps = Listing(settings.vault, settings["vault.follow_symlinks"], only="chronicle").stamps
+    return {path: stamps[path] for path in sorted(stamps) if path.lower().endswith(".md")}
+
+
+def read_chronicle(root: Path, path: str) -> Chronicle | None:
+    """None if the file is unreadable, which is said, or belongs to no day."""
+    try:
+        text = read_note(root / path)
+    except UnreadableNoteError as error:
+        warn(f"Skipped {path}: {error.reason}.")
+        return None
+    day = written_day(title_of(path)) or written_day(path) or written_day(text[:40])
+    return Chronicle(text, path, day) if day else None
+
+
+def chronicles(settings: Settings) -> Iterator[Chronicle]:
+    return filter(None, (read_chronicle(settings.vault, path) for path in chronicle_stamps(settings)))
+
+
+def all_turns(settings: Settings) -> list[Turn]:
+    turns = (record.turn for chronicle in chronicles(settings) for record in chronicle.records)
+    return sorted(turns, key=lambda turn: turn.when)

@@ -1,0 +1,48 @@
+"""Show what edits do, and take a change back without destroying anything that came after it."""
+
+import difflib
+from collections.abc import Iterable
+
+from llmwiki.errors import ConflictError
+from llmwiki.model import Change, Edit
+from llmwiki.vault.chronicle import FOLDER, without_title
+from llmwiki.vault.history import History
+from llmwiki.vault.layout import STATE
+from llmwiki.vault.writer import Writer
+
+
+def rollback(writer: Writer, name: str | None) -> Change:
+    history = History(writer.target)
+    history.find(name)  # So that a vault with nothing to undo is not even locked.
+    with writer.locked():
+        change, edits = history.find(name)
+        reversals = [edit for edit in (_reversed(edit, writer.read(edit.path), change) for edit in edits) if edit]
+        if not reversals:
+            raise ConflictError(f"Change {change.id} is already undone.")
+        return writer.change(f"Undo: {change.summary}", reversals, undoes=change.id)
+
+
+def diff(edits: Iterable[Edit]) -> str:
+    lines: list[str] = []
+    for path, before, after in edits:
+        if not path.startswith(STATE):
+            old, new = ((side or b"").decode(errors="replace").splitlines() for side in (before, after))
+            names = "/dev/null" if before is None else f"a/{path}", "/dev/null" if after is None else f"b/{path}"
+            lines += difflib.unified_diff(old, new, *names, lineterm="")
+    return "\n".join(lines)
+
+
+def _reversed(edit: Edit, present: bytes | None, change: Change) -> Edit | None:
+    if present == edit.before:
+        return None
+    if present == edit.after:
+        return Edit(edit.path, present, edit.before)
+    # A chronicle goes on growing, and what has been added to its end can stay.
+    if edit.path.startswith(FOLDER) and present is not None and present.startswith(edit.after or b""):
+        added = without_title(present) if edit.after is None else present[len(edit.after) :]
+        if edit.before is not None and not present.startswith(edit.before):
+            return Edit(edit.path, present, edit.before + added)
+    raise ConflictError(
+        f"{edit.path} has been edited since change {change.id}, and undoing would destroy that edit, so nothing was "
+        f"undone. `llmwiki history show {change.id}` has the earlier text, to restore by hand."
+    )

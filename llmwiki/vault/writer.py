@@ -1,0 +1,110 @@
+"""The one way into the vault: scrubbed, locked, confined to it, durable on return, and recoverable."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from llmwiki import limits
+from llmwiki.config.settings import Settings
+from llmwiki.errors import BusyError, ConflictError, VaultError
+from llmwiki.model import Change, Edit
+from llmwiki.text.scrub import Scrubber
+from llmwiki.vault.layout import STATE
+from llmwiki.vault.transaction import Addition, Transaction, read
+
+_FORMAT = b"1"
+_STATE_FILES = {
+    f"{STATE}/.gitignore": b"/history/\n/lock\n/pending/\n",
+    f"{STATE}/version": _FORMAT + b"\n",
+}
+_FIXES = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Free some space"),
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], "Make it writable"),
+}
+
+
+class Writer:
+    """Whoever composes new text passes it through `scrub`, and changes files only inside `locked`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.root = settings.vault
+        self.settings = settings
+        self.scrub = Scrubber(settings["privacy.patterns"])
+        self._lock = FileLock(self.root / STATE / "lock")
+
+    def target(self, path: str) -> Path:
+        """Where a vault path really is. Hidden folders such as `.git` are off limits, but for our own."""
+        real = Path(os.path.realpath(self.root / path))
+        if not real.is_relative_to(self.root) or real == self.root:
+            raise VaultError(
+                f"{path} leads out of the vault {self.root}, to {real}, so nothing was written. "
+                "Replace the symlink with a real file or folder."
+            )
+        first, *_ = parts = real.relative_to(self.root).parts
+        if not (first == STATE and path.startswith(f"{STATE}/")) and any(part.startswith(".") for part in parts):
+            raise VaultError(f"{path} leads to the hidden {real}, where llmwiki does not write. Use a visible folder.")
+        return real
+
+    def read(self, path: str) -> bytes | None:
+        return read(self.target(path))
+
+    @contextmanager
+    def locked(self, wait: float = limits.WRITE_LOCK_SECONDS) -> Iterator[None]:
+        """Exclude other writers, and finish what a killed one began. May be nested."""
+        try:
+            self.target(f"{STATE}/lock").parent.mkdir(parents=True, exist_ok=True)
+            outermost = not self._lock.is_locked
+            with self._lock.acquire(wait, poll_interval=0.004):
+                if outermost:
+                    self._prepare()
+                yield
+        except Timeout:
+            raise BusyError(f"Another process keeps {self.root} locked for writing. Try again later.") from None
+        except OSError as error:
+            place = error.filename2 or error.filename or self.root
+            fix = _FIXES.get(error.errno or 0, "Check that path")
+            raise VaultError(f"Cannot write to {place}: {error.strerror}. {fix}, and try again.") from None
+
+    def finish_interrupted(self) -> None:
+        """If the lock is taken, the write is not interrupted but under way, and a reader need not wait for it."""
+        with suppress(BusyError), self.locked(wait=0):
+            pass
+
+    def still(self) -> AbstractContextManager[None]:
+        """Keep writers out while the vault is copied. One that cannot be written, or never was, needs no lock."""
+        return self.locked() if os.access(self.root / STATE, os.W_OK) else nullcontext()
+
+    def write(self, changes: Sequence[Edit | Addition]) -> None:
+        """All of the changes or none, with no recovery point: for what only adds, or can be derived again."""
+        with self.locked():
+            for change in changes:
+                path = self.target(change.path)
+                if isinstance(change, Edit) and (read(path) != change.before or path.is_dir()):
+                    raise ConflictError(f"{change.path} has just changed, so nothing was written. Try again.")
+                if path.exists() and not os.access(path, os.W_OK):  # Replacing it would get round its protection.
+                    raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+            Transaction(self.target).run(changes)
+
+    def change(self, summary: str, edits: Sequence[Edit], undoes: str | None = None) -> Change:
+        """Make the edits as one entry of the history."""
+        from llmwiki.vault.history import History, describe
+
+        with self.locked():
+            change, records = describe(self.scrub(summary), edits, undoes), list[Edit]()
+            if self.settings["history.enabled"] and edits:
+                change, records = History(self.target).record(change, edits)
+            self.write([*records, *edits])
+        return change
+
+    def _prepare(self) -> None:
+        version = (self.read(f"{STATE}/version") or b"").strip()
+        if version.isdigit() and int(version) > int(_FORMAT):
+            raise VaultError(f"{self.root} was written by a newer llmwiki (format {int(version)}). Upgrade llmwiki.")
+        transaction = Transaction(self.target)
+        transaction.finish_interrupted()
+        if not version:
+            transaction.run([Edit(path, self.read(path), content) for path, content in _STATE_FILES.items()])
