@@ -64,7 +64,7 @@ class Index:
 
         def work() -> Changes:
             estimated = self._open() and not self.counts_exactly
-            if rebuild or (estimated and self._exact_counter()):
+            if rebuild or (estimated and self._can_count_exactly()):
                 self._discard()
             return self._refresh()
 
@@ -177,7 +177,7 @@ class Index:
 
     def _create(self, obsidian: Obsidian) -> None:
         self._delete()
-        exact = self._exact_counter() is not None
+        exact = self._can_count_exactly()
         if not exact and self._settings["context.tokenizer"] != "estimate" and self.root.is_dir():
             warn(
                 "tiktoken's vocabulary is not available, so tokens are estimated, on the high side. "
@@ -209,13 +209,11 @@ class Index:
         return TantivyEngine(self.folder / "terms", create)
 
     def _counter(self) -> tokens.Counter:
-        exact = self.counts_exactly and tokens.exact_counter(self._settings.cache_root, download=False)
-        return exact or tokens.estimate
+        return tokens.exact_counter(self._settings.cache_root) if self.counts_exactly else tokens.estimate
 
-    def _exact_counter(self) -> tokens.Counter | None:
-        if self._settings["context.tokenizer"] == "estimate":
-            return None
-        return tokens.exact_counter(self._settings.cache_root, download=self.root.is_dir())
+    def _can_count_exactly(self) -> bool:
+        wanted = self._settings["context.tokenizer"] != "estimate"
+        return wanted and tokens.has_vocabulary(self._settings.cache_root, download=self.root.is_dir())
 
     def _discard(self) -> None:
         with self._locked():

@@ -18,7 +18,7 @@ from llmwiki.vault.obsidian import Obsidian
 
 _BYTES_PER_WORKER = 400_000  # Less is digested before a worker has started.
 _MOST_WORKERS = 4
-_BATCH = 4  # Small enough that a pipe holds a few, so that workers seldom wait.
+_BATCH, _PIPE_BYTES = 4, 2**19  # A pipe holds many batches, so that workers seldom wait.
 _START = (
     "import pickle, sys; sys.path[:], job = pickle.load(sys.stdin.buffer); "
     "from llmwiki.index.workers import work; work(*job)"
@@ -52,7 +52,7 @@ def _start(root: str, batches: list[Sequence[str]], stack: ExitStack) -> IO[byte
     try:
         # -P keeps the working folder, which may be a stranger's project, off the import path.
         worker = stack.enter_context(
-            Popen([sys.executable, "-P", "-c", _START], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            Popen([sys.executable, "-P", "-c", _START], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, pipesize=_PIPE_BYTES)
         )
         stack.callback(worker.kill)
         if worker.stdin:

@@ -39,7 +39,7 @@ TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, an
 # Fusion.
 RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
 # Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
-STRATEGIES = {"keyword": 1.0, "graph": 0.8, "temporal": 1.5}
+STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5}
 
 # The gate.
 LONG_PROMPT_WORDS = 16  # Past this many, two words meet by chance, so three must.

@@ -37,15 +37,27 @@ def _estimate_pattern() -> re.Pattern[str]:
     )
 
 
-def exact_counter(cache_root: Path, download: bool) -> Counter | None:
-    """The exact counter, or None if its vocabulary cannot be had."""
-    folder = Path(os.environ.get(_FOLDER_VARIABLE) or cache_root / "tiktoken")
-    if not _loaded and (download or (folder / VOCABULARY_FILE).is_file()):
+def has_vocabulary(cache_root: Path, download: bool) -> bool:
+    folder = _folder(cache_root)
+    if download and not (folder / VOCABULARY_FILE).is_file():
         _load(folder)
-    if not _loaded:
-        return None
-    encoding = _loaded[0]
-    return lambda text: len(encoding.encode_ordinary(text))
+    return bool(_loaded) or (folder / VOCABULARY_FILE).is_file()
+
+
+def exact_counter(cache_root: Path) -> Counter:
+    """It loads the vocabulary on first use, and estimates if that has gone."""
+
+    @cache
+    def encoding() -> "Encoding | None":
+        if not _loaded and has_vocabulary(cache_root, download=False):
+            _load(_folder(cache_root))
+        return _loaded[0] if _loaded else None
+
+    return lambda text: len(loaded.encode_ordinary(text)) if (loaded := encoding()) else estimate(text)
+
+
+def _folder(cache_root: Path) -> Path:
+    return Path(os.environ.get(_FOLDER_VARIABLE) or cache_root / "tiktoken")
 
 
 def _load(folder: Path) -> None:

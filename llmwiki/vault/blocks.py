@@ -10,14 +10,15 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from llmwiki import limits
 
 # The parser tries every rule on every line. A rule whose marks are nowhere in a text cannot match, and leaving
-# such rules out saves a fifth of the time. Each pattern may match too much, never too little.
+# such rules out saves a fifth of the time. Each pattern may match too much, never too little, and starts with a
+# literal, which makes it quick to look for.
 _MARKS = {
-    "table": re.compile(r"-[: \t]*\||\|[: \t]*-|\n[ \t>]*:?-+:?[ \t]*(?:\n|$)"),
-    "code": re.compile(r"    |\t"),
-    "fence": re.compile(r"```|~~~"),
+    "table": re.compile(r"\n[ \t>|:]*+-[ \t|:-]*+(?:\n|$)"),
+    "code": re.compile(r"\n[>*+\-\d.) ]*?(?:    |\t)"),
+    "fence": re.compile(r"\n[ \t>*+\-\d.)]*+(?:```|~~~)"),
     "math_block": re.compile(r"\$\$"),
     "blockquote": re.compile(r"\n[ \t*+\-\d.)]*+>"),
-    "hr": re.compile(r"-[ \t]*+-[ \t]*+-|\*[ \t]*+\*[ \t]*+\*|_[ \t]*+_[ \t]*+_"),
+    "hr": re.compile(r"\n[ \t>*+\-\d.)_]{3,}+(?:\n|$)"),
     "lheading": re.compile(r"\n[ \t>]*+(?:=++|-++)[ \t]*+(?:\n|$)"),
     "html_block": re.compile(r"\n[ \t>*+\-\d.)]*+<"),
 }
