@@ -1,0 +1,73 @@
+"""Take out of a text what must never reach the disk. A defence, not a guarantee."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from llmwiki.text.citations import NOTICE, TAG
+from llmwiki.text.secret_names import without_named_secrets
+from llmwiki.text.secret_shapes import REDACTED, without_shaped_secrets
+
+_PRIVATE_TAG = r"(?i)<(/?)private\s*+>"
+
+_NOTICE = re.escape(NOTICE).replace("'", "(?:'|’|&#x27;|&#39;)")
+_TAGGED_BLOCK = (
+    rf'(?:<{TAG}(?:>(?:\s|\\[nr])*+| notice=\\?"){_NOTICE}|(?m:^)<{TAG}>\r?\n)(?:[^<]++|<(?!/?{TAG}))*+</{TAG}>'
+)
+# In this template a space stands for optional white space, and S for a JSON string.
+_JSON_BLOCK = (
+    (
+        r'\{ "%s" : S , "notes" : \[ (?:\{ "path" : S , "date" : S , "passages" : \[ '
+        r'(?:\{ "heading" : S , "text" : S \} ,? )*+\] \} ,? )*+\] \}'
+    )
+    .replace(" ", r"\s*+")
+    .replace("S", r'"(?:[^"\\]++|\\.)*+"')
+) % TAG
+_OWN_BLOCK = rf"(?:{_TAGGED_BLOCK}|{_JSON_BLOCK})(?:\r?\n){{0,2}}"
+
+
+class Scrubber:
+    """Redacts secrets and the user's own patterns, omits private text and recalled blocks, and shortens the home."""
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._patterns = tuple(patterns)
+
+    def __call__(self, text: str) -> str:
+        # Recalled notes go first: an unclosed <private> in one must not swallow the prompt after it.
+        if TAG in text:
+            text = re.sub(_OWN_BLOCK, "", text)
+        text = without_named_secrets(without_shaped_secrets(_without_private(text)))
+        for source in self._patterns:
+            text = _without_matches(text, source)
+        return _with_short_home(text)
+
+
+def _without_private(text: str) -> str:
+    kept, depth, position = [], 0, 0
+    for tag in re.finditer(_PRIVATE_TAG, text):
+        if not tag[1]:
+            if not depth:
+                kept.append(text[position : tag.start()])
+            depth += 1
+        elif depth:
+            depth -= 1
+            position = tag.end()
+    return "".join(kept) + ("" if depth else text[position:])
+
+
+def _without_matches(text: str, source: str) -> str:
+    from llmwiki.text.patterns import UserPattern  # Slow to import, and most users have no patterns.
+
+    pattern = UserPattern(source, ignore_case=False)
+    return REDACTED.join(pattern.replace(part, REDACTED) for part in text.split(REDACTED))
+
+
+def _with_short_home(text: str) -> str:
+    home = os.path.expanduser("~").rstrip("/\\")
+    folders = re.split(r"[/\\]", home)
+    if len(folders) < 2 or folders[-1] not in text:
+        return text
+    # Windows paths come with either slash, and with doubled backslashes inside JSON.
+    path = (r"(?:/|\\\\?)" if "\\" in home else "/").join(map(re.escape, folders))
+    starts_path = r"(?:(?<![\w.~/})-])|(?<=\\[nrt])|(?<=file://)|(?<=\s-[A-Za-z]))"
+    return re.sub(rf"{starts_path}{path}(?![\w-]|\.\w)", "~", text, flags=re.IGNORECASE if os.name == "nt" else 0)

@@ -1,0 +1,175 @@
+"""Move a vault, with its history, as one zip file: `manifest.json` beside a `vault/` folder."""
+
+import json
+import os
+import shutil
+import stat
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from llmwiki.errors import InputError, VaultError
+
+FORMAT = 1
+
+_MANIFEST = "manifest.json"
+_MANIFEST_BYTES = 256 * 2**20
+_PREFIX = "vault/"
+_LEFT_OUT = (".git", ".llmwiki/lock", ".llmwiki/pending")
+# RuntimeError is how zipfile reports encryption and unknown compression.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError, json.JSONDecodeError)
+
+
+def export(root: Path, archive: Path) -> dict[str, Any]:
+    """Write a new archive. Gives the number of `files`, their `bytes`, and the names that were `skipped`."""
+    if not os.path.isdir(root):
+        raise VaultError(f"There is no vault at {root}. Name the folder that holds your notes.")
+    if Path(os.path.realpath(archive)).is_relative_to(os.path.realpath(root)):
+        raise InputError(f"{archive} is inside the vault. Write the backup somewhere else.")
+    _refuse_existing(archive)
+    try:
+        archive.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".llmwiki-export-", dir=archive.parent) as scratch:
+            draft = Path(scratch, "backup.zip")
+            with draft.open("wb") as stream:
+                with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as bundle:
+                    report = _pack(root, bundle)
+                stream.flush()
+                os.fsync(stream.fileno())
+            _refuse_existing(archive)
+            draft.rename(archive)
+    except OSError as error:
+        raise VaultError(f"Cannot write the backup {archive}: {error}. Check permissions and free space.") from None
+    return report
+
+
+def restore(archive: Path, root: Path) -> dict[str, Any]:
+    """Unpack an archive into a new or empty folder, all or nothing. Gives the same report as its export."""
+    try:
+        if os.path.lexists(root) and (not root.is_dir() or any(root.iterdir())):
+            raise InputError(f"{root} is not an empty folder. Import the backup into a new or empty one.")
+        if not archive.is_file():
+            raise InputError(f"There is no backup file at {archive}. Check the path.")
+        with zipfile.ZipFile(archive) as bundle:
+            manifest = _read_manifest(bundle, archive)
+            members = _checked_members(bundle, manifest["modified"], archive)
+            size = sum(member.file_size for member in members)
+            _unpack(bundle, members, manifest["modified"], Path(os.path.realpath(root)), size)
+    except _DAMAGE as error:
+        raise InputError(f"{archive} is damaged or is not a zip file ({error}). Export the backup again.") from None
+    except OSError as error:
+        raise VaultError(f"Cannot import {archive} into {root}: {error}. Check permissions and free space.") from None
+    return {"files": sum(not member.is_dir() for member in members), "bytes": size, "skipped": manifest["skipped"]}
+
+
+def _refuse_existing(archive: Path) -> None:
+    if os.path.lexists(archive):
+        raise InputError(f"{archive} already exists. Choose another name for the backup.")
+
+
+def _pack(root: Path, bundle: zipfile.ZipFile) -> dict[str, Any]:
+    skipped: list[str] = []
+    modified = {}
+    # Empty folders go in too: git does not know a repository without its `refs`.
+    for name, status in _contents(root, skipped):
+        bundle.write(root / name, _PREFIX + name)
+        # Zip's own times have no zone and count in steps of two seconds.
+        modified[bundle.filelist[-1].filename] = status.st_mtime_ns
+    files = [member for member in bundle.infolist() if not member.is_dir()]
+    bundle.writestr(_MANIFEST, json.dumps({"format": FORMAT, "modified": modified, "skipped": sorted(skipped)}))
+    return {"files": len(files), "bytes": sum(member.file_size for member in files), "skipped": sorted(skipped)}
+
+
+def _contents(root: Path, skipped: list[str]) -> Iterator[tuple[str, os.stat_result]]:
+    folders = [root]
+    while folders:
+        for path in sorted(folders.pop().iterdir()):
+            name = path.relative_to(root).as_posix()
+            if name in _LEFT_OUT:
+                continue
+            status = path.lstat()
+            is_folder = stat.S_ISDIR(status.st_mode)
+            printable = name.encode(errors="replace").decode()
+            if not (is_folder or stat.S_ISREG(status.st_mode)) or printable != name or not _is_safe(name):
+                skipped.append(printable)
+                continue
+            if is_folder:
+                folders.append(path)
+            yield name, status
+
+
+def _is_safe(name: str) -> bool:
+    """Whether a name stays inside the vault, and out of the vault's own `.git`, whose hooks git would run."""
+    parts = name.replace("\\", "/").split("/")
+    has_drive = os.name == "nt" and ":" in name
+    return not has_drive and parts[0].lower() != ".git" and not {"", ".", ".."}.intersection(parts)
+
+
+def _read_manifest(bundle: zipfile.ZipFile, archive: Path) -> dict[str, Any]:
+    is_there = _MANIFEST in bundle.namelist() and bundle.getinfo(_MANIFEST).file_size <= _MANIFEST_BYTES
+    manifest = json.loads(bundle.read(_MANIFEST)) if is_there else None
+    match manifest:
+        case {"format": int(version)} if version > FORMAT:
+            raise InputError(f"{archive} has the newer backup format {version}. Upgrade llmwiki to import it.")
+        case {"format": int(), "modified": dict(modified), "skipped": list(skipped)} if all(
+            isinstance(time, int) and abs(time) < 2**63 for time in modified.values()
+        ):
+            return {"modified": modified, "skipped": skipped}
+    raise InputError(f"{archive} is not an llmwiki backup. Make one with `llmwiki backup export`.")
+
+
+def _checked_members(bundle: zipfile.ZipFile, listed: dict[str, int], archive: Path) -> list[zipfile.ZipInfo]:
+    members = [member for member in bundle.infolist() if member.filename != _MANIFEST]
+    for member in members:
+        name = member.filename
+        stays_inside = name.startswith(_PREFIX) and _is_safe(name.removeprefix(_PREFIX).removesuffix("/"))
+        if not stays_inside or stat.S_ISLNK(member.external_attr >> 16):
+            raise InputError(f"{archive} holds {name!r}, which leads outside the vault's notes. Use another backup.")
+    if sorted(member.filename for member in members) != sorted(listed):
+        raise zipfile.BadZipFile("its files differ from its manifest")
+    return members
+
+
+def _unpack(
+    bundle: zipfile.ZipFile, members: list[zipfile.ZipInfo], modified: dict[str, int], root: Path, size: int
+) -> None:
+    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+    free = shutil.disk_usage(nearest).free
+    if size > free:
+        raise VaultError(f"The backup needs {size:,} bytes and {nearest} has {free:,} free. Make room first.")
+    with tempfile.TemporaryDirectory(prefix=".llmwiki-import-", dir=nearest) as scratch:
+        draft = Path(scratch, _PREFIX)
+        draft.mkdir()
+        for member in members:
+            _extract(bundle, member, Path(scratch, member.filename))
+        for name, time in modified.items():
+            os.utime(Path(scratch, name), ns=(time, time))
+        if nearest == root:
+            _move_contents(draft, root)
+        else:
+            root.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(root)
+
+
+def _extract(bundle: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
+    (path if member.is_dir() else path.parent).mkdir(parents=True, exist_ok=True)
+    if not member.is_dir():
+        # Exclusive, so that names which differ only by case cannot replace each other unnoticed.
+        with bundle.open(member) as source, path.open("xb") as target:
+            shutil.copyfileobj(source, target)
+        path.chmod(member.external_attr >> 16 & 0o755 | 0o600)
+
+
+def _move_contents(draft: Path, root: Path) -> None:
+    """Fill the folder rather than replace it: it may be a mount point, or a shell's working folder."""
+    moved = []
+    try:
+        for path in list(draft.iterdir()):
+            moved.append(path.rename(root / path.name))
+    except (OSError, KeyboardInterrupt):
+        for path in moved:
+            path.rename(draft / path.name)
+        raise
