@@ -1,6 +1,7 @@
 """Work out the edits that forget a note or a turn, and those that clear everything that llmwiki wrote."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def _turn_removal(writer: Writer, turn_id: str) -> Removal:
         if chronicle := read_chronicle(writer.root, path):
             edits += _without(writer, chronicle, [record for record in chronicle.records if record.turn.id == turn_id])
     if all(edit.before is None for edit in edits):
-        raise NotFoundError(f"There is no turn {turn_id} in {writer.root}. `llmwiki search` shows turn ids.")
+        raise NotFoundError(f"There is no turn {turn_id} in {writer.root}. `llmwiki search --json` shows turn ids.")
     return Removal(f"Forget turn {turn_id}", edits)
 
 
@@ -89,7 +90,11 @@ def _tombstones(writer: Writer, turn_ids: Iterable[str]) -> Iterator[Edit]:
 
 def _without(writer: Writer, chronicle: Chronicle, records: list[Record]) -> list[Edit]:
     content = writer.read(chronicle.path) if records else None
-    return [Edit(chronicle.path, content, without_records(content, chronicle, records))] if content else []
+    if not content:
+        return []
+    mark = BOM_UTF8 * content.startswith(BOM_UTF8)  # It belongs to the file, not to a turn on the first line.
+    kept = without_records(content.removeprefix(mark), chronicle, records)
+    return [Edit(chronicle.path, content, kept and mark + kept)]
 
 
 def _everything_ours(writer: Writer) -> Removal:
@@ -100,7 +105,7 @@ def _everything_ours(writer: Writer) -> Removal:
         turns += len(ours)
     notes = [path for path in Listing(writer.root).stamps if path.endswith(".md") and _is_ours(writer, path)]
     edits += [Edit(path, writer.read(path), None) for path in notes]
-    return Removal(f"Clear {turns:,} captured turns and {len(notes):,} notes", edits)
+    return Removal(f"Clear {turns:,} turn{'s' * (turns != 1)} and {len(notes):,} note{'s' * (len(notes) != 1)}", edits)
 
 
 def _is_ours(writer: Writer, path: str) -> bool:

@@ -29,11 +29,16 @@ def history(ctx: click.Context, limit: int, as_json: bool) -> None:
     """List the changes that can be rolled back, the latest first."""
     if ctx.invoked_subcommand:
         return None
-    changes = open_wiki().history(limit)
+    wiki = open_wiki()
+    changes = wiki.history(limit)
     if as_json:
         return print_json([change.as_dict() for change in changes])
     for change in changes:
         click.echo(f"{click.style(change.id, fg='yellow')}  {change.when:%Y-%m-%d %H:%M}  {printable(change.summary)}")
+    if not Settings({"vault.path": wiki.path})["history.enabled"]:
+        return tell(
+            "History is off, so new changes are not kept. `llmwiki config set history.enabled true` keeps them."
+        )
     return None if changes else tell("No changes yet. Captured turns are appended, and need no history.")
 
 
@@ -71,9 +76,10 @@ def rollback(change: str | None, yes: bool, as_json: bool) -> None:
         print_diff(wiki.diff(change), err=True)
         confirm("Undo this change?")
     done = wiki.rollback(change)
-    print_json(done.as_dict()) if as_json else click.echo(
-        f"{printable(done.summary)} ({counted(len(done.paths), 'file')})."
-    )
+    if as_json:
+        return print_json(done.as_dict())
+    click.echo(f"{printable(done.summary)} ({counted(len(done.paths), 'file')}).")
+    return tell(f"`llmwiki rollback {done.id}` takes this back.") if done.id else None
 
 
 @click.group()

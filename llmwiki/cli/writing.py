@@ -18,9 +18,11 @@ from llmwiki.cli.shared import (
     tell,
     yes_option,
 )
+from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError
 from llmwiki.model import Change
 from llmwiki.vault.layout import KIND_FOLDERS
+from llmwiki.wiki import Wiki
 
 _JSON_FIELDS = ("user", "assistant", "session", "when", "project", "host", "tools")
 _SYNONYMS = {"user_message": "user", "assistant_message": "assistant", "session_id": "session"}
@@ -83,17 +85,20 @@ def save(title: str, body: str | None, as_json: bool, **arguments: Any) -> None:
 @yes_option
 @common_options
 def forget(what: str, yes: bool, as_json: bool) -> None:
-    """Remove a note, or one turn, from the vault and the index."""
+    """Remove a note, or one turn, from the vault and the index.
+
+    The history keeps a copy until `llmwiki history purge`.
+    """
     wiki = open_wiki()
     if not yes:
-        _preview(wiki.forget(what, dry_run=True))
+        _preview(wiki, wiki.forget(what, dry_run=True))
         confirm("Forget it?")
     _report(wiki.forget(what), as_json)
 
 
 @click.command()
 @click.option("--confirm", "phrase", metavar="PHRASE", help="The phrase that would be asked for.")
-@click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be removed. With --json, every file.")
 @common_options
 def clear(phrase: str | None, dry_run: bool, as_json: bool) -> None:
     """Remove the turns and notes that llmwiki wrote.
@@ -108,7 +113,7 @@ def clear(phrase: str | None, dry_run: bool, as_json: bool) -> None:
         return print_json(plan.as_dict())
     if not plan.paths:
         return tell("There is nothing of llmwiki's to clear.")
-    _preview(plan)
+    _preview(wiki, plan)
     if not dry_run:
         _report(wiki.clear(phrase or click.prompt(f'Type "{CLEAR_PHRASE}" to go on', err=True)), as_json)
     return None
@@ -134,12 +139,14 @@ def _piped_turn() -> dict[str, Any]:
     return turn
 
 
-def _preview(change: Change) -> None:
+def _preview(wiki: Wiki, change: Change) -> None:
     tell(f"{printable(change.summary)}. This changes or removes:")
     for path in change.paths[:_MOST_PATHS]:
         tell(f"  {printable(path)}")
     if len(change.paths) > _MOST_PATHS:
-        tell(f"  ... and {len(change.paths) - _MOST_PATHS:,} more; `llmwiki clear --dry-run --json` lists them all")
+        tell(f"  ... and {len(change.paths) - _MOST_PATHS:,} more")
+    recoverable = Settings({"vault.path": wiki.path})["history.enabled"]
+    tell("`llmwiki rollback` can undo it." if recoverable else "History is off, so it cannot be undone.")
 
 
 def _report(change: Change, as_json: bool) -> None:

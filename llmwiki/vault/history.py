@@ -114,7 +114,8 @@ def _commits(repository: Any) -> Iterator[Commit]:
 def _named(repository: Any, name: str) -> Commit:
     matches = [commit for commit in _commits(repository) if commit.id.decode().startswith(name)]
     if len(matches) != 1:
-        raise NotFoundError(f"{len(matches) or 'No'} changes have the id {name!r}. `llmwiki history` lists them.")
+        cause = f"{len(matches)} changes have ids that start with" if matches else "No change has the id"
+        raise NotFoundError(f"{cause} {name!r}. `llmwiki history` lists them.")
     return matches[0]
 
 

@@ -18,7 +18,7 @@ def rollback(writer: Writer, name: str | None) -> Change:
         change, edits = history.find(name)
         reversals = [edit for edit in (_reversed(edit, writer.read(edit.path), change) for edit in edits) if edit]
         if not reversals:
-            raise ConflictError(f"Change {change.id} is already undone.")
+            raise ConflictError(f"Change {change.id} is already undone. Name another: `llmwiki history` lists them.")
         return writer.change(f"Undo: {change.summary}", reversals, undoes=change.id)
 
 
@@ -38,11 +38,17 @@ def _reversed(edit: Edit, present: bytes | None, change: Change) -> Edit | None:
     if present == edit.after:
         return Edit(edit.path, present, edit.before)
     # A chronicle goes on growing, and what has been added to its end can stay.
-    if edit.path.startswith(FOLDER) and present is not None and present.startswith(edit.after or b""):
-        added = without_title(present) if edit.after is None else present[len(edit.after) :]
-        if edit.before is not None and not present.startswith(edit.before):
-            return Edit(edit.path, present, edit.before + added)
+    if edit.path.startswith(FOLDER) and present is not None:
+        before, after = edit.before or b"", edit.after or b""
+        # One side may be the start of the other, so the longer match tells which one the file grew from.
+        if before and present.startswith(before) and (len(before) > len(after) or not present.startswith(after)):
+            return None
+        if present.startswith(after) and (before or after):
+            added = present[len(after) :] if after else without_title(present)
+            kept = before or after.removesuffix(without_title(after))
+            joint = b"" if not kept or kept.endswith(b"\n") or added.startswith((b"\r", b"\n")) else b"\n"
+            return Edit(edit.path, present, kept + joint + added)
     raise ConflictError(
-        f"{edit.path} has been edited since change {change.id}, and undoing would destroy that edit, so nothing was "
-        f"undone. `llmwiki history show {change.id}` has the earlier text, to restore by hand."
+        f"{edit.path} has been edited, moved or removed since change {change.id}. Undoing would destroy that, so "
+        f"nothing was undone. `llmwiki history show {change.id}` has the earlier text, to restore by hand."
     )
