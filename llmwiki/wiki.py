@@ -6,11 +6,12 @@ What only writing needs is imported where it is used, so that a recall does not 
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from llmwiki.context.assembler import Packing, assemble
+from llmwiki.context.assembler import Packing
 from llmwiki.errors import InputError
 from llmwiki.index import reports
 from llmwiki.model import Change, Context, Filters, Hit, Note, Progress, Turn, local_time
@@ -90,7 +91,7 @@ class Wiki:
             settings.choose("context.format", "format", format),
         )
         request = self._request(query, strategies, now, filters)._replace(project=project_id(project))
-        return self._recall(request, packing)
+        return self._wired.recall(request, packing)
 
     def search(
         self,
@@ -122,6 +123,16 @@ class Wiki:
         """A note, by its path, or by anything that a link could call it."""
         index = self._parts().index
         return index.read(lambda: reports.note(index, os.fspath(path)))
+
+    def read(self, path: str, section: str | None = None) -> str:
+        """A note's text for a model, or one heading, `^block` or turn of it. Reading lifts its rank for a while."""
+        from llmwiki.vault.reading import note_text
+
+        parts = self._parts()
+        text = note_text(self.path, located := parts.locate(os.fspath(path)), section)
+        with suppress(OSError):  # The boost is not worth a failed read.
+            parts.reads.add(located, date.today())
+        return text
 
     def graph(self, note: str | None = None, to: str | None = None, *, depth: int = 1) -> dict[str, Any]:
         """The vault's clusters, the surroundings of `note`, or the shortest path from `note` `to` another."""
@@ -221,10 +232,58 @@ class Wiki:
 
     def purge_history(self) -> None:
         """Erase the history, and the traces that forgotten text may have left in the index."""
+        from llmwiki.agent.conversation import Conversations
+
         parts = self._parts()
+        Conversations(parts.settings.vault_cache).drop_prompts()
         with parts.writer.locked():
             parts.history.purge()
         parts.index.sync(rebuild=True)
+
+    def start_conversation(
+        self, session: str | None = None, *, resumed: bool = False, max_bytes: int | None = None
+    ) -> str:
+        """The briefing: the vault's summary, and what memory can do. Call it again after compacting."""
+        from llmwiki.agent import before
+
+        return before.start(self._parts(), session, resumed, max_bytes)
+
+    def before_turn(
+        self,
+        prompt: str,
+        session: str | None = None,
+        *,
+        turn: str | None = None,
+        project: Project = None,
+        max_tokens: int | None = None,
+        max_bytes: int | None = None,
+        now: datetime | None = None,
+    ) -> Context:
+        """What to add to the model's request: a recall, less what this conversation has. It never waits long."""
+        from llmwiki.agent import before
+
+        parts = self._parts()
+        budget, priority, style = (parts.settings[f"context.{key}"] for key in ("token_budget", "priority", "format"))
+        request = self._request(prompt, None, now, Filters())._replace(project=project_id(project))
+        packing = Packing(min(budget, max_tokens or budget), priority, style, max_bytes)
+        return before.prompt(parts, request, packing, session, turn, local_time(now))
+
+    def after_turn(
+        self,
+        answer: str,
+        session: str | None = None,
+        *,
+        prompt: str = "",
+        turn: str | None = None,
+        project: Project = None,
+        host: str | None = None,
+        tools: Iterable[Mapping[str, Any]] = (),
+    ) -> Turn | None:
+        """Capture the answer with the prompt that `before_turn` was given for this session, and update the index."""
+        from llmwiki.agent import after
+        from llmwiki.capture.exchange import Exchange
+
+        return after.answer(self._parts(), Exchange(prompt, answer, session, None, project, host, tools), turn)
 
     def _request(
         self, query: str, strategies: Iterable[str] | None, now: datetime | None, filters: Filters
@@ -234,17 +293,9 @@ class Wiki:
         settings = self._wired.settings
         chosen = settings.choose("retrieve.strategies", "strategies", strategies)
         text = query.encode(errors="replace").decode()
-        return retriever.Request(text, chosen, local_time(now).date(), settings["retrieve.days_back"], filters)
-
-    def _recall(self, request: retriever.Request, packing: Packing) -> Context:
-        settings, index, cache = self._wired.settings, self._wired.index, self._wired.cache
-
-        def compute() -> Context:
-            return assemble(retriever.relevant(index, request), packing, index.count_tokens)
-
-        if not settings["enabled"]:
-            return Context()
-        return index.read(lambda: cache.get((index.generation, request, packing), compute))
+        today = local_time(now).date()
+        interest = self._wired.reads.interest(today)
+        return retriever.Request(text, chosen, today, settings["retrieve.days_back"], filters, interest=interest)
 
     def _parts(self) -> Parts:
         """The wiring, done again if a settings file has changed or the vault has come or gone."""

@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from llmwiki.config.settings import Settings
+from llmwiki.context.assembler import Packing, assemble
 from llmwiki.context.cache import ContextCache
 from llmwiki.errors import LlmwikiError, warn
 from llmwiki.index import reports
+from llmwiki.index.reads import Reads
 from llmwiki.index.store import Index
-from llmwiki.model import Progress
+from llmwiki.model import Context, Progress
+from llmwiki.retrieval.retriever import Request, relevant
 from llmwiki.vault.layout import JOURNAL
 
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ class Parts:
         self.settings.require_vault()
         self.index = Index(self.settings, progress)
         self.cache = ContextCache(self.settings)
+        self.reads = Reads(self.settings.vault_cache)
         if (self.settings.vault / JOURNAL).is_file():
             self._finish_interrupted_write()
 
@@ -44,6 +48,16 @@ class Parts:
         from llmwiki.vault.history import History
 
         return History(self.writer.target)
+
+    def recall(self, request: Request, packing: Packing, hurried: bool = False) -> Context:
+        index = self.index
+
+        def compute() -> Context:
+            return assemble(relevant(index, request), packing, index.count_tokens)
+
+        if not self.settings["enabled"]:
+            return Context()
+        return index.read(lambda: self.cache.get((index.generation, request, packing), compute), hurried)
 
     def locate(self, reference: str) -> str:
         return self.index.read(lambda: reports.locate(self.index, reference))

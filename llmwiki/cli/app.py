@@ -16,6 +16,9 @@ _MODULES = {
     "reading": ("recall", "search"),
     "writing": ("capture", "save", "forget", "clear"),
     "recovering": ("history", "rollback", "backup"),
+    "importing": ("import",),
+    "connecting": ("install", "uninstall", "doctor"),
+    "serving": ("hook", "mcp"),
     "inspecting": ("graph", "health", "stats"),
     "setting_up": ("init", "index", "config", "completion"),
 }

@@ -87,6 +87,11 @@ KEYS = {
         one_of("cl100k_base", "estimate", tiktoken="cl100k_base"),
         "`cl100k_base`, or `estimate`, which counts high and needs no download.",
     ),
+    "inject.auto": Key(True, switch, "Let the hook inject memory before each prompt."),
+    "inject.mode": Key(
+        "context", one_of("context", "pointer"), "`context`, or `pointer`: one line that says how to search."
+    ),
+    "capture.auto": Key(True, switch, "Let the hook capture each turn."),
     "capture.chronicle": Key(True, switch, "Append turns to the daily chronicle."),
     "capture.raw": Key(True, switch, "Freeze turns that used tools into `raw/`, with their tool trace."),
     "history.enabled": Key(True, switch, "Keep a recovery point for every change that is not an append."),

@@ -19,6 +19,12 @@ def user_file() -> Path:
     return platformdirs.user_config_path("llmwiki", appauthor=False) / "config.yaml"
 
 
+def cache_folder(chosen: str) -> Path:
+    import platformdirs
+
+    return Path(os.path.expanduser(chosen)).absolute() if chosen else platformdirs.user_cache_path("llmwiki", False)
+
+
 def variable(key: str) -> str:
     return "LLMWIKI_" + key.upper().replace(".", "_")
 
@@ -71,10 +77,7 @@ class Settings:
 
     @property
     def cache_root(self) -> Path:
-        import platformdirs
-
-        chosen = os.path.expanduser(self["cache.dir"])
-        return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("llmwiki", appauthor=False)
+        return cache_folder(self["cache.dir"])
 
     @property
     def vault_cache(self) -> Path:

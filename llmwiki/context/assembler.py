@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from zlib import crc32
@@ -10,7 +10,7 @@ from zlib import crc32
 from llmwiki.context.formats import needs_heading, render
 from llmwiki.model import Context, Hit
 from llmwiki.text import citations
-from llmwiki.text.sentences import sentences
+from llmwiki.text.sentences import sentences, size
 
 _LAYER_ORDER = ("note", "distilled", "chronicle", "raw")
 # Under `recency`, only this share of the best score competes on date. Otherwise any weak match from today wins.
@@ -21,7 +21,7 @@ class Packing(NamedTuple):
     budget: int
     priority: str = "relevance"
     style: str = "markdown"
-    most_characters: int | None = None
+    most_bytes: int | None = None
     seen: frozenset[int] = frozenset()  # Fingerprints of passages that the model already has.
 
 
@@ -34,26 +34,27 @@ def fingerprint(text: str) -> int:
 def assemble(hits: Sequence[Hit], packing: Packing, count: Callable[[str], int]) -> Context:
     """`count` is slow to load, so the usual case adds up the counts that the index stored."""
     offered = _prioritised(hits, packing.priority)
-    chosen, tokens = _packed(offered, packing.budget, packing.seen)
-    context = _fitted(chosen, tokens, packing, count)
+    context = _fitted(*_packed(offered, packing.budget), packing, count)
     # The opening of the best passage is worth more than weaker passages that happen to be short.
-    if offered and not packing.seen and not any(hit is offered[0] for hit in context.hits):
-        return _cut_to_fit(offered[0], packing, count) or context
-    return context
+    if offered and not any(hit is offered[0] for hit in context.hits):
+        context = _cut_to_fit(offered[0], packing, count) or context
+    # What the model already has leaves a gap. Filling it would send ever weaker passages with each prompt.
+    unseen = [hit for hit in context.hits if fingerprint(hit.text) not in packing.seen]
+    return context if len(unseen) == len(context.hits) else _fitted(*_packed(unseen, packing.budget), packing, count)
 
 
 def _fitted(chosen: list[Hit], tokens: int, packing: Packing, count: Callable[[str], int]) -> Context:
-    """Drop the last passages until the block fits. Stored counts know only Markdown, and not characters."""
+    """Drop the last passages until the block fits. Stored counts know only Markdown, and not bytes."""
     while chosen:
         ordered = _reading_order(chosen, packing.priority)
         text = render(ordered, packing.style)
         if packing.style != "markdown":
             tokens = count(text)
-        excess = max(tokens / packing.budget, len(text) / (packing.most_characters or len(text)))
+        excess = max(tokens / packing.budget, size(text) / (packing.most_bytes or size(text)))
         if excess <= 1:
             return Context(text, tokens, tuple(ordered))
         kept = chosen[: min(len(chosen) - 1, int(len(chosen) / excess) + 1)]
-        chosen, tokens = _packed(kept, packing.budget, ())
+        chosen, tokens = _packed(kept, packing.budget)
     return Context()
 
 
@@ -72,8 +73,8 @@ def _prioritised(hits: Sequence[Hit], priority: str) -> list[Hit]:
     return list(hits)
 
 
-def _packed(hits: Sequence[Hit], budget: int, seen: Collection[int]) -> tuple[list[Hit], int]:
-    chosen, known = [], set(seen)
+def _packed(hits: Sequence[Hit], budget: int) -> tuple[list[Hit], int]:
+    chosen, known = [], set()
     by_note: dict[str, list[Hit]] = {}
     spent = citations.FRAME_TOKENS
     for hit in hits:
@@ -104,7 +105,7 @@ def _cut_to_fit(hit: Hit, packing: Packing, count: Callable[[str], int]) -> Cont
         text = "".join(pieces[:end]).rstrip()
         shorter = replace(hit, text=text + "\n```" * (text.count("```") % 2))
         block = render([shorter], packing.style)
-        if len(block) <= (packing.most_characters or len(block)) and (tokens := count(block)) <= packing.budget:
+        if size(block) <= (packing.most_bytes or size(block)) and (tokens := count(block)) <= packing.budget:
             return Context(block, tokens, (shorter,))
     return None
 

@@ -15,7 +15,7 @@ from llmwiki.index.engine import Engine
 from llmwiki.model import Progress
 from llmwiki.text import tokens
 from llmwiki.vault.obsidian import Obsidian
-from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, read_note
+from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, file_size, read_note
 
 T = TypeVar("T")
 
@@ -42,6 +42,7 @@ class Index:
         self._mutex = threading.RLock()
         self._opened: tuple[int, int] | None = None  # The catalogue's device and inode.
         self._loaded: object = None
+        self._hurried = False
 
     @property
     def generation(self) -> tuple[str, int]:
@@ -55,9 +56,13 @@ class Index:
     def count_tokens(self, text: str) -> int:
         return self._counter()(text)
 
-    def read(self, reader: Callable[[], T]) -> T:
-        """Run `reader` on a fresh index. If that proves damaged, rebuild it and run the reader again."""
-        return self._repairing(lambda: (self._refresh(), self._in_snapshot(reader))[1])
+    def read(self, reader: Callable[[], T], hurried: bool = False) -> T:
+        """Run `reader` on a fresh index. If that proves damaged, rebuild it and run the reader again.
+
+        A `hurried` read downloads nothing and waits little. It leaves a long build to another process, and raises
+        BusyError.
+        """
+        return self._repairing(lambda: (self._refresh(), self._in_snapshot(reader))[1], hurried)
 
     def sync(self, rebuild: bool = False) -> Changes:
         """Refresh, and move from estimated to exact token counts if the vocabulary can now be had."""
@@ -80,8 +85,9 @@ class Index:
                 vars(self).pop("engine", None)
             self._opened = self._loaded = None
 
-    def _repairing(self, work: Callable[[], T]) -> T:
+    def _repairing(self, work: Callable[[], T], hurried: bool = False) -> T:
         with self._mutex:
+            self._hurried = hurried
             try:
                 with _translated():
                     return work()
@@ -150,6 +156,11 @@ class Index:
         suspect = self._silently_edited() | set(self.catalogue.meta["pending"])
         changed = sorted(path for path, stamp in listing.stamps.items() if known.get(path) != stamp or path in suspect)
         removed = sorted(known.keys() - listing.stamps.keys())
+        if self._hurried and not self.in_memory and _is_long_build(listing, changed):
+            from llmwiki.index.background import build_detached
+
+            build_detached(self._settings)
+            raise BusyError(f"The index of {self.root} is being built in the background, so nothing is recalled yet.")
         Update(self.root, obsidian, self.catalogue, self.engine, self._counter()).apply(
             listing, changed, removed, self._progress
         )
@@ -213,7 +224,9 @@ class Index:
 
     def _can_count_exactly(self) -> bool:
         wanted = self._settings["context.tokenizer"] != "estimate"
-        return wanted and tokens.has_vocabulary(self._settings.cache_root, download=self.root.is_dir())
+        return wanted and tokens.has_vocabulary(
+            self._settings.cache_root, download=self.root.is_dir() and not self._hurried
+        )
 
     def _discard(self) -> None:
         with self._locked():
@@ -245,7 +258,10 @@ class Index:
             return
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.folder.parent / "index.lock", timeout=limits.LOCK_SECONDS)
+        lock = FileLock(
+            self.folder.parent / "index.lock",
+            timeout=limits.HURRIED_LOCK_SECONDS if self._hurried else limits.LOCK_SECONDS,
+        )
         try:
             self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             lock.acquire()
@@ -257,6 +273,12 @@ class Index:
             yield
         finally:
             lock.release()
+
+
+def _is_long_build(listing: Listing, changed: list[str]) -> bool:
+    sizes = [file_size(listing.stamps[path]) for path in changed if listing.stamps[path]]
+    # A day's chronicle can be large, and is the one file that changes after every turn.
+    return len(sizes) > limits.HURRIED_NOTES or sum(sizes) - max(sizes, default=0) > limits.HURRIED_BYTES
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from llmwiki.text.inert import readable
 from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import scalars, values
-from llmwiki.vault.scan import Listing, modified
+from llmwiki.vault.scan import Listing, file_size, modified
 
 # A file this fresh could change again without its stamp changing, on a file system with a coarse clock.
 _SETTLING_SECONDS = 2.5
@@ -51,7 +51,7 @@ class Update:
         self._db.execute("PRAGMA secure_delete = FAST")  # What is forgotten should not linger in free space.
         self._db.execute("BEGIN IMMEDIATE")
         notes = [path for path in changed if listing.stamps[path]]
-        size = sum(int(listing.stamps[path].split()[1]) for path in notes)
+        size = sum(file_size(listing.stamps[path]) for path in notes)
         digested = digests(self._root, notes, size, self._obsidian)
         try:
             for path in meta["pending"]:

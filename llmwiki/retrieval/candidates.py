@@ -24,10 +24,18 @@ def best_first(scores: Mapping[int, float]) -> list[int]:
     return sorted(sorted(scores), key=scores.__getitem__, reverse=True)
 
 
+class Leanings(NamedTuple):
+    """What the caller brings to a ranking, besides the prompt."""
+
+    project: str | None
+    known: Collection[str]
+    interest: Mapping[str, float]
+
+
 class Candidates:
-    def __init__(self, index: Index, scope: set[int] | None, retired: set[int], project: str | None) -> None:
+    def __init__(self, index: Index, scope: set[int] | None, retired: set[int], leanings: Leanings) -> None:
         self.index, self.scope = index, scope
-        self._retired, self._project = retired, project
+        self._retired, self._leanings = retired, leanings
         self._passages: dict[int, Passage | None] = {}
         self._everywhere: dict[int, float] | None = None
 
@@ -42,7 +50,9 @@ class Candidates:
         wanted = [key for key in ids if note_of(key) not in self._retired and (self.scope is None or key in self.scope)]
         missing = {key for key in wanted if key not in self._passages}
         self._passages |= dict.fromkeys(missing)
-        self._passages |= {passage.id: passage for passage in self.index.catalogue.passages(missing)}
+        for passage in self.index.catalogue.passages(missing):
+            if passage.turn_id not in self._leanings.known and passage.path not in self._leanings.known:
+                self._passages[passage.id] = passage
         return [key for key in wanted if self._passages[key]]
 
     def matching(self, query: Query, within: Collection[int] | None = None) -> dict[int, float]:
@@ -61,6 +71,8 @@ class Candidates:
     def prior(self, identity: int) -> float:
         """How much a passage is worth, other things being equal."""
         passage = self[identity]
-        in_project = self._project and is_project(passage.project, self._project)
+        project, _, interest = self._leanings
+        in_project = project and is_project(passage.project, project)
         prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
+        prior *= 1 + weights.READ * interest.get(passage.path, 0)
         return prior * math.pow(max(passage.tokens / weights.SHORT_PASSAGE, 1), weights.LENGTH)

@@ -18,6 +18,7 @@ from llmwiki.text.terms import grams, ideographs, is_unspaced, name_key, stem, w
 _MOST_LANGUAGES = 4
 _MOST_CORRECTIONS = 6
 _SHORTEST_TYPO = 5
+_MOST_BORROWED = 6
 _LONGEST_NAME = 8
 _LONGEST_PHRASE = 12
 
@@ -55,7 +56,7 @@ class Query:
         return [*self.terms, *self.phrases]
 
 
-def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates: bool) -> Query:
+def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates: bool, earlier: str) -> Query:
     if len(prompt) > limits.PROMPT_CHARS:  # The question is at one end of a long paste or the other.
         prompt = f"{prompt[: limits.PROMPT_CHARS // 2]}\n{prompt[-limits.PROMPT_CHARS // 2 :]}"
     mentions = dates.mentions(prompt, today, days_back) if use_dates else []
@@ -68,10 +69,15 @@ def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates
     reader = _Reader(index)
     written = words(searched)
     only_period = bool(mentions) and not languages.topic_words(undated, about_a_period=True)
+    own = reader.words(written)
+    spellings = {word.spellings for word in own}
+    borrowed = [word for word in reader.words(words(earlier)) if word.topical and word.spellings not in spellings][
+        :_MOST_BORROWED
+    ]
     key = name_key(prompt) if len(prompt) < 500 else ""
     return Query(
         text=prompt,
-        words=reader.words(written),
+        words=(*own, *(word._replace(weight=word.weight * weights.EARLIER_PROMPT, topical=False) for word in borrowed)),
         phrases=tuple(reader.phrases(written)),
         periods=tuple(mention.period for mention in mentions[:10]),
         only_period=only_period,

@@ -7,7 +7,7 @@ from llmwiki.index.scope import passages_meeting
 from llmwiki.index.store import Index
 from llmwiki.model import Filters, Hit, id_range, note_of
 from llmwiki.retrieval import gate, graph, keyword, temporal, weights
-from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
+from llmwiki.retrieval.candidates import Candidates, Leanings, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
 from llmwiki.retrieval.query import Query, read_query
@@ -26,6 +26,9 @@ class Request(NamedTuple):
     filters: Filters = Filters()
     project: str | None = None
     include_retired: bool = False
+    earlier: str = ""  # The prompt that this one follows up.
+    known: frozenset[str] = frozenset()  # Turn ids and paths that the model already has.
+    interest: tuple[tuple[str, float], ...] = ()  # Notes that agents have chosen to read.
 
 
 def relevant(index: Index, request: Request) -> list[Hit]:
@@ -57,9 +60,16 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
 
 
 def _prepare(index: Index, request: Request) -> tuple[Query, Candidates]:
-    query = read_query(request.text, index, request.today, request.days_back, "temporal" in request.strategies)
+    query = read_query(
+        request.text, index, request.today, request.days_back, "temporal" in request.strategies, request.earlier
+    )
     retired = set() if request.include_retired else index.catalogue.retired(request.today)
-    return query, Candidates(index, passages_meeting(request.filters, index), retired, request.project)
+    return query, Candidates(
+        index,
+        passages_meeting(request.filters, index),
+        retired,
+        Leanings(request.project, request.known, dict(request.interest)),
+    )
 
 
 def _ranked(query: Query, candidates: Candidates, strategies: tuple[str, ...]) -> list[Hit]:

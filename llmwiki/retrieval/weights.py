@@ -7,6 +7,7 @@ CHARACTER = 0.3  # One ideograph is a vaguer clue than two.
 FILLER = 0.2  # Pairs of characters that straddle a function word are seldom words.
 CONVERSATION_WORD = 0.6  # "Check" and "look" steer a conversation more often than they name its subject.
 WHOLE_PHRASE = 1.0  # A short prompt that stands word for word in a passage counts twice.
+EARLIER_PROMPT = 0.5  # A follow-up borrows its subject, and must still outweigh it if it starts a new one.
 REPEAT = 0.3  # For each doubling of a word's count: a long prompt repeats what it is about.
 
 # Keyword strategy.
@@ -20,6 +21,7 @@ NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
 LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
 SPEAKER = 1.5  # Asked about a person, prefer what they said themselves.
 SAME_PROJECT = 1.3  # Enough to break a tie, not to bury a better answer from another project.
+READ = 0.2  # The most that a note gains from being read by agents: it settles close calls only.
 # BM25 favours short passages, and the shortest say least. Past this many tokens, a score grows by this power.
 SHORT_PASSAGE, LENGTH = 30, 0.1
 

@@ -44,3 +44,9 @@ def shortened(text: str, most: int) -> str:
         return line
     head = line[:most]
     return (head.rpartition(" ")[0] if " " in head[most // 2 :] else head[:-1]).rstrip(" ,;:") + "…"
+
+
+def within(text: str, most: int) -> str:
+    """The text's first sentences and lines, up to a size. Only an endless first sentence is cut short."""
+    head = text.encode(errors="replace")[: max(most, 0)].decode(errors="ignore")
+    return text if size(text) <= most else "".join(sentences(head)[:-1]) or head

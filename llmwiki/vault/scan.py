@@ -89,6 +89,10 @@ def modified(stamp: str) -> float:
     return int(stamp.partition(" ")[0]) / 1e9
 
 
+def file_size(stamp: str) -> int:
+    return int(stamp.split()[1])
+
+
 def checksum(text: str) -> int:
     return crc32(text.encode())
 

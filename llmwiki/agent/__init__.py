@@ -1,0 +1,1 @@
+"""What memory does around each turn of an agent's conversation."""

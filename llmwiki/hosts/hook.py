@@ -1,0 +1,90 @@
+"""`llmwiki hook`: the outer edge. Whatever happens inside, it ends by its deadline, with exit code 0."""
+
+import io
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from llmwiki import limits
+from llmwiki.config.settings import Settings, cache_folder, variable
+from llmwiki.errors import LlmwikiError
+from llmwiki.hosts import log
+
+
+def run(arguments: Sequence[str]) -> NoReturn:
+    started, entry, output = time.monotonic(), {"host": None, "event": None}, list[str]()
+    try:
+        warnings = sys.stderr = io.StringIO()  # Some hosts show standard error to the user, or to the model.
+        worker = threading.Thread(target=_work, args=(arguments, entry, output), daemon=True)
+        worker.start()
+        worker.join(limits.PROMPT_HOOK_SECONDS)
+        worker.join(limits.STOP_HOOK_SECONDS - limits.PROMPT_HOOK_SECONDS if entry["event"] == "Stop" else 0)
+        result: dict[str, Any] = dict(entry)
+        if worker.is_alive():
+            result |= {"outcome": "failed", "cause": "The deadline passed. Run `llmwiki index`, then `llmwiki doctor`."}
+        else:
+            sys.stdout.write("".join(output))
+            sys.stdout.flush()
+        # A warning about a skipped note names it, and `health` lists those.
+        if notices := [line for line in warnings.getvalue().splitlines() if not line.startswith("Skipped ")]:
+            result.setdefault("cause", notices[0][:500])
+        log.record(_cache_root(arguments), **result, ms=round(1000 * (time.monotonic() - started)))
+    finally:
+        os._exit(0)  # A worker that is stuck must not hold the process.
+
+
+def _work(arguments: Sequence[str], entry: dict[str, Any], output: list[str]) -> None:
+    try:
+        from llmwiki.hosts import events
+        from llmwiki.wiki import Wiki
+
+        in_argument = arguments[-1].lstrip().startswith("{")
+        event = events.read_event(os.fsencode(arguments[-1]) if in_argument else _stdin(), _option(arguments, "--host"))
+        entry.update(host=event.host, event=event.name)
+        reply = events.answer(event, lambda: Wiki(_option(arguments, "--vault")))
+        if reply.context:
+            output.append(
+                json.dumps({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": reply.context}})
+            )
+            entry["characters"] = len(reply.context)
+        entry["outcome"] = reply.outcome
+    except LlmwikiError as error:
+        entry.update(outcome="failed", cause=str(error))
+    except BaseException as error:  # noqa: BLE001
+        entry.update(outcome="failed", cause=_without_content(error))
+
+
+def _stdin() -> bytes:
+    payload = sys.stdin.buffer.read(limits.EVENT_BYTES + 1)
+    if len(payload) > limits.EVENT_BYTES:
+        raise LlmwikiError(f"The event is over the {limits.EVENT_BYTES // 2**20} MiB limit, and was ignored.")
+    return payload
+
+
+def _option(arguments: Sequence[str], name: str) -> str | None:
+    """Neither click nor argparse will do: they are slow to load, and exit with 2, which rejects the prompt."""
+    words = [
+        part for argument in arguments for part in (argument.split("=", 1) if argument[:2] == "--" else [argument])
+    ]
+    return words[words.index(name) + 1] if name in words[:-1] else None
+
+
+def _without_content(error: BaseException) -> str:
+    """An unforeseen error's message could quote a note, so only its kind and place are told."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    reason = f" ({error.strerror})" if isinstance(error, OSError) else ""
+    return f"{type(error).__name__}{reason} at {os.path.basename(frame.filename)}:{frame.lineno}. Please report this."
+
+
+def _cache_root(arguments: Sequence[str]) -> Path:
+    try:
+        return Settings({"vault.path": _option(arguments, "--vault")}).cache_root
+    except LlmwikiError:
+        return cache_folder(os.environ.get(variable("cache.dir"), ""))

@@ -1,0 +1,33 @@
+"""Hand a long build to a process of its own, which ends when the index is built."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from llmwiki.config.settings import Settings, variable
+
+# What shapes an index. Such a setting may have come as an argument, which a new process would not see.
+_PASSED_ON = ("cache.dir", "context.tokenizer", "vault.follow_symlinks")
+_PAUSE_SECONDS = 30
+
+
+def build_detached(settings: Settings) -> None:
+    """At most once in a while, so that a build that keeps failing is not started by every prompt."""
+    stamp = settings.vault_cache / "build-started"
+    if stamp.exists() and abs(time.time() - stamp.stat().st_mtime) < _PAUSE_SECONDS:
+        return
+    stamp.touch()
+    passed = {variable(key): str(settings[key]) for key in _PASSED_ON}
+    subprocess.Popen(
+        [sys.executable, "-P", "-m", "llmwiki", "index", "--vault", str(settings.vault)],
+        env=os.environ | passed | {variable("cache.dir"): str(settings.cache_root)},
+        cwd=Path(settings.vault.anchor),
+        # A host waits for whatever holds its pipes, and may kill the hook's process group.
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )

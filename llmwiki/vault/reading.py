@@ -1,0 +1,54 @@
+"""A note's text as a model may see it: no comments, and nothing that the user keeps out of recall."""
+
+from pathlib import Path
+
+from llmwiki.config.settings import Settings
+from llmwiki.errors import NotFoundError, warn
+from llmwiki.text.inert import readable
+from llmwiki.text.sentences import shortened
+from llmwiki.vault import markdown
+from llmwiki.vault.chronicle import Chronicle
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.parse import parse_note
+from llmwiki.vault.properties import split_properties
+from llmwiki.vault.scan import UnreadableNoteError, read_note
+
+
+def note_text(root: Path, path: str, section: str | None = None) -> str:
+    """`section` is a heading, a `^block` or a turn's id."""
+    text = read_note(root / path)
+    note = parse_note(path, text, Obsidian(root))
+    if note.visibility != "shown":
+        raise NotFoundError(f"{path} is a template, or the user keeps it out of memory.")
+    body = split_properties(text)[1]
+    if section and note.layer == "chronicle":
+        for turn, *_ in Chronicle(body, path, note.days[0]).records:
+            if turn.id == section.lstrip("#^"):
+                return readable(f"User: {turn.user}\n\nAssistant: {turn.assistant}")
+    if not section:
+        whole = (
+            "\n".join(piece.text for piece in note.pieces)
+            if path.endswith(".canvas")
+            else markdown.without_comments(body)
+        )
+        return f"{note.facts}\n\n{readable(whole).strip()}".strip()
+    if (part := markdown.section(markdown.without_comments(body), section.strip().lstrip("# "))) is None:
+        headings = ", ".join(dict.fromkeys(piece.headings[-1] for piece in note.pieces if piece.headings))
+        raise NotFoundError(
+            f"{path} has no section {section!r}. Its headings are: {shortened(headings, 600) or 'none'}."
+        )
+    return readable(part)
+
+
+def shown_text(settings: Settings, path: str) -> str:
+    """The same for a note that need not exist, without the index's help. Empty if it may not be shown."""
+    real = (settings.vault / path).resolve()
+    if not real.is_file() or not (real.is_relative_to(settings.vault) or settings["vault.follow_symlinks"]):
+        return ""
+    try:
+        return note_text(settings.vault, path)
+    except UnreadableNoteError as error:
+        warn(str(error))
+    except NotFoundError:
+        pass
+    return ""
