@@ -32,7 +32,7 @@ def cleaned(exchange: Exchange, scrub: Scrubber) -> tuple[Turn, list[ToolCall]]:
     _check(exchange)
     user, assistant = (_message(scrub(text)) for text in (exchange.user, exchange.assistant))
     labels = exchange.session, project_id(exchange.project), exchange.host
-    session, project, host = (scrub(label)[:_LABEL_CHARS] if label else None for label in labels)
+    session, project, host = (scrub(label or "")[:_LABEL_CHARS] or None for label in labels)
     when = local_time(exchange.when).replace(microsecond=0)
     turn = Turn(turn_id(when, content_key(session, user, assistant)), when, session, user, assistant, project, host)
     calls = [_call(call, scrub) for call in list(exchange.tools)[: limits.TOOL_CALLS + 1]]
@@ -59,19 +59,34 @@ def _check(exchange: Exchange) -> None:
 def _call(call: Mapping[str, Any], scrub: Scrubber) -> ToolCall:
     if not isinstance(call, Mapping) or not isinstance(call.get("name"), str):
         raise InputError('Each tool call needs a name, as in {"name": "Bash", "arguments": "ls", "result": "..."}.')
-    arguments, result = (_cut(scrub(_as_text(call.get(key))), limits.TOOL_BYTES) for key in ("arguments", "result"))
+    texts = (_as_text(call.get(key), scrub) for key in ("arguments", "result"))
+    arguments, result = (_cut(scrub(text), limits.TOOL_BYTES) for text in texts)
     return ToolCall(shortened(readable(scrub(call["name"])), 80) or "tool", arguments.strip("\n"), result.strip("\n"))
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Any, scrub: Scrubber) -> str:
     """Arguments become `name: value` lines, which read better than JSON, and hide no secret behind an escape."""
 
     def plain(item: Any) -> str:
-        return item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str)
+        try:
+            return (
+                item if isinstance(item, str) else json.dumps(_scrubbed(item, scrub), ensure_ascii=False, default=str)
+            )
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"A tool's arguments and result must be text or JSON data ({error}).") from None
 
     if isinstance(value, Mapping):
         return "\n".join(f"{name}: {plain(item)}" for name, item in value.items())
     return "" if value is None else plain(value)
+
+
+def _scrubbed(data: Any, scrub: Scrubber) -> Any:
+    """Nested strings are scrubbed before JSON escapes the line breaks and quotes that give a secret away."""
+    if isinstance(data, Mapping):
+        return {name: _scrubbed(item, scrub) for name, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [_scrubbed(item, scrub) for item in data]
+    return scrub(data) if isinstance(data, str) else data
 
 
 def _message(text: str) -> str:

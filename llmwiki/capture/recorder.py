@@ -21,7 +21,7 @@ from llmwiki.vault.writer import Writer
 
 # A turn with no time of its own that repeats within this span is a second delivery, not a second turn.
 _REDELIVERY_MINUTES = 2
-_TURN_ID = re.compile(r" \^(\d{8}-\d{4}-[0-9a-f]{12})\s*$", re.MULTILINE)
+_TURN_ID = re.compile(r"%%llmwiki \d+%%.* \^(\d{8}-\d{4}-[0-9a-f]{12})\s*$", re.MULTILINE)
 
 
 @dataclass
@@ -47,7 +47,11 @@ class Recorder:
         if prepared is None:
             return None
         turn, tools = prepared
-        self._writer.target(chronicle.day_path(turn.when.date(), 1))  # Refuse a symlink before making the lock.
+        # Refuse a symlink before making the lock.
+        if self._writer.settings["capture.chronicle"]:
+            self._writer.target(chronicle.day_path(turn.when.date(), 1))
+        if tools:
+            self._writer.target(round_path(turn.id))
         with self._writer.locked():
             for minutes in range(1 if exchange.when else _REDELIVERY_MINUTES + 1):
                 when = turn.when - timedelta(minutes=minutes)
@@ -62,9 +66,10 @@ class Recorder:
         """The scrubbed turn, and the trace for its raw round if it gets one. None if there is nothing to store."""
         settings = self._writer.settings
         turn, tools = cleaned(exchange, self._writer.scrub)
+        tools = tools if turn.assistant.strip() else []  # Without an answer, the round reached no conclusion.
         if not settings["enabled"] or (not tools and salience.is_empty(turn.user, turn.assistant)):
             return None
-        tools = tools if settings["capture.raw"] and turn.assistant.strip() else []
+        tools = tools if settings["capture.raw"] else []
         return (turn, tools) if tools or settings["capture.chronicle"] else None
 
     def store(self, prepared: Iterable[tuple[Turn, list[ToolCall]]]) -> list[Turn]:

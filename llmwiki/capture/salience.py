@@ -1,5 +1,6 @@
 """Tell a turn that says nothing from one that might. Losing a turn is worse than keeping an empty one."""
 
+import re
 import unicodedata
 
 from llmwiki.text import wordlists
@@ -7,6 +8,7 @@ from llmwiki.text.languages import topic_words
 from llmwiki.text.terms import is_unspaced, words
 
 _LONGEST_COURTESY = 300
+_GO_ON = re.compile(r"\b(?:go (?:on|ahead)|carry on|keep going|continue|proceed)\b", re.IGNORECASE)
 _PUNCTUATION = frozenset(".,!?'’:;-–—()~…，。！？、～")
 
 
@@ -14,7 +16,7 @@ def is_empty(user: str, assistant: str) -> bool:
     both = f"{user} {assistant}".strip()
     if len(both) > _LONGEST_COURTESY or not all(map(_is_prose, both)):
         return False
-    said = {word.lower() for word in words(both)} - wordlists.FUNCTION_WORDS
+    said = {word.lower() for word in words(_GO_ON.sub("ok", both))} - wordlists.FUNCTION_WORDS
     courtesies = {
         word for word in said if word in wordlists.COURTESIES or (is_unspaced(word) and not topic_words(word))
     }

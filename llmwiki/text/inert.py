@@ -23,11 +23,15 @@ _PLAIN_LANGUAGES = (
     "|xml|yaml|yml|zig|zsh"
 )
 # Each alternative ends where the joiner goes.
+_QUERIES = re.compile(
+    r"""(?: `(?:[^\S\n]++|\n[\s>]*+)*+                                 # Dataview runs code that starts with =,
+    | (?:```|~~~)[^`~\n]*+\n[\s>]*+ | (?:\A|\n[ \t]*+\n)[ \t]++        # also when it is fenced or indented
+    )(?==)""",
+    re.VERBOSE,
+)
 _EVERYWHERE = re.compile(
-    rf"""%(?=%) | <(?=%) | &(?=\#[0-9]{{1,5}};)                        # comments, Templater, our own escapes
-    | `\s{{0,40}}(?=\$?=)                                              # Dataview's inline queries
-    | (?:```|~~~)[a-z]{{0,12}}\n[\s>]{{0,40}}(?=\$?=)                  # which it also runs in code blocks
-    | (?:```|~~~)[ \t]{{0,40}}(?!(?:{_PLAIN_LANGUAGES})(?!\S))[^\s`~{JOINER}](?=[^\s`{JOINER}][^`\n]{{0,200}}$)""",
+    rf"""%(?=%) | <(?=%) | \$(?==) | &(?=\#[0-9]{{1,5}};)              # comments, Templater, DataviewJS, our escapes
+    | (?:```(?=[^`\n]*+$)|~~~)[^\S\n]*+(?!(?:{_PLAIN_LANGUAGES})(?!\S))[^\s`~{JOINER}](?=[^\s`{JOINER}])""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 _IN_PROSE = re.compile(
@@ -41,7 +45,7 @@ _LONGEST_CHECKED = 50_000
 
 
 def inert(text: str) -> str:
-    text = _EVERYWHERE.sub(_split_mark, text.replace(JOINER, JOINER * 2))
+    text = _EVERYWHERE.sub(_split_mark, _QUERIES.sub(_split_mark, text.replace(JOINER, JOINER * 2)))
     text = _UNSTORABLE.sub(lambda match: f"&#{ord(match[0])};", text)
     strict = _IN_PROSE.sub(_split_mark, text)
     if strict == text or "`" not in text or len(text) > _LONGEST_CHECKED:

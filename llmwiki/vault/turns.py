@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from llmwiki.config.settings import Settings
-from llmwiki.errors import warn
+from llmwiki.errors import LlmwikiError, warn
 from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
 from llmwiki.vault.chronicle import Chronicle
+from llmwiki.vault.layout import JOURNAL
 from llmwiki.vault.links import title_of
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
 
@@ -34,5 +35,18 @@ def chronicles(settings: Settings) -> Iterator[Chronicle]:
 
 
 def all_turns(settings: Settings) -> list[Turn]:
+    if (settings.vault / JOURNAL).is_file():
+        _await_write(settings)
     turns = (record.turn for chronicle in chronicles(settings) for record in chronicle.records)
     return sorted(turns, key=lambda turn: turn.when)
+
+
+def _await_write(settings: Settings) -> None:
+    """Half of an append reads as a wrong turn. Taking the lock waits for a live writer, and finishes for a dead one."""
+    from llmwiki.vault.writer import Writer
+
+    try:
+        with Writer(settings).locked():
+            pass
+    except LlmwikiError as error:
+        warn(f"An interrupted write could not be finished. {error}")
