@@ -1,0 +1,158 @@
+"""Turn old conversations into chronicles, under their own dates.
+
+Everything is read before anything is stored. That puts each day in order across conversations, and shows every
+copy of a turn before one is chosen. The scrubbed turns wait in a nameless temporary file, so memory stays small.
+"""
+
+import os
+import pickle
+import tempfile
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from llmwiki.capture.arrivals import Arrival, Arrivals
+from llmwiki.capture.recorder import Recorder
+from llmwiki.capture.transcripts.dialogue import Tally
+from llmwiki.capture.transcripts.files import Found, files_under, turns_in
+from llmwiki.errors import InputError, SettingsError
+from llmwiki.model import Problem, Progress, ToolCall, Turn
+from llmwiki.vault.projects import project_id
+from llmwiki.vault.writer import Writer
+
+QUIET_MINUTES = 15
+# A batch holds the lock, which a running agent's hook may be waiting for.
+_BATCH_TURNS = 200
+_BATCH_BYTES = 4 * 2**20
+_FORMATS = "a dsh, Claude Code or Codex log (JSON lines), or a ChatGPT or Claude.ai export (JSON or zip)"
+
+
+@dataclass
+class Report:
+    imported: int = 0
+    known: int = 0
+    forgotten: int = 0
+    empty: int = 0
+    unfinished: int = 0
+    damaged: int = 0
+    unknown: int = 0
+    files: int = 0
+    active_files: int = 0
+    other_files: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+    def add_file(self, name: str, tally: Tally, failure: str | None) -> None:
+        self.files += tally.recognised
+        self.other_files += not tally.recognised
+        if failure:
+            self.problems.append(Problem(name, f"{'read in part' if tally.recognised else 'not read'}: {failure}"))
+        if tally.recognised:
+            self.unfinished += tally.unfinished
+            self.damaged += tally.damaged
+            self.unknown += tally.unknown
+            counts = {"cut-off, damaged or oversized": tally.damaged, "unknown": tally.unknown}
+            for kind, number in counts.items():
+                if number:
+                    self.problems.append(Problem(name, f"skipped {number:,} {kind} record{'s' * (number > 1)}"))
+
+
+class Importer:
+    """One run."""
+
+    def __init__(self, writer: Writer, recorder: Recorder, progress: Progress) -> None:
+        if not writer.settings["enabled"]:
+            raise SettingsError("llmwiki is switched off. Run `llmwiki config set enabled true`, and import again.")
+        self._writer, self._recorder, self._progress = writer, recorder, progress
+        self._report = Report()
+        self._arrivals = Arrivals(writer.settings)
+        self._project_id = cache(project_id)
+
+    def run(self, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Name {_FORMATS}, or a folder of them.")
+        with open(os.devnull, "wb") if dry_run else tempfile.TemporaryFile() as spool:
+            for found, modified in self._read(path, idle):
+                self._set_aside(found, modified, spool)
+            if not (self._report.files or self._report.active_files or path.is_dir()):
+                reasons = "".join(f" {name} was {reason}." for name, reason in self._report.problems[:3])
+                raise InputError(f"Found no conversations in {path}.{reasons} Name {_FORMATS}.")
+            new = deque(filter(self._is_new, self._arrivals.in_order()))
+            if dry_run:
+                self._report.imported = len(new)
+            else:
+                self._store(new, spool)
+        return self._report
+
+    def _read(self, path: Path, idle: bool) -> Iterator[tuple[Found, datetime]]:
+        stats = dict(self._stats(path, idle))
+        done, total = 0, sum(stat.st_size for stat in stats.values())
+
+        def advance(position: int) -> None:
+            self._progress("Reading kilobytes", min((done + position) // 1000, total // 1000 - 1), total // 1000)
+
+        for file, stat in stats.items():
+            modified = datetime.fromtimestamp(stat.st_mtime)
+            yield from ((found, modified) for found in turns_in(file, self._report.add_file, advance))
+            done += stat.st_size
+        self._progress("Reading kilobytes", total, total)
+
+    def _stats(self, path: Path, idle: bool) -> Iterator[tuple[Path, os.stat_result]]:
+        for file in files_under(path, self._report.add_file):
+            try:
+                stat = file.stat()
+            except OSError as error:
+                self._report.add_file(str(file), Tally(), error.strerror)
+                continue
+            if idle and abs(time.time() - stat.st_mtime) < QUIET_MINUTES * 60:
+                self._report.active_files += 1
+            else:
+                yield file, stat
+
+    def _set_aside(self, found: Found, modified: datetime, spool: IO[bytes]) -> None:
+        when, project = found.exchange.when or modified, self._project_id(found.exchange.project)
+        try:
+            prepared = self._recorder.prepare(found.exchange._replace(when=when, project=project))
+        except InputError as error:
+            self._report.damaged += 1
+            self._report.problems.append(Problem(f"session {found.exchange.session}", f"skipped a turn: {error}"))
+            return
+        if prepared is None:
+            self._report.empty += 1
+        elif arrival := self._arrivals.add(prepared[0], when, found.conversation, found.ancestors):
+            arrival.place = spool.tell()
+            pickle.dump(prepared, spool)
+        else:
+            self._report.known += 1
+
+    def _is_new(self, arrival: Arrival) -> bool:
+        if not arrival.settled and self._arrivals.is_forgotten(arrival):
+            self._report.forgotten += 1
+            return False
+        self._report.known += arrival.settled
+        return not arrival.settled
+
+    def _store(self, waiting: deque[Arrival], spool: IO[bytes]) -> None:
+        total = len(waiting)
+        while waiting:
+            with self._writer.locked():
+                self._arrivals.catch_up()
+                if batch := list(self._batch(waiting, spool)):
+                    self._report.imported += len(self._recorder.store(batch))
+                self._arrivals.wrote()
+            self._progress("Storing turns", total - len(waiting), total)
+            time.sleep(0.01)  # Others poll for the lock, and would never find it free.
+
+    def _batch(self, waiting: deque[Arrival], spool: IO[bytes]) -> Iterator[tuple[Turn, list[ToolCall]]]:
+        turns = size = 0
+        while waiting and turns < _BATCH_TURNS and size < _BATCH_BYTES:
+            if self._is_new(arrival := waiting.popleft()):
+                arrival.settled = True
+                spool.seek(arrival.place)
+                turn, tools = pickle.load(spool)
+                turns, size = turns + 1, size + spool.tell() - arrival.place
+                yield self._arrivals.named(turn), tools

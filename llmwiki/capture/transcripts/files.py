@@ -1,0 +1,110 @@
+"""Find the conversations in a file, a zip or a folder."""
+
+import io
+import os
+import zipfile
+import zlib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from llmwiki.capture.exchange import Exchange
+from llmwiki.capture.transcripts import exports, logs
+from llmwiki.capture.transcripts.dialogue import Tally
+from llmwiki.capture.transcripts.streams import Unpacker, UnreadableError, open_regular
+
+_ZIP = b"PK\x03\x04"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
+
+
+class Found(NamedTuple):
+    exchange: Exchange
+    conversation: object  # The same for the turns of one copy of a conversation.
+    ancestors: Iterable[str] = ()
+
+
+# Told each file's name, what was left out of it, and why its rest could not be read, if so.
+Outcome = Callable[[str, Tally, str | None], None]
+
+
+def files_under(path: Path, outcome: Outcome) -> list[Path]:
+    """Symlinks in a folder are not followed: what they lead to is either elsewhere, or found anyway."""
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(path, onerror=lambda error: outcome(error.filename, Tally(), error.strerror)):
+        for entry in (Path(folder, name) for name in [*folders, *names]):
+            if os.path.islink(entry):
+                outcome(str(entry), Tally(), None)
+            elif not os.path.isdir(entry):
+                found.append(entry)
+    return sorted(found)
+
+
+def turns_in(path: Path, outcome: Outcome, advance: Callable[[int], None]) -> Iterator[Found]:
+    """`advance` is told how far into the file the reading is."""
+    try:
+        with open_regular(path) as file:
+            unpacker = Unpacker(file)
+            if file.peek(4).startswith(_ZIP):
+                turns = _zipped(file, str(path), unpacker, outcome)
+            else:
+                turns = _plain(file, str(path), unpacker, outcome)
+            for turn in turns:
+                yield turn
+                advance(0 if file.closed else file.tell())
+    except OSError as error:
+        outcome(str(path), Tally(), error.strerror or str(error))
+
+
+def _zipped(file: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[Found]:
+    with _zip_errors(), zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            # Python unpacks the other methods with no bound on memory.
+            if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                outcome(f"{name}/{member.filename}", Tally(), "it is encrypted or not deflated, so unpack it first")
+            elif not member.is_dir():
+                with archive.open(member) as content:
+                    stream = unpacker.stream(content.read, _ZIP_ERRORS)
+                    yield from _plain(stream, f"{name}/{member.filename}", unpacker, outcome)
+
+
+@contextmanager
+def _zip_errors() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_ERRORS:
+        raise UnreadableError("the zip is cut off or damaged, so download it again") from None
+
+
+def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[Found]:
+    tally = Tally()
+    try:
+        stream = unpacker.plain(stream)
+        head = stream.peek(1)
+        if head.startswith(_ZIP):
+            raise UnreadableError("it is a zip inside another archive, so unpack the outer one first")
+        if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise UnreadableError("it is UTF-16, so save it as UTF-8")
+        is_list = head.removeprefix(BOM_UTF8).lstrip().startswith(b"[")
+        yield from _export(stream, tally) if is_list else _log(stream, tally)
+    except OSError as error:
+        outcome(name, tally, error.strerror or str(error))
+    else:
+        outcome(name, tally, None)
+
+
+def _export(stream: io.BufferedReader, tally: Tally) -> Iterator[Found]:
+    for turns in exports.conversations(stream, tally):
+        conversation = object()
+        yield from (Found(turn, conversation) for turn in turns)
+
+
+def _log(stream: io.BufferedReader, tally: Tally) -> Iterator[Found]:
+    if found := logs.recognised(lines := logs.records(stream), tally):
+        log, first = found
+        for turn in chain(logs.turns(log, chain([first], lines), tally), log.finish(tally)):
+            yield Found(turn, log, log.ancestors)

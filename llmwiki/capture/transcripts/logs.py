@@ -1,0 +1,71 @@
+"""Read a log of JSON lines, whichever host wrote it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO
+
+from llmwiki import limits
+from llmwiki.capture.exchange import Exchange
+from llmwiki.capture.transcripts.claude_code import ClaudeCode
+from llmwiki.capture.transcripts.codex import Codex
+from llmwiki.capture.transcripts.dialogue import MISSHAPEN, Log, Record, Tally, marks
+from llmwiki.capture.transcripts.dsh import Dsh
+
+_FORMATS: tuple[type[Log], ...] = (Dsh, Codex, ClaudeCode)
+_LINES_TO_RECOGNISE = 50
+
+
+def records(stream: IO[bytes]) -> Iterator[Record | None]:
+    """None stands for a line that is cut off, too large or not a record."""
+    while line := stream.readline(limits.RECORD_BYTES):
+        if len(line) == limits.RECORD_BYTES and not line.endswith(b"\n"):
+            skip_line(stream)
+            yield None
+        elif not line.isspace():
+            yield _parsed(line.decode("utf-8-sig", "replace"))
+
+
+def skip_line(stream: IO[bytes]) -> None:
+    while (piece := stream.readline(2**16)) and not piece.endswith(b"\n"):
+        pass
+
+
+def recognised(lines: Iterator[Record | None], tally: Tally) -> tuple[Log, Record] | None:
+    """A reader for the first record that shows the format, and that record."""
+    for record in islice(lines, _LINES_TO_RECOGNISE):
+        if record and (kind := next((kind for kind in _FORMATS if kind.recognises(record)), None)):
+            tally.recognised = True
+            return kind(), record
+        tally.damaged += record is None
+        tally.unknown += record is not None
+    return None
+
+
+def turns(log: Log, lines: Iterable[Record | None], tally: Tally) -> Iterator[Exchange]:
+    """The turns that end within the lines."""
+    for record in lines:
+        if not _read(log, record, tally):
+            tally.damaged += 1
+            log.interject()  # It may have been a prompt, whose answer must not replace the one before.
+        yield from log.ended()
+
+
+def _read(log: Log, record: Record | None, tally: Tally) -> bool:
+    if record is None:
+        return False
+    try:
+        tally.unknown += not log.read(record)
+    except MISSHAPEN:
+        return False
+    return True
+
+
+def _parsed(line: str) -> Record | None:
+    if len(line) > limits.RECORD_VALUES and marks(line) > limits.RECORD_VALUES:
+        return None
+    try:
+        record = json.loads(line, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) and isinstance(record.get("type"), str) else None
