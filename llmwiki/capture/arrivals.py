@@ -70,7 +70,7 @@ class Arrivals:
             arrivals.sort(key=_time)
         keys = self._waiting.keys() | set(map(key_of, self._held))
         for arrival in self._arrivals.values():
-            arrival.settled = not keys.isdisjoint(arrival.inherited)
+            arrival.settled = not keys.isdisjoint(set(arrival.inherited) - arrival.keys)
         self._match(self._unmatched)
         return sorted(self._arrivals.values(), key=_time)
 

@@ -9,19 +9,19 @@ import pickle
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from llmwiki.capture.arrivals import Arrival, Arrivals
 from llmwiki.capture.recorder import Recorder
 from llmwiki.capture.transcripts.dialogue import Tally
 from llmwiki.capture.transcripts.files import Found, files_under, turns_in
 from llmwiki.errors import InputError, SettingsError
-from llmwiki.model import Problem, Progress, ToolCall, Turn
+from llmwiki.model import Progress, ToolCall, Turn
 from llmwiki.vault.projects import project_id
 from llmwiki.vault.writer import Writer
 
@@ -30,6 +30,11 @@ QUIET_MINUTES = 15
 _BATCH_TURNS = 200
 _BATCH_BYTES = 4 * 2**20
 _FORMATS = "a dsh, Claude Code or Codex log (JSON lines), or a ChatGPT or Claude.ai export (JSON or zip)"
+
+
+class Problem(NamedTuple):
+    path: str
+    reason: str
 
 
 @dataclass
@@ -70,7 +75,7 @@ class Importer:
         self._writer, self._recorder, self._progress = writer, recorder, progress
         self._report = Report()
         self._arrivals = Arrivals(writer.settings)
-        self._project_id = cache(project_id)
+        self._project_id: Callable[..., str | None] = cache(project_id)
 
     def run(self, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
         if not path.exists():

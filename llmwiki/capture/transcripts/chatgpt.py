@@ -1,5 +1,7 @@
 """A conversation in ChatGPT's export: a tree of messages, of which one branch was on the screen."""
 
+from typing import Any
+
 from llmwiki.capture.transcripts.dialogue import Dialogue, Record, as_text, moment
 
 
@@ -11,7 +13,7 @@ class ChatGpt(Dialogue):
         self.when = moment(conversation.get("create_time"))
         nodes = conversation["mapping"]
         branch: dict[str, Record] = {}
-        place = conversation.get("current_node")
+        place: Any = conversation.get("current_node")
         place = place if place in nodes else next(reversed(nodes), None)
         while place in nodes and place not in branch:
             branch[place] = nodes[place].get("message")

@@ -51,7 +51,7 @@ class Dialogue:
 
     def interject(self) -> None:
         """Something other than a person spoke. After an answer, what follows replies to that and not to the prompt."""
-        if self.open and self.open.answer:
+        if self.is_answered():
             self.end()
 
     def say(self, text: str, final: bool = True) -> None:
@@ -81,7 +81,7 @@ class Dialogue:
 
     def finish(self, tally: Tally) -> Iterator[Exchange]:
         """There are no more records. A last turn without its answer may still get one, so it is left out."""
-        if self.open and self.is_answered():
+        if self.is_answered():
             self.end()
         tally.unfinished += self.open is not None
         yield from self.ended()

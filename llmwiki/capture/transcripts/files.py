@@ -7,6 +7,7 @@ import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -68,7 +69,7 @@ def _zipped(file: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Out
                 outcome(f"{name}/{member.filename}", Tally(), "it is encrypted or not deflated, so unpack it first")
             elif not member.is_dir():
                 with archive.open(member) as content:
-                    stream = unpacker.stream(content.read, _ZIP_ERRORS)
+                    stream = unpacker.stream(iter(partial(content.read, 2**16), b""), _ZIP_ERRORS)
                     yield from _plain(stream, f"{name}/{member.filename}", unpacker, outcome)
 
 

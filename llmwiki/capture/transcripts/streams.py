@@ -3,13 +3,17 @@
 import io
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from llmwiki import limits
 
+if TYPE_CHECKING:
+    from zstandard import ZstdDecompressor
+
 _ZSTD = b"\x28\xb5\x2f\xfd"
+_ZSTD_STEP = 512  # Four bytes can stand for 128 KiB, so this unpacks to 16 MiB at most.
 
 
 class UnreadableError(OSError):
@@ -30,18 +34,8 @@ class Unpacker:
     def __init__(self, file: io.BufferedReader) -> None:
         self._left = max(os.fstat(file.fileno()).st_size * limits.UNPACK_RATIO, limits.UNPACK_BYTES)
 
-    def stream(self, read: Callable[[int], bytes], errors: tuple[type[Exception], ...]) -> io.BufferedReader:
-        def metered(size: int) -> bytes:
-            try:
-                data = read(size)
-            except errors as error:
-                raise UnreadableError(f"its compressed data is damaged ({error})") from None
-            self._left -= len(data)
-            if self._left < 0:
-                raise UnreadableError(f"it unpacks to over {limits.UNPACK_RATIO} times its size, so unpack it first")
-            return data
-
-        return io.BufferedReader(_Raw(metered), 2**16)
+    def stream(self, chunks: Iterator[bytes], errors: tuple[type[Exception], ...]) -> io.BufferedReader:
+        return io.BufferedReader(_Chunks(self._metered(chunks, errors)), 2**16)
 
     def plain(self, stream: io.BufferedReader) -> io.BufferedReader:
         """The stream itself, unless it is compressed with Zstandard."""
@@ -49,18 +43,41 @@ class Unpacker:
             return stream
         import zstandard
 
-        reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True, closefd=False)
-        return self.stream(reader.read1, (zstandard.ZstdError,))
+        return self.stream(_frames(stream, zstandard.ZstdDecompressor()), (zstandard.ZstdError,))
+
+    def _metered(self, chunks: Iterator[bytes], errors: tuple[type[Exception], ...]) -> Iterator[bytes]:
+        try:
+            for chunk in filter(None, chunks):
+                yield chunk
+                self._left -= len(chunk)
+                if self._left < 0:
+                    raise UnreadableError(
+                        f"it unpacks to over {limits.UNPACK_RATIO} times its size, so unpack it first"
+                    )
+        except errors as error:
+            raise UnreadableError(f"its compressed data is damaged ({error})") from None
 
 
-class _Raw(io.RawIOBase):
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+def _frames(stream: io.BufferedReader, decompressor: "ZstdDecompressor") -> Iterator[bytes]:
+    """Frame by frame, because the library's stream reader does not say when the last one is cut off."""
+    frame, data = None, b""
+    while data := data or stream.read(_ZSTD_STEP):
+        frame = frame or decompressor.decompressobj()
+        yield frame.decompress(data)
+        frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+    if frame:
+        yield b"{"  # So that what is missing reads as a cut-off record, as it would in a plain file.
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._chunk = chunks, memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        self._chunk = self._chunk or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._chunk))
+        buffer[:size], self._chunk = self._chunk[:size], self._chunk[size:]
+        return size
