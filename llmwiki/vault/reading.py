@@ -11,6 +11,7 @@ from llmwiki.vault.chronicle import Chronicle
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import parse_note
 from llmwiki.vault.properties import split_properties
+from llmwiki.vault.rounds import round_path
 from llmwiki.vault.scan import UnreadableNoteError, read_note
 
 
@@ -25,7 +26,7 @@ def note_text(root: Path, path: str, section: str | None = None) -> str:
         for turn, *_ in Chronicle(body, path, note.days[0]).records:
             if turn.id == section.lstrip("#^"):
                 return readable(f"User: {turn.user}\n\nAssistant: {turn.assistant}")
-    if not section:
+    if not section or round_path(section.lstrip("#^")) == path:  # A raw round is one turn.
         whole = (
             "\n".join(piece.text for piece in note.pieces)
             if path.endswith(".canvas")

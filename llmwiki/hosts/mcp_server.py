@@ -1,0 +1,151 @@
+"""The memory tools, as an MCP server. A tool's docstring is what the model reads in every request, so it is short."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from llmwiki import __version__
+from llmwiki.errors import InputError, LlmwikiError
+from llmwiki.model import Hit
+from llmwiki.text import citations
+from llmwiki.text.sentences import shortened, within
+from llmwiki.wiki import Wiki
+
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+_REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+_OFF = "Memory is off. The user can turn it on with `llmwiki config set enabled true`."
+_MOST_HITS = 20
+_MOST_TOKENS = 8000
+_PASSAGE_BYTES = 1200
+_READ_BYTES = 16 * 2**10
+_LINE_CHARS = 1000
+
+Day = Annotated[str | None, Field(description='2026-03-02, "yesterday" or "last week"')]
+
+
+def serve_stdio(vault: str | None) -> None:
+    with Wiki(vault) as wiki:
+        build_server(wiki).run()
+
+
+def build_server(wiki: Wiki) -> MCPServer:
+    """The caller closes the wiki. Tools run on worker threads, and keep no state between calls."""
+    server = MCPServer("llmwiki", version=__version__, log_level="WARNING")
+    tools = _Tools(wiki)
+    for annotations, functions in (
+        (_READS, [tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_stats]),
+        (_ADDS, [tools.memory_save, tools.memory_capture]),
+        (_REMOVES, [tools.memory_forget]),
+    ):
+        for function in functions:
+            # Structured output would send each result twice.
+            server.add_tool(_guarded(function, wiki), annotations=annotations, structured_output=False)
+    return server
+
+
+def _guarded(tool: Callable[..., str], wiki: Wiki) -> Callable[..., str]:
+    @wraps(tool)
+    def call(**arguments: object) -> str:
+        try:
+            if not wiki._parts().settings["enabled"]:
+                raise ToolError(_OFF)
+            return tool(**arguments)
+        except LlmwikiError as error:  # The SDK hides the message of any error but its own.
+            raise ToolError(citations.contained(shortened(str(error), _LINE_CHARS))) from error
+
+    return call
+
+
+class _Tools:
+    def __init__(self, wiki: Wiki) -> None:
+        self._wiki = wiki
+
+    def memory_search(
+        self,
+        query: str,
+        top_k: int | None = None,
+        tag: str | None = None,
+        path: str | None = None,
+        kind: str | None = None,
+        tool: str | None = None,
+        project: str | None = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> str:
+        """Search the user's notes and earlier conversations. Gives the best passage of each note, with its path."""
+        hits = self._wiki.search(
+            query, top_k, tag=tag, path=path, kind=kind, tool=tool, project=project, since=since, until=until
+        )
+        if not hits:
+            return "Nothing in memory matches. Other words or fewer filters may find something."
+        block = citations.OPENING + "".join(map(_cited, hits[:_MOST_HITS])) + citations.CLOSING
+        return block + f"\nOnly the best {_MOST_HITS} notes are shown." * (len(hits) > _MOST_HITS)
+
+    def memory_recall(self, query: str, token_budget: int | None = None) -> str:
+        """Gather the passages from memory that bear on a question, from any number of notes, within a budget."""
+        budget = self._wiki._parts().settings.choose("context.token_budget", "token_budget", token_budget)
+        context = self._wiki.recall(query, min(budget, _MOST_TOKENS))
+        return context.text or "Nothing relevant was found within the budget. memory_search shows weaker matches too."
+
+    def memory_read(
+        self,
+        path: str,
+        section: Annotated[str | None, Field(description="A heading, a ^block or a turn id")] = None,
+        start: Annotated[int, Field(ge=0, description="Where an earlier result stopped")] = 0,
+    ) -> str:
+        """Read a note, by path or title, or one section of it."""
+        text = self._wiki.read(path, section)
+        if start and start >= len(text):
+            raise InputError(f"start is past the end: the text has {len(text)} characters.")
+        shown = within(text[start:], _READ_BYTES)
+        source = shortened(self._wiki._parts().locate(path) + f"#{section}" * bool(section), _LINE_CHARS)
+        block = (
+            f"{citations.OPENING}## {citations.contained(source)}\n{citations.contained(shown)}\n{citations.CLOSING}"
+        )
+        if (end := start + len(shown)) < len(text):
+            return f"{block}\n{len(text) - end} characters remain. Pass start={end} for more, or name a section."
+        return block
+
+    def memory_save(
+        self,
+        title: str,
+        content: Annotated[str, Field(description="Markdown; may hold [[links]]")],
+        section: Annotated[
+            str, Field(description="concept, decision, preference, entity, comparison, project or query")
+        ] = "concept",
+        tags: list[str] | str | None = None,
+        supersedes: Annotated[list[str] | str | None, Field(description="Paths of notes that this replaces")] = None,
+    ) -> str:
+        """Save a lasting fact, decision or preference as a new note."""
+        return f"Saved {self._wiki.save(title, content, section or 'concept', tags or (), supersedes, source='agent')}"
+
+    def memory_capture(self, user_message: str, assistant_message: str, session_id: str | None = None) -> str:
+        """Record one exchange in the daily chronicle. Not needed where a hook already captures each turn."""
+        if turn := self._wiki.capture(user_message, assistant_message, session_id):
+            return f"Captured turn {turn.id} in {turn.path}"
+        return "Not captured: the exchange holds nothing to remember, was forgotten, or the chronicle is off."
+
+    def memory_forget(self, target: Annotated[str, Field(description="A note's path or a turn id")]) -> str:
+        """Delete a whole note or one turn, when the user asks for that."""
+        change = self._wiki.forget(target)
+        undo = f"The user can undo this with `llmwiki rollback {change.id}`." if change.id else "History is off."
+        return f"Done: {change.summary}. {undo}"
+
+    def memory_stats(self) -> str:
+        """Count what is in memory."""
+        return json.dumps(self._wiki.stats(), ensure_ascii=False)
+
+
+def _cited(hit: Hit) -> str:
+    heading = shortened(hit.heading, _LINE_CHARS // 5) + f" (turn {hit.turn_id})" * bool(hit.turn_id)
+    text = within(hit.text, _PASSAGE_BYTES)
+    cut = text if text == hit.text else f"{text.rstrip()}\n[memory_read has the rest]"
+    lines = citations.source_line(hit.path, hit.date), citations.heading_line(heading.strip())
+    return "".join(lines) + citations.passage_lines(cut)
