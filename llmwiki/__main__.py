@@ -4,10 +4,11 @@ import sys
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
-    command = arguments[2:] if arguments[:1] == ["--vault"] else [word for word in arguments if word[:8] != "--vault="]
+    arguments = command = sys.argv[1:]
+    while command and command[0].startswith("-"):
+        command = command[2:] if command[0] in ("--vault", "--host") else command[1:]
     # The hook runs before every prompt, and loads none of the command line.
-    if command[:1] == ["hook"] and not {"-h", "--help"} & set(command):
+    if command[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from llmwiki.hosts import hook
 
         hook.run(arguments)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from llmwiki.agent.conversation import Conversations
 from llmwiki.capture.exchange import Exchange, cleaned
-from llmwiki.errors import BusyError, InputError, warn
+from llmwiki.errors import BusyError, LlmwikiError, warn
 from llmwiki.index import scratch
 from llmwiki.model import Turn
 from llmwiki.wiring import Parts
@@ -67,7 +67,10 @@ def _capture_surely(parts: Parts, exchange: Exchange) -> Turn | None:
 
 
 def _retry(parts: Parts, path: Path) -> None:
-    if waiting := scratch.load(path):
-        with suppress(InputError):
+    try:
+        if waiting := scratch.load(path):
             parts.recorder.capture(Exchange(**waiting)._replace(when=datetime.fromisoformat(waiting["when"])))
-    path.unlink(missing_ok=True)
+    except LlmwikiError as error:  # It keeps waiting, and must not hold up the turns after it.
+        warn(f"An earlier turn still cannot be captured. {error}")
+    else:
+        path.unlink(missing_ok=True)

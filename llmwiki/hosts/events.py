@@ -51,7 +51,7 @@ def read_event(payload: bytes, host: str | None) -> Event:
         raise InputError(f"The event on standard input is not JSON ({cause}). Run `llmwiki install HOST`.") from None
     if isinstance(fields, dict) and fields.get("type") == "agent-turn-complete":  # Codex's older `notify`.
         names = {"session_id": "thread-id", "turn_id": "turn-id", "last_assistant_message": "last-assistant-message"}
-        prompt = next(reversed(fields.get("input-messages") or [""]))
+        prompt = next(reversed(_listed(fields, "input-messages")), "")
         fields |= {ours: fields.get(theirs) for ours, theirs in names.items()} | {
             "hook_event_name": "Stop",
             "prompt": prompt,
@@ -96,7 +96,7 @@ def _stop(event: Event, wiki: Wiki, room: Room) -> Reply:
 
     said = event.text("last_assistant_message")
     logged = _logged_turn(event, wait=said is None)
-    prompt, tools = typed_text(event.text("prompt") or ""), event.fields.get("tools") or ()
+    prompt, tools = typed_text(event.text("prompt") or ""), _listed(event.fields, "tools")
     exchange = Exchange(prompt, said or "", event.text("session_id"), None, _folder(event), event.host, tools)
     return Reply("captured" if after.answer(wiki._parts(), exchange, event.text("turn_id"), logged) else "dropped")
 
@@ -108,16 +108,22 @@ def _compact(event: Event, wiki: Wiki, room: Room) -> Reply:
     return Reply("silent")
 
 
+def _listed(fields: dict[str, Any], key: str) -> list[Any]:
+    if not isinstance(value := fields.get(key) or [], list):
+        raise InputError(f"The event's {key} must be a list, not {type(value).__name__}.")
+    return value
+
+
 def _folder(event: Event) -> Path | None:
     return Path(folder) if (folder := event.text("cwd")) else None
 
 
 def _logged_turn(event: Event, wait: bool) -> "Exchange | None":
     """The transcript's last turn. It lags, so if the event has no answer, give the answer a moment to arrive."""
-    from llmwiki.capture.transcripts import last_exchange
-
     if not (path := event.text("transcript_path")):
         return None
+    from llmwiki.capture.transcripts import last_exchange
+
     until = time.monotonic() + _TRANSCRIPT_LAG_SECONDS * wait
     while not ((logged := last_exchange(Path(path).expanduser())) and logged.assistant) and time.monotonic() < until:
         time.sleep(0.1)

@@ -15,6 +15,9 @@ from llmwiki.config.settings import Settings, cache_folder, variable
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts import log
 
+_TOO_SLOW = "The deadline passed. Run `llmwiki index`, then `llmwiki doctor`."
+_NO_EVENT = "The deadline passed before standard input closed. The host must send one event and then close it."
+
 
 def run(arguments: Sequence[str]) -> NoReturn:
     started, entry, output = time.monotonic(), {"host": None, "event": None}, list[str]()
@@ -26,7 +29,7 @@ def run(arguments: Sequence[str]) -> NoReturn:
         worker.join(limits.STOP_HOOK_SECONDS - limits.PROMPT_HOOK_SECONDS if entry["event"] == "Stop" else 0)
         result: dict[str, Any] = dict(entry)
         if worker.is_alive():
-            result |= {"outcome": "failed", "cause": "The deadline passed. Run `llmwiki index`, then `llmwiki doctor`."}
+            result |= {"outcome": "failed", "cause": _TOO_SLOW if entry["event"] else _NO_EVENT}
         else:
             sys.stdout.write("".join(output))
             sys.stdout.flush()

@@ -39,14 +39,14 @@ def build_server(wiki: Wiki) -> MCPServer:
     """The caller closes the wiki. Tools run on worker threads, and keep no state between calls."""
     server = MCPServer("llmwiki", version=__version__, log_level="WARNING")
     tools = _Tools(wiki)
-    for annotations, functions in (
-        (_READS, [tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_stats]),
-        (_ADDS, [tools.memory_save, tools.memory_capture]),
-        (_REMOVES, [tools.memory_forget]),
-    ):
-        for function in functions:
-            # Structured output would send each result twice.
+
+    def offer(annotations: ToolAnnotations, *functions: Callable[..., str]) -> None:
+        for function in functions:  # Structured output would send each result twice.
             server.add_tool(_guarded(function, wiki), annotations=annotations, structured_output=False)
+
+    offer(_READS, tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_stats)
+    offer(_ADDS, tools.memory_save, tools.memory_capture)
+    offer(_REMOVES, tools.memory_forget)
     return server
 
 
