@@ -1,0 +1,3 @@
+- insert:
+    - id: llmwiki
+      name: llmwiki-engine-dsh

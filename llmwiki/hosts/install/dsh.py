@@ -1,0 +1,199 @@
+"""DeepSeek Harness: a copy of the plugin in its home, and one row in cordis.patch.yml that loads it.
+
+dsh does not boot when a row names a missing file, so the row must not point into this package. The patch file can hold
+`!!js` tags, so it is parsed only to find positions, and edited as text.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
+
+from llmwiki.errors import SettingsError
+from llmwiki.hosts.install.plan import Launch
+from llmwiki.model import Edit
+
+_SOURCE = Path(__file__).parent.parent / "dsh_plugin"
+_FOLDER, _PLUGIN, _LAUNCH, _PATCHES = "llmwiki-plugin", "index.mjs", "launch.json", "cordis.patch.yml"
+_ID = "llmwiki"  # dsh-llmwiki's too, so that a user's patch of that row now sets up this one.
+_BUNDLES_WITH_THE_ID = ("dsh-llmwiki", "llmwiki-engine-dsh")
+_BOM = "\ufeff"
+
+
+class _Row(NamedTuple):
+    patch: Node
+    siblings: SequenceNode
+    node: Node
+    name: Node
+
+
+def install(launch: Launch) -> list[Edit]:
+    home = _home()
+    _refuse_bundles(home)
+    described = json.dumps({"version": 1, "command": launch.command, "vault": launch.vault}, indent=2) + "\n"
+    # The row comes last, because a running dsh loads it at once.
+    return _edits(
+        {
+            home / _FOLDER / _PLUGIN: (_SOURCE / _PLUGIN).read_bytes(),
+            home / _FOLDER / _LAUNCH: described.encode(),
+            home / _PATCHES: _Patches(home).with_row((home / _FOLDER / _PLUGIN).as_uri()),
+        }
+    )
+
+
+def uninstall() -> list[Edit]:
+    home = _home()
+    files = dict.fromkeys([home / _FOLDER / _PLUGIN, home / _FOLDER / _LAUNCH])
+    return _edits({home / _PATCHES: _Patches(home).without_row(), **files})
+
+
+def installed() -> Launch | None:
+    home = _home()
+    if not _Patches(home).row:
+        return None
+    plugin, described = (_read(home / _FOLDER / name) for name in (_PLUGIN, _LAUNCH))
+    try:
+        fields = json.loads(described or b"") if plugin else {}
+        return Launch(tuple(fields["command"]), fields["vault"])
+    except (ValueError, KeyError, TypeError):
+        raise SettingsError(f"The plugin in {home / _FOLDER} is incomplete. Run `llmwiki install dsh`.") from None
+
+
+class _Patches:
+    def __init__(self, home: Path) -> None:
+        self._path = home / _PATCHES
+        self._content = _read(self._path)
+        try:
+            text = (self._content or b"").decode()
+        except UnicodeDecodeError:
+            raise self._refusal("it is not UTF-8") from None
+        self._bom, self._text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._root = self._parse(self._text)
+        rows = [
+            _Row(patch, siblings, node, name)
+            for patch in self._root.value
+            if isinstance(siblings := _field(patch, "insert"), SequenceNode)
+            for node in siblings.value
+            if (name := _field(node, "name"))
+        ]
+        self.row = next((row for row in rows if str(row.name.value).endswith(f"/{_FOLDER}/{_PLUGIN}")), None)
+        self._rivals = [row for row in rows if (key := _field(row.node, "id")) and key.value == _ID]
+
+    def with_row(self, url: str) -> bytes:
+        text, root = self._text, self._root
+        if self.row:
+            name = self.row.name
+            return self._spliced(*_span(name), text[slice(*_span(name))] if name.value == url else url)
+        if self._rivals:
+            line = self._rivals[0].node.start_mark.line + 1
+            raise self._refusal(f"line {line} inserts another plugin with the id {_ID}, and dsh allows only one")
+        if root.value and root.flow_style:
+            start = _span(root.value[0])[0]
+            return self._spliced(start, start, json.dumps({"insert": [{"id": _ID, "name": url}]}) + ", ")
+        indent = " " * root.start_mark.column if root.value else ""
+        lines = ("- insert:", f"    - id: {_ID}", f"      name: {url}")
+        row = "".join(indent + line + self._newline for line in lines)
+        if root.value:
+            # First, so that the user's patches of it apply, but above the comment that belongs to their first row.
+            above = text[: root.start_mark.index - len(indent)].splitlines(keepends=True)
+            while above and above[-1].lstrip().startswith("#"):
+                above.pop()
+            return self._spliced(start := len("".join(above)), start, row)
+        start, end = _span(root) if root.start_mark else (len(text), len(text))
+        end += len(self._newline) * text.startswith(self._newline, end)
+        return self._spliced(start, end, self._newline * (text[:start][-1:] not in ("", "\n")) + row)
+
+    def without_row(self) -> bytes | None:
+        if not (row := self.row):
+            return self._content
+        alone = len(row.siblings.value) == 1
+        parent, item = (self._root, row.patch) if alone else (row.siblings, row.node)
+        start, end = _span(item)
+        if parent.flow_style:
+            end += _matched(r"\s*,\s*", self._text[end:])
+        else:
+            dash = [*re.finditer(r"^ *-(?=\s)", self._text[: start + 1], re.MULTILINE)][-1]
+            start, end = dash.start(), end + _matched(r".*\n?", self._text[end - 1 :]) - 1
+        parent.value.remove(item)
+        rest = self._text[:start] + self._text[end:]
+        if not rest.strip():
+            return None
+        # dsh does not boot on a file of comments alone.
+        filler = "" if self._root.value or self._root.flow_style else "[]" + self._newline
+        if repr(self._parse(self._text[:start] + filler + self._text[end:])) != repr(self._root):
+            raise self._refusal(f"the {_ID} row cannot be taken out without changing others")
+        return self._spliced(start, end, filler)
+
+    def _spliced(self, start: int, end: int, new: str) -> bytes:
+        text = self._text[:start] + new + self._text[end:]
+        self._parse(text)
+        return (self._bom + text).encode()
+
+    def _parse(self, text: str) -> SequenceNode:
+        try:
+            root = YAML(typ="safe", pure=True).compose(text)  # PyYAML rejects `{a: !!js b ?? c}`, which dsh accepts.
+        except MarkedYAMLError as error:
+            line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise self._refusal(f"invalid YAML{line} ({error.problem})") from None
+        except (YAMLError, RecursionError):
+            raise self._refusal("it holds a control character, or is nested too deeply") from None
+        if root is None or root.value == "":
+            return SequenceNode("tag:yaml.org,2002:seq", [])
+        if not isinstance(root, SequenceNode):
+            raise self._refusal("dsh expects a list of patches, each starting with `- `")
+        return root
+
+    def _refusal(self, cause: str) -> SettingsError:
+        return SettingsError(f"{self._path} is left as it is: {cause}. Correct that, and try again.")
+
+
+def _field(node: Node, name: str) -> Node | None:
+    pairs = node.value if isinstance(node, MappingNode) else []
+    return next((value for key, value in pairs if key.value == name), None)
+
+
+def _span(node: Node) -> tuple[int, int]:
+    """A block's own end mark lies past the comments that follow it, so its last value's is taken."""
+    last = node
+    while isinstance(last, CollectionNode) and not last.flow_style:
+        last = last.value[-1][1] if isinstance(last, MappingNode) else last.value[-1]
+    return node.start_mark.index, last.end_mark.index
+
+
+def _matched(pattern: str, text: str) -> int:
+    return match.end() if (match := re.match(pattern, text)) else 0
+
+
+def _refuse_bundles(home: Path) -> None:
+    """dsh does not boot with two rows of one id."""
+    for manifest in sorted(home.glob("profiles/*/package.json")):
+        for bundle in _BUNDLES_WITH_THE_ID:
+            if f'"{bundle}"'.encode() in (_read(manifest) or b""):
+                raise SettingsError(
+                    f"{manifest} loads {bundle}, and dsh cannot run both. "
+                    f"Run `dsh plugin --profile {manifest.parent.name} remove {bundle}`, and try again."
+                )
+
+
+def _home() -> Path:
+    chosen = os.environ.get("DSH_HOME", "")
+    return Path(os.path.abspath(os.path.expanduser(chosen if chosen.strip() else "~/.dsh")))
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _edits(wanted: dict[Path, bytes | None]) -> list[Edit]:
+    return [Edit(str(path), before, after) for path, after in wanted.items() if (before := _read(path)) != after]

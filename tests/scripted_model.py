@@ -1,0 +1,104 @@
+"""An OpenAI-compatible chat server on loopback, which plays a script and records what it is asked.
+
+    with ScriptedModel(Call("memory_search", {"query": "port"}), "It is 5433.", 429) as model:
+        OpenAI(base_url=model.url, api_key="none").chat.completions.create(...)
+        model.requests[0]["messages"]
+
+A reply is text, a `Call`, a list of calls, a `Failure` or its bare status, or a function from the request to any of
+those. A request past the end of the script gets a 400, which clients do not retry.
+"""
+
+import json
+import threading
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from uuid import uuid4
+
+_USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: dict
+
+
+class Failure(NamedTuple):
+    status: int
+    message: str = "A scripted failure."
+
+
+class ScriptedModel:
+    """`aside` gives a reply to requests outside the script, such as a host's for a title, and None for the rest."""
+
+    def __init__(self, *replies, aside=lambda request: None):
+        self.requests, self.headers = [], []
+        self.script, self._aside = deque(replies), aside
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def reply_to(self, request, headers):
+        if (reply := self._aside(request)) is None:
+            self.requests.append(request)
+            self.headers.append(headers)
+            reply = self.script.popleft() if self.script else Failure(400, "The script has no more replies.")
+        reply = reply(request) if callable(reply) else reply
+        return Failure(reply) if isinstance(reply, int) else reply
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        known = self.path.endswith("/chat/completions")
+        reply = self.server.model.reply_to(request, self.headers) if known else Failure(404, "No such path.")
+        if isinstance(reply, Failure):
+            return self._send(reply.status, json.dumps({"error": {"message": reply.message}}))
+        message = _message(reply)
+        finish = "tool_calls" if "tool_calls" in message else "stop"
+        head = {"id": "scripted", "created": 0, "model": request.get("model")}
+        if not request.get("stream"):
+            choice = {"index": 0, "message": message, "finish_reason": finish}
+            return self._send(
+                200, json.dumps(head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE})
+            )
+        chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in _deltas(message)]
+        chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": _USAGE})
+        events = [*(json.dumps(head | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks), "[DONE]"]
+        return self._send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
+
+    def _send(self, status, body, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body.encode())))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+def _message(reply):
+    if isinstance(reply, str):
+        return {"role": "assistant", "content": reply}
+    functions = [
+        {"name": call.name, "arguments": json.dumps(call.arguments)}
+        for call in ([reply] if isinstance(reply, Call) else reply)
+    ]
+    calls = [{"id": f"call_{uuid4().hex[:12]}", "type": "function", "function": function} for function in functions]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def _deltas(message):
+    if text := message["content"]:
+        return [{"role": "assistant", "content": text[: len(text) // 2]}, {"content": text[len(text) // 2 :]}]
+    calls = [{"index": place, **call} for place, call in enumerate(message.get("tool_calls", []))]
+    return [{"role": "assistant", "tool_calls": calls}]
