@@ -219,6 +219,12 @@ def test_a_turn_that_was_really_repeated_is_kept(seconds, chronicle, put, run, v
     assert len(list(vault.glob("raw/*/*.md"))) == 3
 
 
+def test_a_repeat_within_a_minute_can_be_forgotten_alone(put, run, wiki, vault):
+    run(path := put(dsh([(START + timedelta(seconds=n), *SAID[0]) for n in range(2)])))
+    wiki.forget(stored(wiki)[1].id)
+    assert (run(path).imported, len(stored(wiki)), len(list(vault.glob("raw/*/*.md")))) == (0, 1, 1)
+
+
 def test_a_captured_repeat_accounts_for_its_own_occurrence(put, run, wiki):
     times = [START, START + timedelta(days=1)]
     wiki.capture(*SAID[0], "s1", times[1] + timedelta(seconds=1))

@@ -16,6 +16,7 @@ Record = dict[str, Any]
 
 # What reading a record raises when it lacks a field, or has one of another type.
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+_LAST_SECOND = 10**10  # The year 2286, or as milliseconds April 1970.
 
 
 @dataclass
@@ -138,12 +139,12 @@ def as_text(value: Any) -> str:
     return value
 
 
-def moment(value: Any, per_second: int = 1) -> datetime | None:
-    """An ISO time, or a count since 1970. None if it is neither, so that the time before it can stand in."""
+def moment(value: Any) -> datetime | None:
+    """An ISO time, or seconds or milliseconds since 1970. Otherwise None, so that the time before can stand in."""
     with suppress(ValueError, TypeError, OverflowError, OSError):
         if isinstance(value, str):
             return datetime.fromisoformat(value.strip()).astimezone()
-        return datetime.fromtimestamp(value / per_second).astimezone() if value else None
+        return datetime.fromtimestamp(value / 1000 if value > _LAST_SECOND else value).astimezone() if value else None
     return None
 
 

@@ -15,7 +15,7 @@ class Dsh(Log):
         return record.keys() >= ({"id", "createdAt"} if record["type"] == "session" else {"seq", "time", "data"})
 
     def read(self, record: Record) -> bool:
-        self.when = moment(record.get("time") or record.get("createdAt"), per_second=1000) or self.when
+        self.when = moment(record.get("time") or record.get("createdAt")) or self.when
         data = record.get("data", {})
         match kind := record["type"]:
             case "session":
