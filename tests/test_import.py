@@ -322,6 +322,13 @@ def test_a_lost_prompt_does_not_give_its_answer_to_the_one_before(put, run, wiki
     assert said(wiki) == SAID[::2]
 
 
+def test_a_message_from_an_unknown_sender_is_counted_and_not_taken_for_an_answer(put, run, wiki):
+    conversation = claude_ai(TURNS)
+    conversation["chat_messages"][2]["sender"] = "operator"
+    assert run(put(listed(conversation))).damaged == 1
+    assert said(wiki) == SAID[::2]
+
+
 def test_half_an_emoji_does_not_end_an_export(put, run, wiki):
     run(put(listed(claude_ai([(START, "Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted.")]), claude_ai(TURNS[1:], "s2"))))
     assert said(wiki) == [("Berth 4 \ufffd \ufffd \\ud83d 😀", "Noted."), *SAID[1:]]

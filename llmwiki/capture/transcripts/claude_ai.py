@@ -12,6 +12,8 @@ class ClaudeAi(Dialogue):
         return list(conversation["chat_messages"])
 
     def read(self, message: Record) -> None:
+        if message["sender"] not in ("human", "assistant"):
+            raise ValueError("unknown sender")
         self.when = moment(message.get("created_at")) or self.when
         content = message.get("content") or message.get("text")
         # Beside blocks, `text` also has the model's reasoning, and a placeholder for each tool.
