@@ -223,6 +223,7 @@ def test_every_variable_of_the_plugin_is_a_setting():
     [
         None,
         "# Nothing yet.\n[]\n",
+        "[\n  # Nothing yet.\n]\n",
         "# Zoë's 🏺\n\n# The port.\n- id: web  # mine\n  config: {port: !!js process.env.PORT ?? 80}",
         "\ufeff---\r\n  - id: llmwiki\r\n    config:\r\n      topK: 3\r\n...\r\n",
         '[\n  {"id": "web", "disabled": true}\n]\n',
@@ -242,7 +243,10 @@ def test_install_and_uninstall_keep_every_other_byte(patches, before):
 
 def test_settings_and_rows_added_to_ours_survive(patches, monkeypatch, tmp_path):
     apply(installer.install(LAUNCH))
-    settings, sibling = "      config:\n        topK: !!js 1 + 2  # few\n", "    # Mine.\n    - {id: x, name: y}\n"
+    settings, sibling = (
+        "      config:\n        topK: !!js 1 + 2  # few\n        priority:\n",
+        "    # Mine.\n    - {id: x, name: y}\n",
+    )
     patches.write_text(patches.read_text() + settings + sibling)
     moved = patches.parent.rename(tmp_path / "new home") / patches.name
     monkeypatch.setenv("DSH_HOME", str(moved.parent))

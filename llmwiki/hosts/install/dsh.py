@@ -93,8 +93,8 @@ class _Patches:
         if self._rivals:
             line = self._rivals[0].node.start_mark.line + 1
             raise self._refusal(f"line {line} inserts another plugin with the id {_ID}, and dsh allows only one")
-        if root.value and root.flow_style:
-            start = _span(root.value[0])[0]
+        if root.flow_style and (root.value or "#" in text[slice(*_span(root))]):
+            start = _span(root.value[0])[0] if root.value else _span(root)[1] - 1
             return self._spliced(start, start, json.dumps({"insert": [{"id": _ID, "name": url}]}) + ", ")
         indent = " " * root.start_mark.column if root.value else ""
         lines = ("- insert:", f"    - id: {_ID}", f"      name: {url}")
@@ -162,7 +162,8 @@ def _span(node: Node) -> tuple[int, int]:
     """A block's own end mark lies past the comments that follow it, so its last value's is taken."""
     last = node
     while isinstance(last, CollectionNode) and not last.flow_style:
-        last = last.value[-1][1] if isinstance(last, MappingNode) else last.value[-1]
+        parts = last.value[-1] if isinstance(last, MappingNode) else last.value[-1:]
+        last = parts[0] if parts[-1].value == "" and not parts[-1].style else parts[-1]  # `key:` ends at its key.
     return node.start_mark.index, last.end_mark.index
 
 
