@@ -1,0 +1,215 @@
+"""`llmwiki doctor`: check each link from the settings to the agent, and say how to mend the broken ones."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from llmwiki import limits
+from llmwiki.agent.after import UNSAVED
+from llmwiki.config.settings import Settings, variable
+from llmwiki.errors import LlmwikiError
+from llmwiki.hosts import log
+from llmwiki.hosts.install import HOSTS, claude_code, codex, host_named
+from llmwiki.hosts.install.plan import Launch
+from llmwiki.model import Progress
+from llmwiki.text.tokens import has_vocabulary
+from llmwiki.wiki import Wiki
+
+_RECENT_DAYS = 7
+_HOOK_SWITCHES = {"claude-code": claude_code.hooks_switched_off, "codex": codex.hooks_switched_off}
+_TRIAL_FACT = "The lighthouse keeper winds the clock at dusk."
+_TRIAL_SETTINGS = {
+    "enabled": "true",
+    "inject.auto": "true",
+    "inject.mode": "context",
+    "retrieve.strategies": "keyword",
+    "context.token_budget": "2000",
+    "context.tokenizer": "estimate",
+}
+
+
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "warning", "failure"]
+    detail: str
+    fix: str | None = None  # None if all is well, or if the detail is an error that names its own fix.
+
+
+def examine(vault: str | None, progress: Progress | None = None) -> Iterator[Check]:
+    """Without a `vault`, it checks those that the hosts use."""
+    launches = {}
+    for name in HOSTS:
+        try:
+            if launch := host_named(name).installed():
+                launches[name] = launch
+                yield _host(name, launch)
+        except LlmwikiError as error:
+            yield Check(name, "failure", str(error))
+    if not launches:
+        yield Check("hosts", "warning", "No agent is connected.", f"Run `llmwiki install` with {', '.join(HOSTS)}.")
+    yield _mcp_sdk()
+    used = dict.fromkeys(launch.vault for launch in launches.values())
+    logs = {}
+    for path in [vault] if vault or not used else used:
+        try:
+            settings = Settings({"vault.path": path})
+        except LlmwikiError as error:
+            yield Check("settings", "failure", str(error))
+        else:
+            yield from _memory(settings, path, progress)
+            logs[settings.cache_root] = _hook_log(settings.cache_root)
+    yield from logs.values()
+
+
+def _memory(settings: Settings, path: str | None, progress: Progress | None) -> Iterator[Check]:
+    if settings.unused:
+        yield Check("settings", "warning", "; ".join(settings.unused), "Correct or remove them: see `llmwiki config`.")
+    else:
+        yield Check("settings", "ok", "All are understood.")
+    yield _switches(settings)
+    places = _vault(settings), _cache(settings)
+    yield from places
+    if all(check.status == "ok" for check in places):
+        yield _index(path, progress)
+    yield _tokenizer(settings)
+    yield _unsaved(settings)
+
+
+def _switches(settings: Settings) -> Check:
+    off = [key for key in ("enabled", "inject.auto", "capture.auto", "capture.chronicle") if not settings[key]]
+    if not off:
+        return Check("switches", "ok", f"Memory is on, and inject.mode is {settings['inject.mode']}.")
+    detail = " ".join(f"{key} is off (from {settings.sources[key]})." for key in off)
+    return Check("switches", "failure" if "enabled" in off else "warning", detail, "Set it to true there.")
+
+
+def _vault(settings: Settings) -> Check:
+    try:
+        settings.require_vault()
+    except LlmwikiError as error:
+        return Check("vault", "failure", str(error))
+    vault = settings.vault
+    folder = next(folder for folder in (vault, *vault.parents) if os.path.exists(folder))
+    for access, verb in ((os.R_OK | os.X_OK, "read"), (os.W_OK, "written")):
+        if not os.access(folder, access):
+            return Check("vault", "failure", f"{folder} cannot be {verb}.", "Check its owner and permissions.")
+    state = "can be read and written" if folder == vault else "will be created by the first write"
+    return Check("vault", "ok", f"{vault} {state}.")
+
+
+def _cache(settings: Settings) -> Check:
+    try:
+        settings.cache_root.mkdir(0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=settings.cache_root, buffering=0) as file:
+            file.write(b"trial")
+    except OSError as error:
+        detail = f"{settings.cache_root} cannot be written: {error.strerror}."
+        return Check("cache", "failure", detail, "Check its permissions and free space, or set cache.dir.")
+    return Check("cache", "ok", f"{settings.cache_root} can be written.")
+
+
+def _index(path: str | None, progress: Progress | None) -> Check:
+    try:
+        with Wiki(path, progress=progress) as wiki:
+            notes, skipped = wiki.stats()["notes"], len(wiki.health()["skipped"])
+    except (LlmwikiError, OSError) as error:
+        return Check("index", "failure", str(error), "Run `llmwiki index --rebuild`.")
+    if skipped:
+        return Check("index", "warning", f"Notes: {notes:,}. Skipped files: {skipped:,}.", "See `llmwiki health`.")
+    return Check("index", "ok", f"Up to date. Notes: {notes:,}.")
+
+
+def _tokenizer(settings: Settings) -> Check:
+    chosen = settings["context.tokenizer"]
+    if chosen == "estimate" or has_vocabulary(settings.cache_root, download=False):
+        return Check("tokenizer", "ok", chosen)
+    detail = f"{chosen} is not downloaded, so tokens are estimated and less fits in a budget."
+    return Check("tokenizer", "warning", detail, "Run `llmwiki index --rebuild` while online.")
+
+
+def _unsaved(settings: Settings) -> Check:
+    folder = settings.vault_cache / UNSAVED
+    if waiting := len(list(folder.glob("*.json"))):
+        fix = "Make sure that the vault is writable and has room. The next captured turn then brings them in."
+        return Check("capture", "failure", f"Turns that have not reached the vault: {waiting:,}, in {folder}.", fix)
+    return Check("capture", "ok", "No turn is waiting to be saved.")
+
+
+def _hook_log(cache_root: Path) -> Check:
+    since = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(time.time() - _RECENT_DAYS * 86_400))
+    recent = [entry for entry in log.entries(cache_root) if str(entry.get("time", "")) >= since]
+    troubled = [entry for entry in recent if entry.get("cause")]
+    detail = f"Events in {_RECENT_DAYS} days: {len(recent):,}. With trouble: {len(troubled):,}."
+    if not troubled:
+        return Check("hook log", "ok", detail)
+    # A failure stands until the same kind of event succeeds. Any event clears one that could not even be read.
+    latest = {(str(entry.get("host")), str(entry.get("event"))): entry for entry in recent}
+    standing = [
+        entry
+        for entry in troubled
+        if entry.get("outcome") == "failed" and entry in latest.values() and (entry.get("event") or entry is recent[-1])
+    ]
+    last = (standing or troubled)[-1]
+    detail += f" At {last['time']} ({last.get('host') or 'unknown host'}, {last.get('event') or 'unread event'}): "
+    fix = "Mend that cause. This clears when the agent's next such event succeeds." if standing else None
+    return Check("hook log", "failure" if standing else "warning", detail + str(last["cause"]), fix)
+
+
+def _mcp_sdk() -> Check:
+    try:
+        from mcp.server import MCPServer  # noqa: F401
+    except ImportError as error:
+        return Check("mcp", "failure", f"The MCP SDK does not load: {error}.", "Reinstall llmwiki, which brings it.")
+    return Check("mcp", "ok", "The MCP SDK loads.")
+
+
+def _host(name: str, launch: Launch) -> Check:
+    again = f"Run `llmwiki install {name}" + (f' --vault "{launch.vault}"`.' if launch.vault else "`.")
+    program = launch.command[0]
+    if not shutil.which(program):
+        return Check(name, "failure", f"Its command {program} does not exist, or cannot be run.", again)
+    if launch.vault and not os.path.isdir(os.path.expanduser(launch.vault)):
+        fix = f"Run `llmwiki install {name} --vault FOLDER` with the vault's new place."
+        return Check(name, "failure", f"Its vault {launch.vault} does not exist.", fix)
+    if name in _HOOK_SWITCHES and (switch := _HOOK_SWITCHES[name]()):
+        return Check(name, "failure", f"Its hooks are switched off by {switch}.", "Remove that setting.")
+    if cause := _trial(launch):
+        return Check(name, "failure", f"Its command {program} does not answer a prompt. {cause}", again)
+    if stale := host_named(name).install(launch):
+        paths = ", ".join(edit.path for edit in stale)
+        return Check(name, "failure", f"Our entries are missing or out of date in {paths}.", again)
+    return Check(name, "ok", f"Connected, and {program} answers a prompt.")
+
+
+def _trial(launch: Launch) -> str | None:
+    """Why the command recalls nothing from a throwaway vault, if it does not. The real vault and log see none of it."""
+    with tempfile.TemporaryDirectory(prefix="llmwiki-doctor-", ignore_cleanup_errors=True) as folder:
+        vault, cache = Path(folder, "vault"), Path(folder, "cache")
+        vault.mkdir()
+        (vault / "Lighthouse.md").write_text(_TRIAL_FACT, "utf-8")
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": "doctor", "prompt": _TRIAL_FACT}
+        overrides = {variable(key): value for key, value in (_TRIAL_SETTINGS | {"cache.dir": str(cache)}).items()}
+        try:
+            done = subprocess.run(
+                launch._replace(vault=str(vault)).words("hook"),
+                input=json.dumps(event).encode(),
+                capture_output=True,
+                cwd=folder,
+                env=os.environ | overrides,
+                timeout=limits.STOP_HOOK_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return f"It took over {limits.STOP_HOOK_SECONDS} seconds."
+        except OSError as error:
+            return f"{error.strerror}."
+        if done.returncode == 0 and _TRIAL_FACT.encode() in done.stdout:
+            return None
+        causes = [entry["cause"] for entry in log.entries(cache) if entry.get("cause")]
+        said = causes or done.stderr.decode(errors="replace").strip().splitlines()
+        return str(said[-1]) if said else f"It recalled nothing, and exited with {done.returncode}."

@@ -1,0 +1,25 @@
+"""Claude Desktop: the MCP server alone."""
+
+from pathlib import Path
+
+import platformdirs
+
+from llmwiki.hosts.install import servers
+from llmwiki.hosts.install.plan import Launch
+from llmwiki.model import Edit
+
+
+def install(launch: Launch) -> list[Edit]:
+    return servers.add(_file(), launch)
+
+
+def uninstall() -> list[Edit]:
+    return servers.remove(_file())
+
+
+def installed() -> Launch | None:
+    return servers.find(_file())
+
+
+def _file() -> Path:
+    return platformdirs.user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json"

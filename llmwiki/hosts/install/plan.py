@@ -1,0 +1,58 @@
+"""What every host's module is told, which is how to start llmwiki, and what it answers with."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple, Protocol
+
+from llmwiki.model import Edit
+
+
+class Launch(NamedTuple):
+    command: tuple[str, ...]  # The executable's absolute path, or the interpreter's with `-P -m llmwiki`.
+    vault: str | None  # Set only if the user named one. Otherwise the settings decide, each time.
+
+    def words(self, *arguments: str) -> list[str]:
+        return [*self.command, *arguments, *(["--vault", self.vault] if self.vault else [])]
+
+
+class Host(Protocol):
+    """A host's module. It only reads, and raises LlmwikiError for a file that does not parse."""
+
+    def install(self, launch: Launch) -> list[Edit]: ...
+    def uninstall(self) -> list[Edit]: ...
+    def installed(self) -> Launch | None: ...
+
+
+def this_program(vault: str | None) -> Launch:
+    """By absolute path, since a host has its own PATH. Symlinks stay: an upgrade may move what they point to."""
+    script = shutil.which(os.path.abspath(sys.argv[0])) if _is_llmwiki(sys.argv[0]) else None
+    # Without -P, a folder named llmwiki in the agent's project would be run in our place.
+    command = (script,) if script else (sys.executable, "-P", "-m", "llmwiki")
+    return Launch(command, os.path.abspath(os.path.expanduser(vault)) if vault else None)
+
+
+def recognised(words: Sequence[str], subcommand: str) -> Launch | None:
+    """The launch behind a command line, if it runs that subcommand of ours and does nothing else."""
+    length = next((n for n in (3, 4) if list(words[n - 2 : n]) == ["-m", "llmwiki"]), 0)
+    if not length and not (words and _is_llmwiki(words[0])):
+        return None
+    command, rest = words[: length or 1], words[length or 1 :]
+    rest = [part for word in rest for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    options = {}
+    for name in ("--host", "--vault"):
+        if name in rest[:-1]:
+            at = rest.index(name)
+            options[name], rest[at : at + 2] = rest[at + 1], []
+    return Launch(tuple(command), options.get("--vault")) if rest == [subcommand] else None
+
+
+def folder_from(variable: str) -> Path | None:
+    chosen = os.environ.get(variable, "").strip()
+    return Path(chosen).expanduser().absolute() if chosen else None
+
+
+def _is_llmwiki(program: str) -> bool:
+    return PureWindowsPath(program).name.lower() in ("llmwiki", "llmwiki.exe")  # It splits at either slash.

@@ -1,0 +1,112 @@
+"""`doctor` finds each broken link, and its trial prompt leaves no trace."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from llmwiki.config.settings import Settings
+from llmwiki.hosts import log
+from llmwiki.hosts.doctor import examine
+from llmwiki.hosts.install import claude_code
+from llmwiki.hosts.install.applying import apply
+from llmwiki.hosts.install.plan import Launch
+
+COMMAND = (sys.executable, "-P", "-m", "llmwiki")
+
+
+@pytest.fixture
+def troubles(vault):
+    def run(path=vault):
+        checks = examine(path and str(path))
+        return {check.name: check for check in checks if check.status != "ok" and check.name != "hosts"}
+
+    return run
+
+
+def test_a_sound_chain_passes_and_leaves_no_trace(cli, vault, write, tmp_path):
+    write({"Note.md": "Hello."})
+    cli("install", "claude-code")
+    report = json.loads(cli("doctor", "--json", vault=None).stdout)
+    checks = {check["name"]: check for check in report["checks"]}
+    assert report["ok"] and {check["status"] for check in checks.values()} == {"ok"}
+    assert "answers a prompt" in checks["claude-code"]["detail"] and str(vault) in checks["vault"]["detail"]
+    assert os.listdir(vault) == ["Note.md"] and log.entries(tmp_path / "cache") == []
+
+
+def test_a_failure_exits_with_1_and_gives_the_fix(cli, home):
+    apply(claude_code.install(Launch((str(home / "gone/llmwiki"),), None)))
+    output = cli("doctor", code=1).stdout
+    assert "does not exist" in output and "Fix: Run `llmwiki install claude-code`" in output
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Needs a shell script.")
+def test_a_command_that_runs_but_does_not_answer(troubles, home):
+    (program := home / "llmwiki").write_text("#!/bin/sh\necho 'No module named llmwiki' >&2\n")
+    program.chmod(0o755)
+    apply(claude_code.install(Launch((str(program),), None)))
+    assert "No module named llmwiki" in troubles()["claude-code"].detail
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [('"Stop"', '"Other"', "out of date"), ("{", "", "not valid JSON"), ("{", '{"disableAllHooks": true,', "off")],
+)
+def test_damaged_host_settings(troubles, home, old, new, cause):
+    apply(claude_code.install(Launch(COMMAND, None)))
+    path = home / ".claude/settings.json"
+    path.write_text(path.read_text().replace(old, new, 1))
+    assert cause in troubles()["claude-code"].detail
+
+
+def test_a_broken_file_of_a_host_that_was_never_connected_is_no_failure(troubles, home):
+    (home / ".claude.json").write_text("{")
+    assert troubles() == {}
+
+
+def test_a_moved_vault(troubles, home):
+    apply(claude_code.install(Launch(COMMAND, str(home / "moved"))))
+    assert set(troubles(None)) == {"claude-code", "vault"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "status"),
+    [
+        ("enabled: [", "settings", "failure"),
+        ("colour: red", "settings", "warning"),
+        ("enabled: false", "switches", "failure"),
+        ("inject: {auto: false}", "switches", "warning"),
+    ],
+)
+def test_settings_and_switches(troubles, write, settings, name, status):
+    write({"llmwiki.yaml": settings})
+    check = troubles()[name]
+    assert check.status == status and "llmwiki.yaml" in check.detail
+
+
+def test_an_unusable_cache_a_missing_vocabulary_and_a_missing_sdk(troubles, tmp_path, monkeypatch):
+    (tmp_path / "cache").write_text("")
+    monkeypatch.delenv("TIKTOKEN_CACHE_DIR")
+    monkeypatch.setattr("llmwiki.text.tokens._loaded", [])
+    monkeypatch.setitem(sys.modules, "mcp.server", None)
+    statuses = {name: check.status for name, check in troubles().items()}
+    assert statuses == {"cache": "failure", "tokenizer": "warning", "mcp": "failure"}
+
+
+def test_waiting_turns(troubles, vault):
+    (folder := Settings({"vault.path": str(vault)}).vault_cache / "unsaved").mkdir(parents=True)
+    (folder / "turn.json").write_text("{}")
+    assert str(folder) in troubles()["capture"].detail
+
+
+def test_a_logged_failure_stands_until_that_event_succeeds(troubles, tmp_path):
+    cache = tmp_path / "cache"
+    log.record(cache, time="2001-01-01T00:00:00", host="dsh", event="Stop", outcome="failed", cause="Long ago.")
+    assert troubles() == {}
+    log.record(cache, host="codex", event="Stop", outcome="failed", cause="The disk is full.")
+    log.record(cache, host="codex", event="UserPromptSubmit", outcome="silent")
+    check = troubles()["hook log"]
+    assert check.status == "failure" and "The disk is full." in check.detail
+    log.record(cache, host="codex", event="Stop", outcome="captured")
+    assert troubles()["hook log"].status == "warning"

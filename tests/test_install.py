@@ -1,0 +1,221 @@
+"""`install` and `uninstall` change only our entries in a host's files, all of which are in the temporary HOME."""
+
+import json
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from llmwiki.errors import ConflictError, LlmwikiError
+from llmwiki.hosts.install import claude_code, codex, cursor, host_named
+from llmwiki.hosts.install.applying import apply
+from llmwiki.hosts.install.hooks import command_line
+from llmwiki.hosts.install.json_text import rewritten
+from llmwiki.hosts.install.plan import Launch
+from llmwiki.hosts.install.preview import diff
+
+LAUNCH = Launch(("/opt/my tools/llmwiki",), "/notes/Zoë's vault")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="Needs POSIX modes, symlinks and a shell.")
+
+SETTINGS = """{
+\t"model":  "caf\\u00e9",
+\t"permissions": {"allow": ["Read", "Bash(ls)"]},
+\t"hooks": {
+\t\t"Stop": [
+\t\t\t{"hooks": [{"type": "command", "command": "llmwiki hook | tee plum-marmalade"}]}
+\t\t]
+\t},
+\t"mcpServers": {"other": {"env": {"WORD": "plum-marmalade"}}},
+\t"limit": 1.50, "word": "plum-marmalade"
+}
+"""
+CONFIG = '# Mine\nmodel = "o3"  # fast\n\n[mcp_servers.other]\nword = "plum-marmalade"\n\n# Looks\n[tui]\nwide = true\n'
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "cursor", "claude-desktop"])
+def test_install_is_idempotent_and_replaces_an_older_entry(name, home):
+    host = host_named(name)
+    assert (host.installed(), host.uninstall()) == (None, [])
+    apply(host.install(Launch(("/old/python", "-P", "-m", "llmwiki"), None)))
+    apply(edits := host.install(LAUNCH))
+    assert all(Path(edit.path).is_relative_to(home) and b"/old/" not in edit.after for edit in edits)
+    assert (host.installed(), host.install(LAUNCH)) == (LAUNCH, [])
+    apply(host.uninstall())
+    assert not any(b"llmwiki" in Path(edit.path).read_bytes() for edit in edits)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: "".join(text.split("\n"))],
+    ids=["plain", "windows", "one line"],
+)
+def test_json_comes_back_byte_for_byte_and_neighbours_are_never_shown(home, saved):
+    paths = [put(home / name, saved(SETTINGS)) for name in (".claude/settings.json", ".claude.json")]
+    for plan in (lambda: claude_code.install(LAUNCH), claude_code.uninstall):
+        apply(edits := plan())
+        assert len(edits) == 2
+        for edit in edits:
+            assert "llmwiki" in diff(edit) and "marmalade" not in diff(edit)
+            assert edit.after.count(b"\r\n") in (0, edit.after.count(b"\n"))
+    assert [path.read_bytes() for path in paths] == [saved(SETTINGS).encode()] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CONFIG,
+        CONFIG.replace("\n", "\r\n"),
+        'model = "o3"\n',
+        'mcp_servers = {other = {word = "plum-marmalade"}}\n',
+        "[mcp_servers.a]\nx = 1\n\n[tui]\nx = 1\n\n[mcp_servers.b]\nx = 1\n",
+    ],
+)
+def test_toml_keeps_its_comments_and_values(home, text):
+    path = put(home / ".codex/config.toml", text)
+    apply(edits := codex.install(LAUNCH))
+    assert "marmalade" not in diff(edits[1])
+    expected = tomllib.loads(text)
+    entry = {"command": LAUNCH.command[0], "args": ["mcp", "--vault", LAUNCH.vault]}
+    expected.setdefault("mcp_servers", {})["llmwiki"] = entry
+    assert tomllib.loads(path.read_text("utf-8")) == expected
+    apply(codex.uninstall())
+    assert path.read_bytes().split() == text.encode().split()
+
+
+def test_uninstall_keeps_a_comment_that_follows_our_table(home):
+    ours = '[mcp_servers.llmwiki]\ncommand = "llmwiki"\nargs = ["mcp"]\n\n'
+    path = put(home / ".codex/config.toml", ours + "# Looks\n[tui]\nwide = true\n")
+    apply(codex.uninstall())
+    assert path.read_text().strip() == "# Looks\n[tui]\nwide = true"
+
+
+def test_a_shared_group_and_the_users_additions_stay(home):
+    theirs, ours = {"command": "say done"}, {"command": "llmwiki --vault=/old hook"}
+    settings = put(home / ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [ours, theirs, ours]}]}}))
+    entry = {"command": "llmwiki", "args": ["mcp"], "env": {"A": "b"}}
+    state = put(home / ".claude.json", json.dumps({"mcpServers": {"llmwiki": entry}}))
+    apply(claude_code.install(LAUNCH))
+    [group] = json.loads(settings.read_bytes())["hooks"]["Stop"]
+    assert shlex.split(group["hooks"][0]["command"]) == LAUNCH.words("hook", "--host", "claude-code")
+    assert group["hooks"][1:] == [theirs]
+    assert json.loads(state.read_bytes())["mcpServers"]["llmwiki"]["env"] == {"A": "b"}
+    apply(claude_code.uninstall())
+    assert json.loads(settings.read_bytes()) == {"hooks": {"Stop": [{"hooks": [theirs]}]}}
+
+
+def test_another_program_of_the_same_name_is_left_alone(home):
+    put(home / ".cursor/mcp.json", '{"mcpServers": {"llmwiki": {"command": "npx", "args": ["wiki"]}}}')
+    assert cursor.uninstall() == []
+    with pytest.raises(LlmwikiError, match="runs another command"):
+        cursor.install(LAUNCH)
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "content", "cause"),
+    [
+        ("claude-code", ".claude.json", '{\n"a": ', "not valid JSON"),
+        ("claude-code", ".claude/settings.json", '{"hooks": {"Stop": 1}}', "hooks.Stop is not a list"),
+        ("codex", ".codex/config.toml", "[open", "not valid TOML"),
+        ("codex", ".codex/config.toml", 'mcp_servers.a.command = "a"\nmodel = "o3"\n', "would alter other settings"),
+        ("cursor", ".cursor/mcp.json", "{\n// mine\n}", "line 2 has a comment"),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": []}', "not an object"),
+        ("cursor", ".cursor/mcp.json", "{}".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_stops_every_write(cli, home, host, name, content, cause):
+    path = put(home / name, content)
+    before = files(home)
+    message = cli("install", host, code=1).stderr
+    assert cause in message and str(path) in message
+    assert files(home) == before
+
+
+def test_a_one_line_yaml_list_shows_no_neighbour(home):
+    put(home / ".dsh/cordis.patch.yml", "[{id: other, config: {word: plum-marmalade}}]\n")
+    shown = "".join(map(diff, host_named("dsh").install(LAUNCH)))
+    assert "insert" in shown and "marmalade" not in shown
+
+
+def test_a_dry_run_and_a_mistyped_vault_write_nothing(cli, home):
+    assert "--host codex" in cli("install", "codex", "--dry-run").stdout
+    assert "does not exist" in cli("install", "codex", vault=home / "typo", code=1).stderr
+    assert files(home) == {}
+
+
+def test_a_file_that_changed_meanwhile_is_not_overwritten(home):
+    edits = claude_code.install(LAUNCH)
+    state = put(home / ".claude.json", "{}")
+    with pytest.raises(ConflictError):
+        apply(edits)
+    assert files(home) == {state: b"{}"}
+
+
+@posix
+def test_symlinks_modes_and_every_backup_are_kept(home):
+    target = put(home / "dotfiles/mcp.json", SETTINGS)
+    (home / ".cursor").mkdir()
+    (link := home / ".cursor/mcp.json").symlink_to(target)
+    target.chmod(0o444)
+    with pytest.raises(LlmwikiError, match="read-only"):
+        apply(cursor.install(LAUNCH))
+    target.chmod(0o640)
+    [first], [second] = apply(cursor.install(LAUNCH)), apply(cursor.uninstall())
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o640
+    assert first.read_text() == SETTINGS and first.stat().st_mode & 0o777 == 0o600
+    assert b"my tools" in second.read_bytes()
+
+
+@posix
+@pytest.mark.parametrize(
+    ("host", "variable", "names"),
+    [
+        ("claude-code", "CLAUDE_CONFIG_DIR", ["settings.json", ".claude.json"]),
+        ("codex", "CODEX_HOME", ["hooks.json", "config.toml"]),
+    ],
+)
+def test_the_installed_line_recalls_when_a_shell_runs_it(cli, home, monkeypatch, host, variable, names):
+    monkeypatch.setenv(variable, str(folder := home / "elsewhere"))
+    vault = put(home / "Zoë's $notes/Staging.md", "Staging uses port 5433.").parent
+    assert ("/hooks" in cli("install", host, "--yes", vault=vault).stderr) == (host == "codex")
+    assert set(files(folder)) == {folder / name for name in names}
+    assert json.loads(cli("index", "--json", vault=vault).stdout)["changed"] == 0
+    events = json.loads((folder / names[0]).read_bytes())["hooks"]
+    assert list(events) == ["SessionStart", "UserPromptSubmit", "Stop", "PreCompact"]
+    [hook] = events["UserPromptSubmit"][0]["hooks"]
+    assert hook["timeout"] == 10
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Which port does staging use?"})
+    assert b"5433" in subprocess.run(hook["command"], shell=True, input=event.encode(), capture_output=True).stdout
+    assert "Disconnected" in cli("uninstall", host).stderr
+
+
+def test_powershell_is_told_to_run_a_quoted_path():
+    assert command_line(["C:/My Tools/llmwiki.exe", "hook"], powershell=True) == "& 'C:/My Tools/llmwiki.exe' hook"
+
+
+words = st.text('a:", \\é', max_size=3)
+values = st.recursive(
+    st.none() | st.integers(0, 2) | words,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
+    max_leaves=8,
+)
+trees = st.dictionaries(st.sampled_from("ab"), st.lists(values, max_size=4) | values)
+
+
+@given(trees, trees, st.sampled_from([None, 0, 4, "\t"]))
+def test_rewritten_json_holds_the_new_value(old, new, indent):
+    assert json.loads(rewritten(json.dumps(old, indent=indent), new)) == new
