@@ -29,6 +29,10 @@ class BusyError(LlmwikiError):
     """Another process holds a lock, or the work would not fit the caller's time."""
 
 
+class ModelError(LlmwikiError):
+    """The embedding model or its vectors cannot be used. The other strategies carry on."""
+
+
 class DamagedIndexError(LlmwikiError):
     """Derived data cannot be read. The index answers this by rebuilding itself."""
 

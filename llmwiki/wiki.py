@@ -14,6 +14,7 @@ from typing import Any, Self
 from llmwiki.context.assembler import Packing
 from llmwiki.errors import InputError
 from llmwiki.index import reports
+from llmwiki.index.meaning import backlog
 from llmwiki.model import Change, Context, Filters, Hit, Note, Progress, Turn, local_time
 from llmwiki.retrieval import operators, retriever
 from llmwiki.retrieval.operators import Day, Names
@@ -57,8 +58,9 @@ class Wiki:
         return self._wired.settings.vault
 
     def sync(self, *, rebuild: bool = False) -> dict[str, int]:
-        """Update the index now, and count the notes that were `changed` and `removed`."""
-        return self._parts().index.sync(rebuild)._asdict()
+        """Update the index now, and count the notes `changed` and `removed`, and the texts `embedded`."""
+        index = self._parts().index
+        return index.sync(rebuild)._asdict() | {"embedded": backlog.embed_missing(index, self._progress, tidy=rebuild)}
 
     def recall(
         self,
@@ -148,7 +150,8 @@ class Wiki:
     def stats(self) -> dict[str, Any]:
         parts = self._parts()
         settings, index = parts.settings, parts.index
-        return index.read(lambda: reports.stats(index)) | {"enabled": settings["enabled"]}
+        counts = index.read(lambda: reports.stats(index) | {"vectors": backlog.coverage(index)})
+        return counts | {"enabled": settings["enabled"]}
 
     def capture(
         self,
@@ -238,7 +241,7 @@ class Wiki:
         Conversations(parts.settings.vault_cache).drop_prompts()
         with parts.writer.locked():
             parts.history.purge()
-        parts.index.sync(rebuild=True)
+        self.sync(rebuild=True)
 
     def start_conversation(
         self, session: str | None = None, *, resumed: bool = False, max_bytes: int | None = None
@@ -303,4 +306,5 @@ class Wiki:
             if self._wired.settings.outdated():
                 previous, self._wired = self._wired, Parts(self._arguments, self._progress)
                 previous.index.close()
+            self._wired.finish_interrupted_write()
             return self._wired

@@ -28,8 +28,6 @@ class Parts:
         self.index = Index(self.settings, progress)
         self.cache = ContextCache(self.settings)
         self.reads = Reads(self.settings.vault_cache)
-        if (self.settings.vault / JOURNAL).is_file():
-            self._finish_interrupted_write()
 
     @cached_property
     def writer(self) -> "Writer":
@@ -55,15 +53,18 @@ class Parts:
         def compute() -> Context:
             return assemble(relevant(index, request), packing, index.count_tokens)
 
-        if not self.settings["enabled"]:
-            return Context()
-        return index.read(lambda: self.cache.get((index.generation, request, packing), compute), hurried)
+        def cached() -> Context:
+            return self.cache.get((index.generation, index.meanings.generation(), request, packing), compute)
+
+        return index.read(cached, hurried) if self.settings["enabled"] else Context()
 
     def locate(self, reference: str) -> str:
         return self.index.read(lambda: reports.locate(self.index, reference))
 
-    def _finish_interrupted_write(self) -> None:
+    def finish_interrupted_write(self) -> None:
         """The one time that reading writes: half of a change would be worse to read than all of it."""
+        if not (self.settings.vault / JOURNAL).is_file():
+            return
         try:
             self.writer.finish_interrupted()
         except LlmwikiError as error:

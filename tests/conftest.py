@@ -39,6 +39,7 @@ def home(tmp_path, monkeypatch, vocabulary):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.setenv("LLMWIKI_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary))
+    monkeypatch.setenv("LLMWIKI_SEMANTIC_ENABLED", "false")  # Each new HOME would download the model.
     return folder
 
 

@@ -145,6 +145,25 @@ def test_stop_takes_the_tool_trace_only_from_the_same_turn(host, vault, tmp_path
     assert ["db.toml" in text and "listen = 5433" in text for text in rounds] == [True] * traced
 
 
+@pytest.mark.parametrize("host", ["dsh"], indirect=True)
+def test_a_stop_without_an_answer_takes_it_from_the_log(host, wiki, tmp_path):
+    def event(kind, **data):
+        return {"type": kind, "seq": 1, "time": 1798218856662, "data": {"turn": 1, **data}}
+
+    records = [
+        {"type": "session", "version": 0, "id": "s1", "createdAt": 1798218856216, "delegationDepth": 0},
+        event("turn/start"),
+        event("user/message", content=[{"type": "text", "text": QUESTION}], source={"kind": "user"}),
+        event("assistant/message", step=1, message={"content": [{"type": "text", "text": FACT}]}),
+    ]
+    transcript = tmp_path / "session.jsonl"
+    host.prompt()
+    for written, expected in ((records[:-1], []), (records, [(QUESTION, FACT)])):
+        transcript.write_text("".join(json.dumps(record) + "\n" for record in written))
+        host.send("Stop", transcript_path=str(transcript), stop_hook_active=False)
+        assert [(turn.user, turn.assistant) for turn in wiki.turns()] == expected
+
+
 def test_a_failed_capture_is_retried_and_no_secret_waits_in_the_cache(host, wiki, write, vault, tmp_path):
     secret = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
     write({"chronicle": "A file where the folder should be."})

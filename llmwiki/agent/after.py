@@ -5,10 +5,12 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from llmwiki import limits
 from llmwiki.agent.conversation import Conversations
 from llmwiki.capture.exchange import Exchange, cleaned
 from llmwiki.errors import BusyError, LlmwikiError, warn
 from llmwiki.index import scratch
+from llmwiki.index.meaning import backlog
 from llmwiki.model import Turn
 from llmwiki.wiring import Parts
 
@@ -44,6 +46,7 @@ def answer(parts: Parts, exchange: Exchange, turn: str | None, logged: Exchange 
     conversations.save(exchange.session, conversation)
     try:
         parts.index.read(lambda: None, hurried=True)
+        backlog.embed_missing(parts.index, None, most=limits.HURRIED_EMBEDDINGS)
     except BusyError as error:
         warn(str(error))
     return stored

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-STRATEGIES = ("keyword", "graph", "temporal")
+STRATEGIES = ("keyword", "graph", "temporal", "semantic")
 PRIORITIES = ("relevance", "recency", "diversity", "structured")
 FORMATS = ("markdown", "xml", "json")
 
@@ -87,6 +87,15 @@ KEYS = {
         one_of("cl100k_base", "estimate", tiktoken="cl100k_base"),
         "`cl100k_base`, or `estimate`, which counts high and needs no download.",
     ),
+    "semantic.enabled": Key(True, switch, "Embed notes and recall by meaning, if the `semantic` extra is installed."),
+    "semantic.model": Key("Xenova/all-MiniLM-L6-v2", text, "A model's name on Hugging Face, or its folder.", True),
+    "semantic.file": Key(
+        "onnx/model_quantized.onnx", text, "Its ONNX file. `tokenizer.json` must be at the top.", True
+    ),
+    "semantic.pooling": Key("mean", one_of("mean", "cls"), "`mean` or `cls`, as the model's card says.", True),
+    "semantic.query_prefix": Key("", text, "What the model expects before a prompt, such as `query:`.", True),
+    "semantic.passage_prefix": Key("", text, "What it expects before a passage, such as `passage:`.", True),
+    "semantic.multilingual": Key(False, switch, "The model reads more than English.", True),
     "inject.auto": Key(True, switch, "Let the hook inject memory before each prompt."),
     "inject.mode": Key(
         "context", one_of("context", "pointer"), "`context`, or `pointer`: one line that says how to search."

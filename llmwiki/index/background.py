@@ -6,10 +6,11 @@ import sys
 import time
 from pathlib import Path
 
+from llmwiki.config.keys import KEYS
 from llmwiki.config.settings import Settings, variable
 
 # What shapes an index. Such a setting may have come as an argument, which a new process would not see.
-_PASSED_ON = ("cache.dir", "context.tokenizer", "vault.follow_symlinks")
+_PASSED_ON = ("context.tokenizer", "vault.follow_symlinks", *(key for key in KEYS if key.startswith("semantic.")))
 _PAUSE_SECONDS = 30
 
 

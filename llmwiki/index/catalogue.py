@@ -10,7 +10,7 @@ from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
 from llmwiki.vault.links import resolve
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 2
+VERSION = 4
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -18,12 +18,16 @@ CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp T
 CREATE INDEX files_by_name ON files (name);
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT, title TEXT, layer TEXT, visibility TEXT, language TEXT, day TEXT,
-    expires TEXT, source_tokens INTEGER, passages INTEGER, own_id TEXT, problems TEXT, properties TEXT
+    expires TEXT, source_tokens INTEGER, passages INTEGER, own_id TEXT, problems TEXT, properties TEXT,
+    meaning INTEGER
 );
+CREATE INDEX notes_by_meaning ON notes (meaning);
 CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, tokens INTEGER, heading_tokens INTEGER, text TEXT
+    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, tokens INTEGER, heading_tokens INTEGER,
+    meaning INTEGER, english INTEGER, text TEXT
 );
+CREATE INDEX passages_by_meaning ON passages (meaning);
 CREATE TABLE links (source INTEGER, passage INTEGER, relation TEXT, written TEXT, name TEXT, target INTEGER);
 CREATE INDEX links_by_source ON links (source, passage);
 CREATE INDEX links_by_name ON links (name);
@@ -65,6 +69,19 @@ class Catalogue:
     def passage_ids(self, notes: Iterable[int], most_each: int = -1) -> list[int]:
         sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"
         return [identity for note in notes for identity in self.column(sql, *id_range(note), most_each)]
+
+    def meanings_of(self, passages: Iterable[int]) -> list[tuple[int, int, int]]:
+        """(passage, the key of its vector, the key of its title's)"""
+        sql = f"SELECT p.id, p.meaning, n.meaning FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
+        return self.db.execute(f"{sql} WHERE p.id {_AMONG}", [_array(passages)]).fetchall()
+
+    def with_meanings(self, keys: Collection[int]) -> tuple[list[int], list[int]]:
+        """The passages, and the notes' titles, that have these vectors. A few of each: boilerplate has thousands."""
+        sql = "SELECT id FROM {} WHERE meaning = ? LIMIT 4"
+        passages, notes = (
+            [found for key in keys for found in self.column(sql.format(table), key)] for table in ("passages", "notes")
+        )
+        return passages, notes
 
     def labelled(self, label: str) -> list[int]:
         return self.column("SELECT note FROM labels WHERE label = ?", label)

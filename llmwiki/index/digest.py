@@ -5,9 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from llmwiki.index.meaning.keys import meaning_key, meaning_text
 from llmwiki.model import POSITION_BITS
 from llmwiki.text.inert import readable
-from llmwiki.text.languages import detect
+from llmwiki.text.languages import detect, is_english
 from llmwiki.text.terms import name_key, terms
 from llmwiki.vault import inline
 from llmwiki.vault.links import title_of
@@ -22,6 +23,8 @@ class Entry(NamedTuple):
     piece: Piece
     heading: str
     terms: str
+    meaning: int
+    english: bool
 
 
 class Digest(NamedTuple):
@@ -57,7 +60,9 @@ def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
         trail = [heading for heading in piece.headings if heading != note.title]
         heading = readable(" > ".join(trail[-2:]))
         headings[heading] = context = analysed(" ".join(trail[1:] if note.layer == "chronicle" else trail))
-        entries.append(Entry(position, piece, heading, f"{name_terms} {context} {analysed(body)}"))
+        meaning = meaning_key(meaning_text(heading, piece.text, note.layer))
+        searched = f"{name_terms} {context} {analysed(body)}"
+        entries.append(Entry(position, piece, heading, searched, meaning, is_english(body, language)))
     whole = [name_terms, name_terms, analysed(" ".join(note.tags)), *headings.values(), *map(analysed, bodies)]
     return Digest(note, checksum(text), language, tuple(entries), " ".join(whole), tuple(map(name_key, names)))
 

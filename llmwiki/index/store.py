@@ -12,6 +12,7 @@ from llmwiki.config.settings import Settings
 from llmwiki.errors import BusyError, DamagedIndexError, warn
 from llmwiki.index.catalogue import SCHEMA, VERSION, Catalogue
 from llmwiki.index.engine import Engine
+from llmwiki.index.meaning.store import Meanings
 from llmwiki.model import Progress
 from llmwiki.text import tokens
 from llmwiki.vault.obsidian import Obsidian
@@ -43,6 +44,7 @@ class Index:
         self._opened: tuple[int, int] | None = None  # The catalogue's device and inode.
         self._loaded: object = None
         self._hurried = False
+        self.meanings = Meanings(settings)
 
     @property
     def generation(self) -> tuple[str, int]:
@@ -63,6 +65,10 @@ class Index:
         BusyError.
         """
         return self._repairing(lambda: (self._refresh(), self._in_snapshot(reader))[1], hurried)
+
+    def peek(self, reader: Callable[[], T]) -> T:
+        """Run `reader` on the index as it stands, for a caller that has just refreshed it."""
+        return self._repairing(lambda: (self._open() or self._refresh(), self._in_snapshot(reader))[1])
 
     def sync(self, rebuild: bool = False) -> Changes:
         """Refresh, and move from estimated to exact token counts if the vocabulary can now be had."""

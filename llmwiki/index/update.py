@@ -13,6 +13,7 @@ from llmwiki.errors import warn
 from llmwiki.index.catalogue import Catalogue
 from llmwiki.index.digest import Digest
 from llmwiki.index.engine import Engine
+from llmwiki.index.meaning.keys import meaning_key
 from llmwiki.index.workers import digests
 from llmwiki.model import POSITION_BITS, Progress, id_range
 from llmwiki.text import citations
@@ -118,7 +119,7 @@ class Update:
         note, first = found.note, id_range(identity)[0]
         day = (note.days[0] if note.days else date.fromtimestamp(max(modified(stamp), 86_400))).isoformat()
         self._db.execute(
-            "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(identity, note.path, readable(note.title), note.layer, note.visibility, found.language, day),
                 note.expires and note.expires.isoformat(),
@@ -127,6 +128,7 @@ class Update:
                 next(scalars(values(note.properties, "id")), None),
                 "\n".join(note.problems),
                 json.dumps(note.properties),
+                meaning_key(note.title) if note.layer in ("note", "distilled") else None,
             ],
         )
         links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.piece.links)]
@@ -144,10 +146,10 @@ class Update:
 
     def _add_passages(self, identity: int, found: Digest) -> None:
         first, rows = id_range(identity)[0], []
-        for position, piece, heading, _ in found.entries:
+        for position, piece, heading, _, meaning, english in found.entries:
             costs = self._count(citations.passage_lines(piece.text)), self._count(citations.heading_line(heading))
-            rows.append((first + position, heading, piece.turn_id, piece.project, *costs, piece.text))
-        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            rows.append((first + position, heading, piece.turn_id, piece.project, *costs, meaning, english, piece.text))
+        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._engine.put(identity, [(first + entry.position, entry.terms) for entry in found.entries], found.whole)
 
     def _resolve(self, changed_names: set[str]) -> None:

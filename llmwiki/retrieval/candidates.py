@@ -17,6 +17,7 @@ class Ranking(NamedTuple):
     scores: Mapping[int, float]
     evidence: float = 1.0
     via: Mapping[int, str] = {}
+    unseen: Collection[int] = ()  # Passages in play that the strategy could not judge.
 
 
 def best_first(scores: Mapping[int, float]) -> list[int]:

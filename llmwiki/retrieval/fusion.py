@@ -11,12 +11,15 @@ def fuse(rankings: Mapping[str, Ranking]) -> tuple[dict[int, float], dict[int, d
     """Each passage's fused score, and its rank in each strategy."""
     scores: defaultdict[int, float] = defaultdict(float)
     ranks: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    unembedded = rankings["semantic"].unseen if "semantic" in rankings else ()
     for strategy, ranking in rankings.items():
         weight = weights.STRATEGIES[strategy] * ranking.evidence
         floor = weights.FLOORS[strategy] * max(ranking.scores.values(), default=0)
         for rank, passage in enumerate(best_first(ranking.scores)[: weights.CANDIDATES], 1):
             if ranking.scores[passage] < floor:
                 break
-            scores[passage] += weight / (weights.RRF_K + rank)
+            # A passage without a vector must not lose to those that have one, so its words vote twice.
+            stand_in = weights.STRATEGIES["semantic"] if strategy == "keyword" and passage in unembedded else 0
+            scores[passage] += (weight + stand_in) / (weights.RRF_K + rank)
             ranks[passage][strategy] = rank
     return scores, ranks

@@ -1,32 +1,48 @@
 """Decide whether the vault has anything to say. Silence beats noise.
 
 BM25 cannot tell: nearly every prompt shares some word with a large vault. What sets a real question apart
-is that its words meet in one passage, or that it names something that the vault knows.
+is that its words meet in one passage, or that it names something that the vault knows. With vectors there is a
+second opinion, which can speak for a paraphrase and against words that meet by chance.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from llmwiki.index.engine import Clause
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, best_first
-from llmwiki.retrieval.query import Query
+from llmwiki.retrieval.query import Query, Word
+from llmwiki.retrieval.semantic import Similarities
 
 _PASSAGES_EXAMINED = 20
 
 
-def words_agree(query: Query, candidates: Candidates) -> bool:
+def is_open(query: Query, candidates: Candidates, similarities: Similarities) -> bool:
+    nearest = max(similarities.nearest.values(), default=0)
+    if nearest >= weights.RELATED:
+        return True
     topical = [word for word in query.words if word.topical]
     best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]
     if not topical or not best:
         return False
-    if any(word.is_name for word in topical) or max(query.mentioned.values(), default=0) >= weights.NAMED_SHARE:
+    met, shares = _meetings(topical, best, candidates)
+    # The model may not have seen the best match yet, and knows nothing of a name that the user made up.
+    if nearest < weights.UNRELATED and similarities.of(best[:1]):
+        return max(shares.values(), default=0) >= weights.DECISIVE_SHARE
+    if query.names_something:
         return True
-    total = sum(word.rarity for word in topical)
     needed = 2 if len(topical) <= weights.LONG_PROMPT_WORDS else 3
+    return any(count >= needed or shares[key] >= weights.LONE_WORD_SHARE for key, count in met.items())
+
+
+def _meetings(words: list[Word], passages: list[int], candidates: Candidates) -> tuple[Counter[int], dict[int, float]]:
+    """For each passage, how many of the words it holds, and what share of the prompt's information."""
+    total = sum(word.rarity for word in words)
     met: Counter[int] = Counter()
-    for word in topical:
-        holders = candidates.index.engine.passages([Clause((term,)) for term in word.spellings], len(best), best)
-        met.update(holders.keys())
-        if holders and (word.rarity >= weights.LONE_WORD_SHARE * total or max(met.values()) >= needed):
-            return True
-    return False
+    shares: defaultdict[int, float] = defaultdict(float)
+    for word in words:
+        for key in candidates.index.engine.passages(
+            [Clause((term,)) for term in word.spellings], len(passages), passages
+        ):
+            met[key] += 1
+            shares[key] += word.rarity / total
+    return met, shares

@@ -20,7 +20,7 @@ def rank(query: Query, candidates: Candidates, within: Collection[int] | None = 
     if not own:
         return Ranking({})
     best = max(own.values())
-    scores = _with_neighbours({key: score / best for key, score in own.items()}, candidates)
+    scores = with_neighbours({key: score / best for key, score in own.items()}, candidates)
 
     notes = candidates.index.engine.notes(query.terms, len(scores), {note_of(key) for key in scores})
     best_note = max(notes.values(), default=1)
@@ -37,9 +37,9 @@ def fit(query: Query, passage: Passage) -> float:
     return weights.SPEAKER if speaker and speaker[1] in query.capitalised else 1
 
 
-def _with_neighbours(own: dict[int, float], candidates: Candidates) -> dict[int, float]:
+def with_neighbours(own: dict[int, float], candidates: Candidates, strength: float = 1) -> dict[int, float]:
     shares = [
-        (source, source + distance, share * score)
+        (source, source + distance, strength * share * score)
         for source, score in own.items()
         for distance, share in _neighbour_shares(candidates[source].layer).items()
         if source + distance > (properties := id_range(note_of(source))[0]) and source != properties

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from llmwiki.index.scope import passages_meeting
 from llmwiki.index.store import Index
 from llmwiki.model import Filters, Hit, id_range, note_of
-from llmwiki.retrieval import gate, graph, keyword, temporal, weights
+from llmwiki.retrieval import gate, graph, keyword, semantic, temporal, weights
 from llmwiki.retrieval.candidates import Candidates, Leanings, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
 from llmwiki.retrieval.query import Query, read_query
+from llmwiki.retrieval.semantic import Similarities
 from llmwiki.vault.links import folded
 
 _TITLED_PASSAGES = 3
@@ -33,12 +34,12 @@ class Request(NamedTuple):
 
 def relevant(index: Index, request: Request) -> list[Hit]:
     """The passages that are worth a model's attention, best first: often none."""
-    query, candidates = _prepare(index, request)
-    if query.titled or (query.has_topic and gate.words_agree(query, candidates)):
-        return _ranked(query, candidates, request.strategies)
+    query, candidates, similarities = _prepare(index, request)
+    if query.titled or (query.has_topic and gate.is_open(query, candidates, similarities)):
+        return _ranked(query, candidates, similarities, request.strategies)
     # The period that a prompt names can have an answer in words that the gate finds too weak.
     if query.only_period or (query.periods and query.has_topic):
-        return _ranked(query, candidates, ("temporal",))
+        return _ranked(query, candidates, similarities, ("temporal",))
     return []
 
 
@@ -48,9 +49,9 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
     text, filters = split_operators(request.text, request.filters)
     if not index.catalogue.named(folded(request.text)):
         request = request._replace(text=text, filters=filters)
-    query, candidates = _prepare(index, request)
+    query, candidates, similarities = _prepare(index, request)
     best: dict[str, Hit] = {}
-    for hit in _ranked(query, candidates, request.strategies):
+    for hit in _ranked(query, candidates, similarities, request.strategies):
         best.setdefault(hit.path, hit)
     # A few long notes can hold all of the best passages, and filters alone rank nothing.
     if len(best) < count:
@@ -59,36 +60,49 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
     return list(best.values())[:count]
 
 
-def _prepare(index: Index, request: Request) -> tuple[Query, Candidates]:
+def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similarities]:
     query = read_query(
         request.text, index, request.today, request.days_back, "temporal" in request.strategies, request.earlier
     )
     retired = set() if request.include_retired else index.catalogue.retired(request.today)
-    return query, Candidates(
+    candidates = Candidates(
         index,
         passages_meeting(request.filters, index),
         retired,
         Leanings(request.project, request.known, dict(request.interest)),
     )
+    return query, candidates, Similarities(query, candidates, "semantic" in request.strategies)
 
 
-def _ranked(query: Query, candidates: Candidates, strategies: tuple[str, ...]) -> list[Hit]:
+def _ranked(query: Query, candidates: Candidates, similarities: Similarities, strategies: tuple[str, ...]) -> list[Hit]:
     rankings: dict[str, Ranking] = {}
     if query.periods:
         rankings["temporal"] = temporal.rank(query, candidates)
     # "What did we decide last week" is not answered by older notes that happen to share its words.
     if not query.only_period or not (rankings["temporal"].scores or query.anchored or not query.has_topic):
-        matches = keyword.rank(query, candidates)
-        if "keyword" in strategies:
-            rankings["keyword"] = matches
-        if "graph" in strategies:
-            rankings["graph"] = graph.rank(query, candidates, matches.scores)
-
+        rankings |= _by_subject(query, candidates, similarities, strategies)
     scores, ranks = fuse(rankings)
+    for key in semantic.padding(scores, ranks, similarities):
+        del scores[key]
     if "keyword" in strategies:
         _put_first(query.titled, candidates, scores, ranks)
     via = rankings["graph"].via if "graph" in rankings else {}
     return [Hit.of(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)]
+
+
+def _by_subject(
+    query: Query, candidates: Candidates, similarities: Similarities, strategies: tuple[str, ...]
+) -> dict[str, Ranking]:
+    words = keyword.rank(query, candidates)
+    trust = semantic.trust_in_words(query, words.scores, similarities)
+    rankings = {
+        "keyword": words._replace(evidence=trust),
+        "semantic": semantic.rank(query, candidates, similarities, words.scores),
+    }
+    if "graph" in strategies:
+        links = graph.rank(query, candidates, words.scores)
+        rankings["graph"] = links._replace(evidence=links.evidence * trust)
+    return {name: ranking for name, ranking in rankings.items() if name in strategies}
 
 
 def _put_first(

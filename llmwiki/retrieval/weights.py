@@ -41,7 +41,7 @@ TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, an
 # Fusion.
 RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
 # Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
-STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5}
+STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 0.6}
 
 # The gate.
 LONG_PROMPT_WORDS = 16  # Past this many, two words meet by chance, so three must.
@@ -51,4 +51,17 @@ SMALL_VAULT, UNKNOWN_IN_SMALL_VAULT = 300, 0.5
 NAMED_SHARE = 0.2  # So is a title or alias that holds this much.
 NAME_PASSAGES = 4  # So is a capitalised word that is in this many passages: a subject of the vault.
 # Below this share of a strategy's best score, the rest is padding. The graph's leaves room for a second hop.
-FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15}
+FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.0}
+
+# Semantic strategy. Similarities run from 0, for texts with nothing in common, to 1.
+TITLE = 0.3  # The title's share in a passage's similarity.
+NEAR_SHARE = 0.5  # Everything is a little near to everything: below this share of the best, it counts for nothing.
+NEAR_NEIGHBOURS = 0.5  # An answer is nearer to its question in meaning than in words, so it needs less help.
+# Words and links lose weight by this power of how far in meaning their leading matches fall behind the nearest.
+LEADING_MATCHES, DOUBT = 5, 3
+# A passage is padding if its fused score and its similarity are below these shares of the best.
+PADDING_SCORE, PADDING_SHARE = 0.3, 0.4
+RELATED = 0.32  # A passage this near opens the gate alone.
+UNRELATED = 0.22  # With none this near, the vault is about something else,
+DECISIVE_SHARE = 0.7  # unless one passage holds this much of the prompt's information.
+NAMES = 1

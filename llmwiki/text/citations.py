@@ -21,7 +21,8 @@ def contained(text: str) -> str:
 
 
 def source_line(path: str, day: str) -> str:
-    return f"## {contained(' '.join(path.splitlines()))} ({day})\n"
+    """A daily note's name is its date, which need not be paid for twice."""
+    return f"## {contained(' '.join(path.splitlines()))}{'' if day in path else f' ({day})'}\n"
 
 
 def heading_line(heading: str) -> str:

@@ -6,6 +6,7 @@ from functools import cache
 import tantivy
 
 from llmwiki.text import wordlists
+from llmwiki.text.sentences import size
 from llmwiki.text.terms import is_unspaced, stem, words
 
 # Words in other alphabets choose their stemmer by script, one at a time.
@@ -26,6 +27,11 @@ def detect(text: str) -> str:
     counts = {language: len(sample) - len(_stop_filter(language).analyze(joined)) for language in _LATIN}
     best = max(counts, key=counts.__getitem__)
     return best if counts[best] > english and counts[best] * 8 >= len(sample) else "english"
+
+
+def is_english(text: str, language: str | None = None) -> bool:
+    """`language` is that of the whole note, if known. Other scripts take more bytes than characters."""
+    return size(text) <= len(text) * 1.2 and (language or detect(text)) == "english"
 
 
 def is_function_word(word: str, language: str = "english") -> bool:

@@ -1,0 +1,1 @@
+"""From chronicles to proposed edits of the curated folders."""

@@ -1,0 +1,90 @@
+"""Semantic strategy: passages whose meaning, and whose note's title, lie near the prompt's."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from llmwiki.retrieval import weights
+from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
+from llmwiki.retrieval.keyword import fit, with_neighbours
+from llmwiki.retrieval.query import Query
+from llmwiki.text.languages import is_english
+
+_TITLED_PASSAGES = 4
+
+
+class Similarities:
+    """How near passages are to one prompt, from 0 for unrelated to 1. A passage without a vector is left out."""
+
+    def __init__(self, query: Query, candidates: Candidates, wanted: bool) -> None:
+        meanings = candidates.index.meanings
+        self._candidates = candidates
+        self._known: dict[int, float | None] = {}
+        usable = wanted and query.has_topic and (meanings.multilingual or is_english(query.text))
+        self._nearest = meanings.nearest_to(query.text) if usable else None
+
+    @cached_property
+    def nearest(self) -> dict[int, float]:
+        if not self._nearest:
+            return {}
+        catalogue, scope = self._candidates.index.catalogue, self._candidates.scope
+        among = None if scope is None else {key for _, key, _ in catalogue.meanings_of(scope)}
+        keys = self._nearest(weights.CANDIDATES, among)
+        passages, notes = catalogue.with_meanings(keys)
+        return self.of([*passages, *catalogue.passage_ids(notes, _TITLED_PASSAGES)])
+
+    @property
+    def best(self) -> float:
+        return max([*self.nearest.values(), *filter(None, self._known.values())], default=0)
+
+    def of(self, passages: Iterable[int]) -> dict[int, float]:
+        if not self._nearest:
+            return {}
+        passages = self._candidates.allowed(passages)
+        if missing := [key for key in passages if key not in self._known]:
+            rows = self._candidates.index.catalogue.meanings_of(missing)
+            keys = {key for _, *both in rows for key in both if key is not None}
+            near = self._nearest(len(keys), keys)
+            # A passage seldom repeats its note's subject, so the title has a say.
+            self._known |= dict.fromkeys(missing) | {
+                identity: near[own] + weights.TITLE * (near.get(title, near[own]) - near[own])
+                for identity, own, title in rows
+                if own in near
+            }
+        return {key: similarity for key in passages if (similarity := self._known[key]) is not None}
+
+
+def rank(query: Query, candidates: Candidates, similarities: Similarities, matches: Mapping[int, float]) -> Ranking:
+    similar = similarities.nearest | similarities.of(matches)
+    best = max(similar.values(), default=0)
+    if best < weights.UNRELATED:
+        return Ranking({})
+    floor = best * weights.NEAR_SHARE
+    own = {key: (near - floor) / (best - floor) for key, near in similar.items() if near > floor}
+    scores = with_neighbours(own, candidates, weights.NEAR_NEIGHBOURS)
+    scores = {key: score * candidates.prior(key) * fit(query, candidates[key]) for key, score in scores.items()}
+    return Ranking(scores, unseen=matches.keys() - similar.keys())
+
+
+def trust_in_words(query: Query, matches: Mapping[int, float], similarities: Similarities) -> float:
+    """From 0 to 1. In a paraphrase, the words match passages that mean something else.
+
+    A model knows little of names, so a prompt that names something in the vault is taken at its word.
+    """
+    if similarities.best < weights.UNRELATED or (weights.NAMES and query.names_something):
+        return 1
+    leading = best_first(matches)[: weights.LEADING_MATCHES]
+    similar = similarities.of(leading)
+    if len(similar) < len(leading):
+        return 1
+    return float(max([0.1, *(near / similarities.best for near in similar.values())]) ** weights.DOUBT)
+
+
+def padding(
+    scores: Mapping[int, float], ranks: Mapping[int, Mapping[str, int]], similarities: Similarities
+) -> list[int]:
+    """Passages that rank low and mean something else. A link or a date is a reason that the model cannot see."""
+    if (best := similarities.best) < weights.UNRELATED:
+        return []
+    low = weights.PADDING_SCORE * max(scores.values(), default=0)
+    doubtful = [key for key, score in scores.items() if score < low and not ranks[key].keys() & {"graph", "temporal"}]
+    return [key for key, near in similarities.of(doubtful).items() if near < weights.PADDING_SHARE * best]
