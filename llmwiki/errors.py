@@ -33,6 +33,14 @@ class ModelError(LlmwikiError):
     """The embedding model or its vectors cannot be used. The other strategies carry on."""
 
 
+class LlmError(LlmwikiError):
+    """The language model cannot be reached, or what it or an agent proposed cannot be used."""
+
+
+class CapError(LlmError):
+    """One more call to the language model would pass this run's cap on calls or tokens."""
+
+
 class DamagedIndexError(LlmwikiError):
     """Derived data cannot be read. The index answers this by rebuilding itself."""
 

@@ -15,3 +15,4 @@ class Fact(NamedTuple):
     turn: Turn
     subject: str = ""  # The title of the note that should hold it, if the finder can tell.
     replaces: str = ""  # Words that name what it overturns, as "Celery" in "drop Celery, use RQ".
+    folder: str = ""  # The curated folder for a new note on the subject, such as "entities", if the finder can tell.
