@@ -3,8 +3,17 @@
 The names exported here are the whole public Python API. Submodules are private.
 """
 
-from llmwiki.errors import BusyError, ConflictError, InputError, LlmwikiError, NotFoundError, SettingsError, VaultError
-from llmwiki.model import Change, Context, Hit, Note, Turn
+from llmwiki.errors import (
+    BusyError,
+    ConflictError,
+    InputError,
+    LlmError,
+    LlmwikiError,
+    NotFoundError,
+    SettingsError,
+    VaultError,
+)
+from llmwiki.model import Change, Context, Curation, Hit, Note, Proposal, Turn
 from llmwiki.wiki import Wiki
 
 __version__ = "0.1.0"
@@ -13,11 +22,14 @@ __all__ = [
     "Change",
     "ConflictError",
     "Context",
+    "Curation",
     "Hit",
     "InputError",
+    "LlmError",
     "LlmwikiError",
     "NotFoundError",
     "Note",
+    "Proposal",
     "SettingsError",
     "Turn",
     "VaultError",

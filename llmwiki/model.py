@@ -165,3 +165,43 @@ class Change:
 
     def as_dict(self) -> dict[str, Any]:
         return vars(self) | {"when": self.when.isoformat()}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A statement that curation would add to the note at `path`, from a turn in the file at `source`."""
+
+    number: int
+    kind: str  # decision, preference, fact, fix or distilled
+    statement: str
+    turn_id: str
+    path: str
+    source: str
+    replaces: tuple[str, ...] = ()  # The statements that it overturns.
+    until: str = ""  # The day on which it was itself overturned, if that is known already.
+    links: tuple[str, ...] = ()  # The notes that it mentions.
+
+
+PREVIEW_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Curation:
+    """What a run proposes for the `turns` that it read. `change` is set once that has changed a note."""
+
+    proposals: tuple[Proposal, ...]
+    diff: str
+    turns: int
+    pending: int  # The turns beyond this batch.
+    calls: int = 0
+    tokens: int = 0
+    rejected: tuple[str, ...] = ()  # Why each of a model's other proposals was refused.
+    change: Change | None = None
+    _basis: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """JSON that `Wiki.apply_curation` takes back."""
+        proposals = [vars(one) | {"replaces": list(one.replaces), "links": list(one.links)} for one in self.proposals]
+        fields = {"version": PREVIEW_FORMAT} | {name.lstrip("_"): value for name, value in vars(self).items()}
+        change = self.change and self.change.as_dict()
+        return fields | {"proposals": proposals, "rejected": list(self.rejected), "change": change}

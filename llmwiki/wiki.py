@@ -5,7 +5,7 @@ What only writing needs is imported where it is used, so that a recall does not 
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from llmwiki.context.assembler import Packing
 from llmwiki.errors import InputError
 from llmwiki.index import reports
 from llmwiki.index.meaning import backlog
-from llmwiki.model import Change, Context, Filters, Hit, Note, Progress, Turn, local_time
+from llmwiki.model import Change, Context, Curation, Filters, Hit, Note, Progress, Turn, local_time
 from llmwiki.retrieval import operators, retriever
 from llmwiki.retrieval.operators import Day, Names
 from llmwiki.vault.projects import project_id
@@ -199,21 +199,40 @@ class Wiki:
         ]
         return save(parts.writer, Draft(title, body, kind, tags, replaced, expires, project, source))
 
+    def curate(self, apply: bool = False, llm: bool | Callable[[list[dict[str, str]]], str] = False) -> Curation:
+        """Propose notes from the turns that are new, and with `apply` write them.
+
+        `llm` replaces the rules with the configured model, or with a function from chat messages to text.
+        """
+        from llmwiki.curation.curator import curate
+
+        return curate(self._parts().writer, apply, llm, self._progress)
+
+    def apply_curation(
+        self, preview: Curation | Mapping[str, Any], only: Iterable[int] | None = None, *, dry_run: bool = False
+    ) -> Curation:
+        """Apply a preview, or its `as_dict()`, or `only` some proposals. A note edited since is a ConflictError."""
+        from llmwiki.curation.applying import apply
+
+        return apply(self._parts().writer, preview, only, dry_run)
+
     def forget(self, path_or_turn_id: str, *, dry_run: bool = False) -> Change:
         """Remove a note or a turn. The history keeps a copy until `purge_history`."""
         from llmwiki.capture.forgetting import forget
+        from llmwiki.curation import removal
 
         parts = self._parts()
-        change = forget(parts.writer, str(path_or_turn_id), parts.locate, dry_run)
+        change = forget(parts.writer, str(path_or_turn_id), parts.locate, removal.derived, dry_run)
         parts.index.refresh_if_built()
         return change
 
     def clear(self, confirm: str | None = None) -> Change:
         """Remove what llmwiki wrote, if `confirm` is "clear my memory". Without it, only say what would go."""
         from llmwiki.capture.forgetting import clear
+        from llmwiki.curation import removal
 
         parts = self._parts()
-        change = clear(parts.writer, confirm)
+        change = clear(parts.writer, confirm, removal.everything)
         parts.index.refresh_if_built()
         return change
 

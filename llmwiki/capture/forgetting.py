@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from llmwiki.errors import InputError, NotFoundError
@@ -23,31 +23,40 @@ _TURN_ID = re.compile(r"(?:\[\[)?(?:.*#)?\^?(\d{8}-\d{4}-[0-9a-f]{12}(?:-\d+)?)(
 class Removal(NamedTuple):
     summary: str
     edits: list[Edit]
+    turn_ids: Collection[str] = ()
 
 
-def forget(writer: Writer, reference: str, locate: Callable[[str], str], dry_run: bool) -> Change:
+# The further edits that take out what was curated from some turns, and from the files that are being removed.
+Derived = Callable[[Writer, Collection[str], Collection[str]], list[Edit]]
+
+
+def forget(writer: Writer, reference: str, locate: Callable[[str], str], derived: Derived, dry_run: bool) -> Change:
     """`reference` is a turn's id or a link to it, or else whatever `locate` takes for a note."""
     if named := _TURN_ID.fullmatch(reference.strip()):
-        return _carry_out(writer, lambda: _turn_removal(writer, named[1]), dry_run)
+        return _carry_out(writer, lambda: _turn_removal(writer, named[1]), derived, dry_run)
     if reference.lstrip().startswith("[[") and "#" in reference:
         raise InputError("Only a whole note or a turn can be forgotten. To remove a section, edit the note.")
     path = locate(reference)
-    return _carry_out(writer, lambda: _note_removal(writer, path), dry_run)
+    return _carry_out(writer, lambda: _note_removal(writer, path), derived, dry_run)
 
 
-def clear(writer: Writer, phrase: str | None) -> Change:
+def clear(writer: Writer, phrase: str | None, derived: Derived) -> Change:
     if phrase is not None and phrase.lower().split() != CLEAR_PHRASE.split():
         raise InputError(f'Nothing was cleared. To confirm, the phrase must be "{CLEAR_PHRASE}".')
-    return _carry_out(writer, lambda: _everything_ours(writer), dry_run=phrase is None)
+    return _carry_out(writer, lambda: _everything_ours(writer), derived, dry_run=phrase is None)
 
 
-def _carry_out(writer: Writer, plan: Callable[[], Removal], dry_run: bool) -> Change:
+def _carry_out(writer: Writer, plan: Callable[[], Removal], derived: Derived, dry_run: bool) -> Change:
     from llmwiki.vault.history import describe
 
+    def in_full() -> tuple[str, list[Edit]]:
+        summary, edits, turn_ids = plan()
+        return summary, edits + derived(writer, turn_ids, {edit.path for edit in edits if edit.after is None})
+
     if dry_run:
-        return describe(*plan(), undoes=None)
+        return describe(*in_full(), undoes=None)
     with writer.locked():
-        return writer.change(*plan())
+        return writer.change(*in_full())
 
 
 def _turn_removal(writer: Writer, turn_id: str) -> Removal:
@@ -62,18 +71,19 @@ def _turn_removal(writer: Writer, turn_id: str) -> Removal:
             edits += _without(writer, chronicle, [record for record in chronicle.records if record.turn.id == turn_id])
     if all(edit.before is None for edit in edits):
         raise NotFoundError(f"There is no turn {turn_id} in {writer.root}. `llmwiki search --json` shows turn ids.")
-    return Removal(f"Forget turn {turn_id}", edits)
+    return Removal(f"Forget turn {turn_id}", edits, [turn_id])
 
 
 def _note_removal(writer: Writer, path: str) -> Removal:
     content = writer.read(path)
-    edits = [Edit(path, content, None)]
+    edits, turn_ids = [Edit(path, content, None)], []
     if path.lower().startswith("chronicle/") and (chronicle := read_chronicle(writer.root, path)):
-        edits += _traces(writer, [record.turn.id for record in chronicle.records])
+        turn_ids = [record.turn.id for record in chronicle.records]
+        edits += _traces(writer, turn_ids)
     elif path.startswith("raw/"):
         properties = split_properties((content or b"").decode("utf-8-sig", "replace"))[0]
         edits += _tombstones(writer, filter(_TURN_ID.fullmatch, texts(properties, "turn")))
-    return Removal(f"Forget {path}", edits)
+    return Removal(f"Forget {path}", edits, turn_ids)
 
 
 def _traces(writer: Writer, turn_ids: list[str]) -> Iterator[Edit]:

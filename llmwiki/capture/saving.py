@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
-from itertools import count
 from typing import NamedTuple
 
 from llmwiki import limits
@@ -13,9 +12,8 @@ from llmwiki.model import Edit
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert
 from llmwiki.text.sentences import shortened, size
-from llmwiki.vault.authoring import file_name, property_lines, sealed
+from llmwiki.vault.authoring import free_path, property_lines, sealed
 from llmwiki.vault.layout import KIND_FOLDERS, kind_of_folder
-from llmwiki.vault.links import folded
 from llmwiki.vault.projects import project_id
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.writer import Writer
@@ -45,17 +43,6 @@ def save(writer: Writer, draft: Draft) -> str:
         path = free_path(writer, folder, title)
         writer.change(f"Save {shortened(title, 80)}", [Edit(path, None, _note(writer, draft._replace(title=title)))])
     return path
-
-
-def free_path(writer: Writer, folder: str, title: str, reserved: Collection[str] = ()) -> str:
-    """A path that no file has in any letter case, since the vault may be synced to a system that ignores it."""
-    real = writer.target(folder)
-    taken = {
-        *(folded(f"{folder}/{name}") for name in (os.listdir(real) if real.is_dir() else ())),
-        *map(folded, reserved),
-    }
-    paths = (f"{folder}/{file_name(title)}{f' {number}' * (number > 1)}.md" for number in count(1))
-    return next(path for path in paths if folded(path) not in taken)
 
 
 def _checked(draft: Draft) -> Draft:

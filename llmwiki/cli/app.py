@@ -15,6 +15,7 @@ from llmwiki.errors import InputError, LlmwikiError
 _MODULES = {
     "reading": ("recall", "search"),
     "writing": ("capture", "save", "forget", "clear"),
+    "curating": ("curate",),
     "recovering": ("history", "rollback", "backup"),
     "importing": ("import",),
     "connecting": ("install", "uninstall", "doctor"),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated
+from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -11,6 +11,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from llmwiki import __version__
+from llmwiki.curation import curator
 from llmwiki.errors import InputError, LlmwikiError
 from llmwiki.model import Hit
 from llmwiki.text import citations
@@ -36,7 +37,7 @@ def serve_stdio(vault: str | None) -> None:
 
 
 def build_server(wiki: Wiki) -> MCPServer:
-    """The caller closes the wiki. Tools run on worker threads, and keep no state between calls."""
+    """The caller closes the wiki. Tools run on worker threads. Their one state is the batch handed over to curate."""
     server = MCPServer("llmwiki", version=__version__, log_level="WARNING")
     tools = _Tools(wiki)
 
@@ -45,7 +46,7 @@ def build_server(wiki: Wiki) -> MCPServer:
             server.add_tool(_guarded(function, wiki), annotations=annotations, structured_output=False)
 
     offer(_READS, tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_stats)
-    offer(_ADDS, tools.memory_save, tools.memory_capture)
+    offer(_ADDS, tools.memory_save, tools.memory_capture, tools.memory_curate)
     offer(_REMOVES, tools.memory_forget)
     return server
 
@@ -66,6 +67,7 @@ def _guarded(tool: Callable[..., str], wiki: Wiki) -> Callable[..., str]:
 class _Tools:
     def __init__(self, wiki: Wiki) -> None:
         self._wiki = wiki
+        self._handed_over: list[str] | None = None
 
     def memory_search(
         self,
@@ -131,6 +133,23 @@ class _Tools:
         if turn := self._wiki.capture(user_message, assistant_message, session_id):
             return f"Captured turn {turn.id} in {turn.path}"
         return "Not captured: the exchange holds nothing to remember, was forgotten, or the chronicle is off."
+
+    def memory_curate(self, proposals: list[dict[str, Any]] | dict[str, Any] | None = None) -> str:
+        """Turn recent conversations into notes. Call it bare for a batch and instructions, then with proposals."""
+        writer = self._wiki._parts().writer
+        if proposals is None:
+            task, self._handed_over, waiting = curator.hand_over(writer)
+            if not self._handed_over:
+                return "There are no new turns to curate."
+            return f"{citations.contained(task)}\nPass that as `proposals`. {waiting:,} more turns wait."
+        done = curator.take_back(writer, proposals, self._handed_over)
+        report = [f"Done: {done.change.summary}." if done.change else "No note changed."]
+        if done.change and done.change.id:
+            report.append(f"The user can undo this with `llmwiki rollback {done.change.id}`.")
+        if done.rejected:
+            reasons = "; ".join(dict.fromkeys(done.rejected))
+            report.append(f"Rejected {len(done.rejected)}: {reasons}. Correct them, or send [] to finish this batch.")
+        return " ".join([*report, f"{done.pending:,} turns wait."])
 
     def memory_forget(self, target: Annotated[str, Field(description="A note's path or a turn id")]) -> str:
         """Delete a whole note or one turn, when the user asks for that."""

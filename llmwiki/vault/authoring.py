@@ -1,13 +1,19 @@
 """How llmwiki names and marks the notes that it writes."""
 
 import json
+import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from hashlib import sha256
-from typing import Any
+from itertools import count
+from typing import TYPE_CHECKING, Any
 
 from llmwiki.text.inert import inert
+from llmwiki.vault.links import folded
+
+if TYPE_CHECKING:
+    from llmwiki.vault.writer import Writer
 
 _NAME_BYTES = 120
 _RESERVED = re.compile(r"(?:CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|COM[\d¹²³]|LPT[\d¹²³])(?= *(?:\.|$))", re.IGNORECASE)
@@ -24,12 +30,25 @@ def file_name(title: str) -> str:
     return _RESERVED.sub(r"\g<0>_", name, count=1) if _RESERVED.match(name) else name or "Untitled"
 
 
+def free_path(writer: "Writer", folder: str, title: str, reserved: Collection[str] = ()) -> str:
+    """A path that no file has in any letter case, since the vault may be synced to a system that ignores it."""
+    real = writer.target(folder)
+    taken = {
+        *(folded(f"{folder}/{name}") for name in (os.listdir(real) if real.is_dir() else ())),
+        *map(folded, reserved),
+    }
+    paths = (f"{folder}/{file_name(title)}{f' {number}' * (number > 1)}.md" for number in count(1))
+    return next(path for path in paths if folded(path) not in taken)
+
+
 def property_lines(properties: Mapping[str, Any]) -> str:
     """YAML for the properties that have a value."""
     lines = []
     for key, value in properties.items():
         if isinstance(value, list) and value:
             lines += [f"{key}:", *(f"  - {_scalar(item)}" for item in value)]
+        elif value is False:
+            lines.append(f"{key}: false")
         elif value:
             lines.append(f"{key}: {_scalar(value)}")
     return "".join(f"{line}\n" for line in lines)
@@ -39,6 +58,12 @@ def sealed(properties: str, body: str) -> bytes:
     """A note whose first property gives its format and a hash of the rest, which shows if a person edits it."""
     rest = f"{properties}---\n{body}"
     return f"---\nllmwiki: 1-{_hash(rest)}\n{rest}".encode()
+
+
+def resealed(text: str) -> str:
+    """A sealed note, after llmwiki itself has changed it."""
+    rest = _SEAL.sub("", text)
+    return f"---\nllmwiki: 1-{_hash(rest)}\n{rest}"
 
 
 def is_untouched(text: str) -> bool:

@@ -5,6 +5,8 @@ from pathlib import Path
 STATE = ".llmwiki"
 JOURNAL = f"{STATE}/pending/journal.json"
 TOMBSTONES = f"{STATE}/forgotten"
+RUNS = f"{STATE}/curation"
+DISTILLED_MARKS = f"{STATE}/distilled"
 KIND_FOLDERS = {
     "entity": "entities",
     "concept": "concepts",
@@ -26,11 +28,15 @@ def kind_of_folder(path: str) -> str | None:
     return next((kind for kind, name in KIND_FOLDERS.items() if name == folder), None)
 
 
+def template_folder() -> Path:
+    """A wheel has the template inside the package; a checkout has it alongside."""
+    package = Path(__file__).parents[1]
+    return next(path for base in (package, package.parent) if (path := base / "vault-template").is_dir())
+
+
 def lay_template(root: Path) -> list[str]:
     """Create whatever the template has and the vault lacks. Returns the new paths."""
-    package = Path(__file__).parents[1]
-    # A wheel has the template inside the package; a checkout has it alongside.
-    template = next(path for base in (package, package.parent) if (path := base / "vault-template").is_dir())
+    template = template_folder()
     root.mkdir(parents=True, exist_ok=True)
     created = []
     for source in sorted(template.rglob("*")):

@@ -1,0 +1,98 @@
+"""`curate`."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from llmwiki.cli.shared import common_options, counted, open_wiki, print_diff, print_json, printable, tell
+from llmwiki.errors import InputError
+from llmwiki.model import Curation
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _numbers(ctx: click.Context, parameter: click.Parameter, value: str | None) -> list[int] | None:
+    if value is not None and not re.fullmatch(r"[\s,，]*(?:\d{1,9}\b[\s,，]*)+", value):
+        raise click.BadParameter("give the proposals' numbers, such as 1,3.")
+    return None if value is None else [int(number) for number in re.findall(r"\d+", value)]
+
+
+@click.command()
+@click.option("--apply", is_flag=True, help="Make the edits, as one change that rollback undoes.")
+@click.option("--llm", is_flag=True, help="Ask the configured model, in place of the rules.")
+@click.option("--save", type=_FILE, metavar="FILE", help="Keep the preview, to apply later.")
+@click.option("--from", "source", type=_FILE, metavar="FILE", help="Use a saved preview.")
+@click.option("--only", callback=_numbers, metavar="1,3", help="Take only these proposals, and pass over the rest.")
+@common_options
+def curate(
+    apply: bool, llm: bool, save: Path | None, source: Path | None, only: list[int] | None, as_json: bool
+) -> None:
+    """Propose notes from the turns that are new: decisions, preferences, facts and fixes.
+
+    It shows the edits and changes nothing, unless you add --apply.
+    """
+    if source and (llm or save):
+        raise click.UsageError("--from uses a preview that is already made and saved, so it takes no --llm or --save.")
+    if llm and only:
+        raise click.UsageError("A model answers differently each time. Use --save FILE, then --from FILE --only.")
+    wiki = open_wiki()
+    at_once = apply and not (source or save or only)
+    if source:
+        result = wiki.apply_curation(_loaded(source), only, dry_run=not apply)
+    else:
+        result = wiki.curate(apply=at_once, llm=llm)
+        if save:
+            _save(result, save)
+        if only or (apply and not at_once):
+            result = wiki.apply_curation(result, only, dry_run=not apply)
+    print_json(result.as_dict()) if as_json else _show(result, apply)
+    _advise(result, apply, source or save, only)
+
+
+def _loaded(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except (ValueError, RecursionError):
+        raise InputError(f"{file} is not JSON. Make a preview with `llmwiki curate --save FILE`.") from None
+
+
+def _save(preview: Curation, file: Path) -> None:
+    if file.is_file() and (content := file.read_bytes()).strip() and b'"basis"' not in content:
+        raise InputError(f"{file} holds something other than a preview, so it was left alone. Name another file.")
+    file.write_text(json.dumps(preview.as_dict(), ensure_ascii=False, indent=2) + "\n", "utf-8")
+
+
+def _show(result: Curation, applied: bool) -> None:
+    if result.diff and not applied:
+        print_diff(result.diff + "\n")
+    for path in sorted({proposal.path for proposal in result.proposals}):
+        click.secho(printable(path), bold=True)
+        for proposal in (proposal for proposal in result.proposals if proposal.path == path):
+            click.echo(f"{proposal.number:>4}. {proposal.kind}: {printable(proposal.statement)}")
+            for old in proposal.replaces:
+                click.echo(f"      replaces: {printable(old)}")
+
+
+def _advise(result: Curation, applied: bool, file: Path | None, only: list[int] | None) -> None:
+    if result.calls:
+        tell(f"The model took {counted(result.calls, 'call')} and {counted(result.tokens, 'token')}.")
+    if result.rejected:
+        reasons = printable("; ".join(dict.fromkeys(result.rejected)))
+        tell(f"Rejected {counted(len(result.rejected), 'proposal')}: {reasons}.")
+    if result.change:
+        tell(f"Done: {result.change.summary}." + " `llmwiki rollback` undoes it." * bool(result.change.id))
+        if only:
+            tell("The other proposals are not offered again" + f", but stay in {file}" * bool(file) + ".")
+    elif result.proposals:
+        found = f"{counted(len(result.proposals), 'proposal')} from {counted(result.turns, 'turn')}"
+        how = f"--from {file} --apply" if file else "--apply"
+        tell(f"{found}. Nothing has changed: {how} takes them" + ", and --only 1,3 some" * (not only) + ".")
+    else:
+        tell(f"Nothing new to keep in {counted(result.turns, 'turn')}." if result.turns else "There are no new turns.")
+    if result.pending:
+        tell(
+            f"{counted(result.pending, 'more turn')} to read in the run after this one{' is applied' * (not applied)}."
+        )

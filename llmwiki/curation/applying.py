@@ -1,0 +1,127 @@
+"""Work out a preview's edits against the vault as it is now, and make them as one change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any
+
+from llmwiki.curation import saved
+from llmwiki.curation.backlog import contents
+from llmwiki.curation.editing import Editor
+from llmwiki.curation.ledger import Ledger, new_record
+from llmwiki.curation.lines import digest
+from llmwiki.curation.shelf import Shelf
+from llmwiki.errors import ConflictError, InputError, LlmwikiError
+from llmwiki.model import Curation, Edit, Proposal, Turn
+from llmwiki.vault.layout import DISTILLED_MARKS
+from llmwiki.vault.turns import chronicle_stamps, read_chronicle
+from llmwiki.vault.undo import diff
+from llmwiki.vault.writer import Writer
+
+_AGAIN = "so nothing was written. Run `llmwiki curate` for a new preview."
+
+
+def apply(
+    writer: Writer, preview: Curation | Mapping[str, Any], only: Iterable[int] | None = None, dry_run: bool = False
+) -> Curation:
+    """The preview's turns count as read even if only some proposals are taken. The rest can follow from it later."""
+    preview = saved.checked(preview, writer)
+    basis, proposals = saved.Basis(**preview._basis), saved.chosen(preview.proposals, only)
+    if not (proposals or basis.turns or basis.finished or basis.rounds):
+        return replace(preview, proposals=proposals)
+    if not dry_run:
+        require_enabled(writer)
+    with nullcontext() if dry_run else writer.locked():
+        ledger = Ledger(writer)
+        for proposal in proposals:
+            _check_unchanged(proposal.path, writer.read(proposal.path), basis, ledger)
+        edits, marks, written = edits_for(proposals, Shelf(writer) if proposals else None, ledger)
+        for edit in edits:
+            _check_unchanged(edit.path, edit.before, basis, ledger)
+        result = replace(preview, proposals=written, diff=writer.scrub(diff(edits)))
+        if dry_run:
+            return result
+        marks |= {_left_by(basis, edit.path, edit.after) for edit in edits}
+        state = _state(writer, result, basis, marks, ledger, len(edits))
+        if edits:
+            return replace(result, change=writer.change(_summary(len(written), len(edits)), [*edits, *state]))
+        if state:  # With nothing to undo, an entry of the history would only get in the way of `rollback`.
+            writer.write(state)
+        return result
+
+
+def require_enabled(writer: Writer) -> None:
+    if not writer.settings["enabled"]:
+        raise LlmwikiError("Memory is off, so nothing was curated. `llmwiki config set enabled true` turns it on.")
+
+
+def edits_for(
+    proposals: Sequence[Proposal], shelf: Shelf | None, ledger: Ledger
+) -> tuple[list[Edit], set[str], tuple[Proposal, ...]]:
+    """The edits, the marks to remember them by, and the proposals that are not in the vault already."""
+    if shelf is None:
+        return [], set(), ()
+    facts = [proposal for proposal in proposals if proposal.kind != saved.DISTILLED]
+    for proposal in facts:
+        known = proposal.path in (shelf.histories if proposal.until else shelf.notes)
+        if not known and shelf.writer.target(proposal.path).exists():
+            raise InputError(f"{proposal.path} is unreadable, superseded or kept out of memory, {_AGAIN}")
+    editor = Editor(shelf, ledger, *_cited(shelf.writer, facts))
+    written = list(filter(editor.is_new, facts))
+    edits = editor.edits(written)
+    for proposal in proposals:
+        if proposal.kind == saved.DISTILLED and (mark := digest(proposal.path)) not in ledger.marks:
+            if (content := saved.document(proposal, shelf.writer)) is None:
+                raise ConflictError(f"{proposal.source} has been forgotten or moved since the preview, {_AGAIN}")
+            edits.append(Edit(proposal.path, None, content))
+            editor.marks.add(mark)
+            written.append(proposal)
+    return edits, editor.marks, tuple(written)
+
+
+def fingerprint(content: bytes | None) -> str:
+    return "" if content is None else sha256(content).hexdigest()
+
+
+def _cited(writer: Writer, proposals: Sequence[Proposal]) -> tuple[dict[str, Turn], set[str]]:
+    """The turns as the chronicles have them now, and those of them that have a block id."""
+    turns: dict[str, Turn] = {}
+    blocks: set[str] = set()
+    for path in {proposal.source for proposal in proposals} & chronicle_stamps(writer.settings).keys():
+        if chronicle := read_chronicle(writer.root, path):
+            turns |= {item.turn.id: item.turn for item in contents(chronicle)}
+            last_lines = ((record.turn.id, chronicle.lines[record.lines[-1]]) for record in chronicle.records)
+            blocks.update(turn_id for turn_id, line in last_lines if line.rstrip().endswith(f"^{turn_id}"))
+    for proposal in proposals:
+        if proposal.turn_id not in turns:
+            raise ConflictError(f"Turn {proposal.turn_id} has been forgotten or moved since the preview, {_AGAIN}")
+    return turns, blocks
+
+
+def _check_unchanged(path: str, content: bytes | None, basis: saved.Basis, ledger: Ledger) -> None:
+    if basis.files.get(path) != fingerprint(content) and _left_by(basis, path, content) not in ledger.marks:
+        raise ConflictError(f"{path} has changed since the preview, {_AGAIN}")
+
+
+def _left_by(basis: saved.Basis, path: str, content: bytes | None) -> str:
+    """Marks a file as an earlier piece of the same preview left it, which is no conflict."""
+    return digest(*basis.files.values(), *basis.turns[-1:], path, fingerprint(content))
+
+
+def _state(
+    writer: Writer, result: Curation, basis: saved.Basis, marks: set[str], ledger: Ledger, notes: int
+) -> list[Edit]:
+    paths = (f"{DISTILLED_MARKS}/{turn_id}" for turn_id in basis.rounds)
+    state = [Edit(path, None, b"") for path in dict.fromkeys(paths) if writer.read(path) is None]
+    turns = [turn for turn in basis.turns if turn not in ledger.turns]
+    # Whichever run has read these turns meanwhile is not among those that the preview relied on.
+    others = {ledger.turns[turn] for turn in basis.turns if turn in ledger.turns}
+    finished = {key: sorted({*runs, *others}) for key, runs in basis.finished.items() if key not in ledger.finished}
+    counts = {"turns": len(turns), "proposals": len(result.proposals), "notes": notes, "pending": result.pending}
+    counts |= {"rejected": len(result.rejected), "calls": result.calls, "tokens": result.tokens}
+    return state + ([new_record(counts, marks, turns, finished)] if turns or finished or marks or state else [])
+
+
+def _summary(proposals: int, notes: int) -> str:
+    return f"Curate {proposals:,} fact{'s' * (proposals != 1)} into {notes:,} note{'s' * (notes != 1)}"

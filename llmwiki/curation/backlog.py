@@ -1,0 +1,67 @@
+"""The turns that curation has yet to read."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from hashlib import sha256
+from typing import NamedTuple
+
+from llmwiki.config.settings import Settings
+from llmwiki.curation.facts import Fact
+from llmwiki.curation.ledger import Ledger
+from llmwiki.curation.lines import digest
+from llmwiki.curation.rules import facts_in_chronicle
+from llmwiki.model import Turn
+from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.properties import split_properties, values
+from llmwiki.vault.turns import chronicle_stamps, read_chronicle
+
+
+class Unread(NamedTuple):
+    turn: Turn
+    entry: Fact | None = None  # For an ancestor's entry, which is a fact already.
+
+
+class Backlog:
+    """Only a chronicle whose bytes no run has finished is parsed. Bytes, unlike times, are the same on any machine."""
+
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._files: dict[str, list[str]] = {}
+        unread: dict[str, Unread] = {}
+        obsidian = Obsidian(settings.vault)
+        for path in chronicle_stamps(settings):
+            key = ""
+            with suppress(OSError):  # Reading it again below says what is wrong.
+                key = digest(path, sha256((settings.vault / path).read_bytes()).hexdigest())
+            if key in ledger.finished or obsidian.is_excluded(path):
+                continue
+            if (chronicle := read_chronicle(settings.vault, path)) and not _is_withheld(chronicle):
+                found = contents(chronicle)
+                self._files[key] = [item.turn.id for item in found]
+                unread |= {item.turn.id: item for item in found if item.turn.id not in ledger.turns}
+        self.unread = sorted(unread.values(), key=lambda item: item.turn.when)
+
+    def finished_by(self, read: set[str]) -> dict[str, list[str]]:
+        """The chronicles that reading these turns finishes, each with the earlier runs that read the rest."""
+        runs = self._ledger.turns
+        return {
+            key: sorted({runs[turn] for turn in turns if turn in runs})
+            for key, turns in self._files.items()
+            if all(turn in read or turn in runs for turn in turns)
+        }
+
+
+def contents(chronicle: Chronicle) -> list[Unread]:
+    """Its turns, and its entries under ids of their own."""
+    found = [Unread(record.turn) for record in chronicle.records]
+    for fact in facts_in_chronicle(chronicle):
+        day = datetime.combine(fact.turn.when.date(), datetime.min.time())
+        turn = replace(fact.turn, id=turn_id(day, content_key(None, fact.statement, "")))
+        found.append(Unread(turn, fact._replace(turn=turn)))
+    return found
+
+
+def _is_withheld(chronicle: Chronicle) -> bool:
+    return values(split_properties("\n".join(chronicle.lines))[0], "recall") == [False]

@@ -1,0 +1,140 @@
+"""Turn proposals into edits. A preview and its later apply both come through here, so they agree."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from llmwiki.curation import lines, summary
+from llmwiki.curation.ledger import Ledger
+from llmwiki.curation.page import Page
+from llmwiki.curation.placing import history_path, project_name
+from llmwiki.curation.shelf import HISTORY_KIND, Shelf, is_linkable
+from llmwiki.model import Edit, Proposal, Turn
+from llmwiki.vault.authoring import property_lines, sealed
+from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.links import folded, title_of
+
+HEADINGS = {"decision": "Decisions", "fact": "Facts", "fix": "Fixes", "preference": "Preferences"}
+
+
+class Editor:
+    """`turns` holds the cited turns by id, and `blocks` the ids of those that a link can point into."""
+
+    def __init__(self, shelf: Shelf, ledger: Ledger, turns: Mapping[str, Turn], blocks: set[str]) -> None:
+        self.marks: set[str] = set()
+        self._shelf, self._ledger, self._turns, self._blocks = shelf, ledger, turns, blocks
+        self._pages: dict[str, Page] = {}
+        self._sections: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def edits(self, proposals: Sequence[Proposal]) -> list[Edit]:
+        if not proposals:
+            return []
+        history = next((proposal.path for proposal in proposals if proposal.until), None) or history_path(self._shelf)
+        retired = self._retire(proposals, history) | {self._gist(one, one.statement) for one in proposals if one.until}
+        homes = defaultdict(list)
+        for proposal in proposals:
+            homes[proposal.path].append(proposal)
+        for path, group in homes.items():
+            self._open(path, _properties(path, group, {self._turns[one.turn_id].project for one in group}))
+        for proposal in proposals:
+            project = self._turns[proposal.turn_id].project
+            heading = HEADINGS[proposal.kind] if not proposal.until else _history_heading(project)
+            self._sections[proposal.path, heading].append(self._line(proposal, history, retired))
+            self.marks |= {self._gist(proposal, proposal.statement), self._applied(proposal)}
+        for (path, heading), items in sorted(self._sections.items()):
+            self._add(self._pages[path], heading, items)
+        self._index(homes)
+        edits = (page.edit() for page in self._pages.values())
+        return sorted(edit for edit in edits if edit.before != edit.after)
+
+    def is_new(self, proposal: Proposal) -> bool:
+        """Another run, or an earlier piece of the same preview, may have written it."""
+        marks = self._ledger.marks
+        repeats = self._gist(proposal, proposal.statement) in marks and not proposal.replaces
+        return self._applied(proposal) not in marks and not repeats
+
+    def _gist(self, proposal: Proposal, statement: str) -> str:
+        return lines.gist(lines.scope_of(self._turns[proposal.turn_id].project), statement)
+
+    def _applied(self, proposal: Proposal) -> str:
+        return lines.digest(self._gist(proposal, proposal.statement), proposal.turn_id)
+
+    def _retire(self, proposals: Sequence[Proposal], history: str) -> set[str]:
+        """Move what the proposals replace into the history, where it is still as we wrote it."""
+        heirs = {self._gist(one, old): self._turns[one.turn_id] for one in proposals for old in one.replaces}
+        retired = set()
+        for path in filter(self._shelf.is_writable, self._shelf.notes if heirs else ()):
+            opposed = {lines.gist(line.scope, line.statement): line for line in self._shelf.facts([path])}
+            movable = self._shelf.page(path).movable() if opposed.keys() & heirs.keys() else set()
+            moved = {key: line for key, line in opposed.items() if key in heirs and line.raw in movable}
+            for key, line in moved.items():
+                self._open(history, _properties(history, [], set()))
+                heading = _history_heading(heirs[key].project)
+                self._sections[history, heading].append(lines.retired(line, f"{heirs[key].when:%Y-%m-%d}"))
+                retired.add(key)
+            if moved:
+                self._open(path, {}).replace({line.raw: None for line in moved.values()})
+        return retired
+
+    def _line(self, proposal: Proposal, history: str, retired: set[str]) -> str:
+        turn = self._turns[proposal.turn_id]
+        text = self._linked(proposal)
+        for old in () if proposal.until else proposal.replaces:
+            text += lines.replacing(old, history if self._gist(proposal, old) in retired else None)
+        day = f"{turn.when:%Y-%m-%d}"
+        citation = lines.link(turn.path, day, turn.id if turn.id in self._blocks else "")
+        if proposal.until:
+            citation += f" to {proposal.until}"
+        elif turn.project and kind_of_folder(proposal.path) != "project":
+            citation = f"{lines.label(project_name(turn.project))}, {citation}"
+        return lines.fact_line(text, citation, lines.origin_of(turn.id), lines.scope_of(turn.project))
+
+    def _linked(self, proposal: Proposal) -> str:
+        text = lines.as_text(proposal.statement)
+        for start, end, path in reversed(list(self._shelf.mentions(text, proposal.links))):
+            if not text[:start].endswith(("!", "[", "\\")):  # It would become an embed, or no link at all.
+                text = text[:start] + self._shelf.link(path, text[start:end]) + text[end:]
+        return text
+
+    def _open(self, path: str, properties: Mapping[str, object]) -> Page:
+        if path not in self._pages:
+            before = self._shelf.writer.read(path)
+            self._pages[path] = Page(path, before, sealed(property_lines(properties), "") if before is None else b"")
+        return self._pages[path]
+
+    def _add(self, page: Page, heading: str, items: Sequence[str]) -> None:
+        plain = folded(title_of(page.path)) == heading.lower()  # "Preferences" need not say so twice.
+        if page.add("" if plain else heading, items):
+            self.marks.add(heading_mark(page.path, heading))
+
+    def _index(self, homes: Mapping[str, list[Proposal]]) -> None:
+        entries = {}
+        for path in sorted(filter(is_linkable, homes), key=lambda path: (kind_of_folder(path) != "project", path)):
+            if kind_of_folder(path) == "project":
+                entries[path] = "Project"
+            elif any(proposal.kind == "preference" and not proposal.until for proposal in homes[path]):
+                entries[path] = "Preferences"
+        # An entry that was made once and is gone has been removed by a person.
+        new = {path: label for path, label in entries.items() if summary.mark(path) not in self._ledger.marks}
+        if new and (page := summary.opened(self._shelf.writer)):
+            self._pages[page.path] = page
+            self._add(page, summary.HEADING, [summary.entry(label, path) for path, label in new.items()])
+            summary.prune(page, lambda target: bool(f"{target}.md" in homes or self._shelf.resolve(target, page.path)))
+            self.marks.update(map(summary.mark, new))
+
+
+def heading_mark(path: str, heading: str) -> str:
+    """Shows that a heading is ours to remove once it is empty."""
+    return lines.digest("heading", path, heading)
+
+
+def _history_heading(project: str | None) -> str:
+    return lines.label(project_name(project)) if project else "Other"
+
+
+def _properties(path: str, proposals: Sequence[Proposal], projects: set[str | None]) -> dict[str, object]:
+    if all(proposal.until for proposal in proposals):
+        return {"kind": HISTORY_KIND, "source": "curation", "recall": False}
+    kind = kind_of_folder(path)
+    preferences = kind == "concept" and all(proposal.kind == "preference" for proposal in proposals)
+    project = next(iter(projects)) if kind == "project" and len(projects) == 1 else None
+    return {"kind": "preference" if preferences else kind, "source": "curation", "project": project}

@@ -1,0 +1,139 @@
+"""The list item that holds one fact. Its block id is a seal, which shows whether a person has changed the line.
+
+    - Holds last 4 minutes. Replaces “Holds last 10 minutes.” (ferry, [[chronicle/...#^TURN|2026-03-25]]) ^f1-...
+
+After the format's version, the id holds hashes of the turn, of the project, and of the line before it.
+"""
+
+import re
+from collections.abc import Callable
+from hashlib import sha256
+from typing import NamedTuple
+
+from llmwiki.text.inert import JOINER, inert, readable
+from llmwiki.vault.inline import CODE_SPAN
+
+_FACT = re.compile(
+    r"\s*[-*+] (?P<text>.*) (?P<citation>\([^()\[\]]*\[\[(?P<target>[^\[\]|]+)\|(?P<day>\d{4}-\d\d-\d\d)\]\][^()]*\))"
+    r" \^f1-(?P<origin>[0-9a-f]{8})(?P<scope>[0-9a-f]{4})[0-9a-f]{6}\s*"
+)
+_SEALED = re.compile(r"(- .* \^[fi]1-[0-9a-f]*)([0-9a-f]{6})")
+_REPLACES = re.compile(r" (?:Replaces|\[\[[^\[\]]+\|Replaces\]\]) “")
+LINK = re.compile(r"\[\[([^\[\]|]+)(?:\|([^\[\]]+))?\]\]")
+_CODE_OR_LINK = re.compile(rf"{CODE_SPAN}|\[\[(?:[^\[\]|]+\|)?(?P<label>[^\[\]]+)\]\]")
+# Each ends where a joiner goes: links and tags, which `inert` leaves live, and the start of a block.
+_LIVE = re.compile(rf"{CODE_SPAN}|(?P<mark>\[(?=\[)|\](?=[(\]])|(?<!\w)#(?=\w)|\$(?=[^$]*\$)|Replaces(?= “))")
+_OPENS_BLOCK = re.compile(r"[#>]|```|~~~|[-+*_](?:\s|$)|\d+[.)]\s|\[.\]")
+
+
+class Line(NamedTuple):
+    """A fact as it stands in a note."""
+
+    raw: str
+    path: str
+    statement: str
+    origin: str
+    scope: str
+    target: str  # The link to its turn.
+    moment: str  # Sorts by time, as a turn's id does.
+
+
+def digest(*parts: str, digits: int = 16) -> str:
+    return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:digits]
+
+
+def origin_of(turn_id: str) -> str:
+    return digest(turn_id, digits=8)
+
+
+def scope_of(project: str | None) -> str:
+    return digest(project or "", digits=4)
+
+
+def gist(scope: str, statement: str) -> str:
+    """The same for a statement in one project, whatever its case, spacing and final stop."""
+    return digest(scope, " ".join(statement.casefold().replace("`", "").split()).rstrip(".!。！"))
+
+
+def one_line(text: str) -> str:
+    return readable(" ".join(text.replace(JOINER, "").split())).strip()
+
+
+def as_text(statement: str) -> str:
+    """Markdown that shows the statement, in a list item, and does nothing else."""
+    text = _LIVE.sub(lambda match: match[0] + JOINER * bool(match["mark"]), inert(statement))
+    return JOINER * bool(_OPENS_BLOCK.match(text)) + text
+
+
+def link(path: str, label: str, block: str = "") -> str:
+    target = path.removesuffix(".md") + f"#^{block}" * bool(block)
+    return f"[[{target}]]" if label == target else f"[[{target}|{label}]]"
+
+
+def label(name: str) -> str:
+    """A project's name, for a citation or a heading."""
+    return re.sub(r"[^\w.@/-]+", " ", name).strip()
+
+
+def replacing(statement: str, history: str | None) -> str:
+    """Naming the old decision lets a question in its words find the new one."""
+    word = link(history, "Replaces") if history else "Replaces"
+    return f" {word} “{as_text(statement.replace('`', ''))}”"
+
+
+def fact_line(text: str, citation: str, origin: str, scope: str) -> str:
+    return _sealed(f"- {text} ({citation}) ^f1-{origin}{scope}")
+
+
+def index_line(text: str) -> str:
+    return _sealed(f"- {text} ^i1-")
+
+
+def is_intact(raw: str) -> bool:
+    match = _SEALED.fullmatch(raw)
+    return match is not None and _sealed(match[1]) == raw
+
+
+def read_line(raw: str, path: str) -> Line | None:
+    """Also one that a person has reworded, as long as it keeps its citation."""
+    if "^f1-" not in raw or not (match := _FACT.fullmatch(raw)):
+        return None
+    statement = _plain(_REPLACES.split(match["text"])[0])
+    moment = match["target"].partition("#^")[2][: len("YYYYMMDD-HHMM")] or match["day"].replace("-", "")
+    return Line(raw, path, statement, match["origin"], match["scope"], match["target"], moment)
+
+
+def retired(line: Line, until: str) -> str:
+    """The line as the history keeps it."""
+    return _rewritten(without_replaced(line, lambda _: True), lambda text: text, f" to {until}")
+
+
+def without_replaced(line: Line, unwanted: Callable[[str], bool]) -> str:
+    """The line, less its quotations of some statements that it replaced."""
+
+    def shorter(text: str) -> str:
+        own, *quotations = _REPLACES.split(text)
+        tails = zip(_REPLACES.findall(text), quotations, strict=True)
+        return own + "".join(word + quoted for word, quoted in tails if not unwanted(_plain(quoted[:-1])))
+
+    return _rewritten(line.raw, shorter)
+
+
+def without_links(raw: str, is_gone: Callable[[str], bool]) -> str:
+    return _rewritten(
+        raw, lambda text: LINK.sub(lambda match: (match[2] or match[1]) if is_gone(match[1]) else match[0], text)
+    )
+
+
+def _rewritten(raw: str, change: Callable[[str], str], addition: str = "") -> str:
+    match = _FACT.fullmatch(raw)
+    assert match
+    return fact_line(change(match["text"]), match["citation"][1:-1] + addition, match["origin"], match["scope"])
+
+
+def _plain(text: str) -> str:
+    return readable(_CODE_OR_LINK.sub(lambda match: match["label"] or match[0], text))
+
+
+def _sealed(text: str) -> str:
+    return text + digest(text, digits=6)

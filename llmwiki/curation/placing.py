@@ -1,0 +1,149 @@
+"""Decide which facts are new, which note each belongs in, and what it overturns."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from llmwiki.curation.facts import Fact
+from llmwiki.curation.ledger import Ledger
+from llmwiki.curation.lines import gist, one_line, scope_of
+from llmwiki.curation.rules import overturned
+from llmwiki.curation.shelf import HISTORY, MISCELLANY, PREFERENCES, Shelf
+from llmwiki.model import Proposal
+from llmwiki.vault.authoring import free_path
+
+_FACTS_FOR_A_NOTE = 2  # A subject with fewer waits in its project's note.
+
+
+class _Standing(NamedTuple):
+    statement: str
+    moment: str
+    path: str
+    place: int | None = None  # Among this run's proposals.
+
+
+def proposals_for(facts: Sequence[Fact], shelf: Shelf, ledger: Ledger) -> list[Proposal]:
+    scrub = shelf.writer.scrub
+    cleaned = (
+        fact._replace(statement=one_line(scrub(fact.statement)), subject=one_line(scrub(fact.subject)))
+        for fact in sorted(facts, key=lambda fact: fact.turn.when)
+    )
+    return _Placer([fact for fact in cleaned if fact.statement], shelf, ledger).proposals
+
+
+def project_name(project: str) -> str:
+    return project.rpartition("@")[0] or project
+
+
+class _Placer:
+    def __init__(self, facts: list[Fact], shelf: Shelf, ledger: Ledger) -> None:
+        self.proposals: list[Proposal] = []
+        self._shelf, self._history = shelf, history_path(shelf)
+        self._placed: list[Fact] = []
+        self._new_notes: dict[str, str] = {}
+        self._subject_notes: set[str] = set()
+        self._standing: defaultdict[str, list[_Standing]] = defaultdict(list)
+        current = list(shelf.facts(shelf.notes))
+        for line in current:
+            self._standing[line.scope].append(_Standing(line.statement, line.moment, line.path))
+        self._superseded = {gist(line.scope, line.statement) for line in shelf.facts(shelf.histories)}
+        self._known = ledger.marks | self._superseded | {gist(line.scope, line.statement) for line in current}
+        self._superseded -= {gist(line.scope, line.statement) for line in current}
+        for fact in facts:
+            self._place(fact)
+        self._fold_thin_notes()
+
+    def _fold_thin_notes(self) -> None:
+        sizes = Counter(proposal.path for proposal in self.proposals)
+        for place, (proposal, fact) in enumerate(zip(self.proposals, self._placed, strict=True)):
+            if proposal.path in self._subject_notes and sizes[proposal.path] < _FACTS_FOR_A_NOTE:
+                path = self._general_note(fact)
+                links = tuple(note for note in proposal.links if note != path)
+                self.proposals[place] = replace(proposal, path=path, links=links)
+
+    def _place(self, fact: Fact) -> None:
+        key, scope, moment = _gist(fact), scope_of(fact.turn.project), f"{fact.turn.when:%Y%m%d-%H%M}"
+        if key in self._known and key not in self._superseded:
+            return
+        standing = self._standing[scope]
+        opposed = [standing[place] for place in overturned(fact, [other.statement for other in standing])]
+        earlier = [other for other in opposed if other.moment <= moment]
+        # Only going back to a superseded decision may say the same thing twice.
+        if key in self._known and not earlier:
+            return
+        self._known.add(key)
+        self._superseded.discard(key)
+        until = min((other.moment for other in self._successors(fact, moment, opposed)), default="")
+        # The heir of a decision takes its place, unless it names a note of its own.
+        inherited = earlier[0].path if earlier and self._shelf.is_writable(earlier[0].path) else ""
+        path = self._history if until else self._own_note(fact) or inherited or self._general_note(fact)
+        for other in earlier:
+            standing.remove(other)
+            self._superseded.add(gist(scope, other.statement))
+            if other.place is not None:
+                retired = replace(self.proposals[other.place], path=self._history, until=_day(moment))
+                self.proposals[other.place] = retired
+        if not until:
+            standing.append(_Standing(fact.statement, moment, path, len(self.proposals)))
+        links = tuple(note for *_, note in self._shelf.mentions(fact.statement) if note != path)
+        replaces = tuple(other.statement for other in earlier)
+        cited = fact.kind, fact.statement, fact.turn.id, path, fact.turn.path
+        self.proposals.append(Proposal(len(self.proposals) + 1, *cited, replaces, _day(until), links))
+        self._placed.append(fact)
+
+    def _successors(self, fact: Fact, moment: str, opposed: list[_Standing]) -> Iterator[_Standing]:
+        """A turn that is imported late must not overturn what was decided after it."""
+        for other in self._standing[scope_of(fact.turn.project)]:
+            if other.moment > moment and (
+                other in opposed or overturned(Fact(fact.kind, other.statement, fact.turn), [fact.statement])
+            ):
+                yield other
+
+    def _own_note(self, fact: Fact) -> str | None:
+        if not fact.subject:
+            return None
+        if existing := self._shelf.named(fact.subject):
+            return existing[0]
+        if fact.subject.casefold() == project_name(fact.turn.project or "").casefold():
+            return self._project_note(fact.turn.project or "")
+        self._subject_notes.add(path := self._new_note(fact.folder or "concepts", fact.subject))
+        return path
+
+    def _general_note(self, fact: Fact) -> str:
+        if fact.turn.project and fact.kind != "preference":
+            return self._project_note(fact.turn.project)
+        title = PREFERENCES if fact.kind == "preference" else MISCELLANY
+        return next(iter(self._shelf.named(title)), None) or self._new_note("concepts", title)
+
+    def _project_note(self, project: str) -> str:
+        """Two projects can have one name, and then the `project` property tells their notes apart."""
+        shelf, name = self._shelf, project_name(project)
+        named = shelf.named(name)
+        own = [path for path, note in shelf.notes.items() if "kind:project" in note.labels and shelf.is_writable(path)]
+        found = [path for path in own if shelf.project_of(path) == project.lower() and self._is_about(path, name)]
+        found += [path for path in named if shelf.project_of(path) in ("", name.lower(), project.lower())]
+        return found[0] if found else self._new_note("projects", name, project)
+
+    def _is_about(self, path: str, name: str) -> bool:
+        """Whether a note of the project is its main one, under that name or renamed since."""
+        return path in self._shelf.named(name) or "^f1-" in self._shelf.texts[path]
+
+    def _new_note(self, folder: str, title: str, identity: str = "") -> str:
+        key = (identity or title).casefold()
+        if key not in self._new_notes:
+            reserved = [*self._new_notes.values(), self._history]
+            self._new_notes[key] = free_path(self._shelf.writer, folder, title, reserved)
+        return self._new_notes[key]
+
+
+def history_path(shelf: Shelf) -> str:
+    return next(filter(shelf.is_writable, shelf.histories), None) or free_path(shelf.writer, "concepts", HISTORY)
+
+
+def _gist(fact: Fact) -> str:
+    return gist(scope_of(fact.turn.project), fact.statement)
+
+
+def _day(moment: str) -> str:
+    return moment and f"{moment[:4]}-{moment[4:6]}-{moment[6:8]}"

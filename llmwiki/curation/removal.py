@@ -1,0 +1,91 @@
+"""Take out what curation wrote: for turns and notes that are forgotten, or all of it."""
+
+from collections.abc import Collection, Iterator
+
+from llmwiki.curation import lines, summary
+from llmwiki.curation.distilling import distilled_path
+from llmwiki.curation.editing import heading_mark
+from llmwiki.curation.ledger import Ledger, new_record, record_paths
+from llmwiki.curation.page import Page
+from llmwiki.errors import VaultError, warn
+from llmwiki.model import Edit
+from llmwiki.vault.layout import DISTILLED_MARKS
+from llmwiki.vault.links import link_name, resolve
+from llmwiki.vault.scan import Listing, read_note
+from llmwiki.vault.writer import Writer
+
+
+def derived(writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
+    """The edits that go with forgetting some turns and removing some files."""
+    rounds = [link_name(path) for path in removed if path.startswith("raw/")]
+    documents = {distilled_path(turn_id) for turn_id in [*turn_ids, *rounds]}
+    edits = [Edit(path, content, None) for path in sorted(documents) if (content := writer.read(path)) is not None]
+    pages = [page for page in _pages(writer) if page.path not in documents]
+    origins = set(map(lines.origin_of, turn_ids))
+    forgotten = [
+        line
+        for page in pages
+        for line in page.facts()
+        if line.origin in origins or page.path in removed or f"{line.target.partition('#')[0]}.md" in removed
+    ]
+    gists = {lines.gist(line.scope, line.statement) for line in forgotten}
+    pages = [page for page in pages if page.path not in removed]
+    for line in forgotten:
+        if line.path not in removed and not lines.is_intact(line.raw):
+            warn(f"{line.path} has a fact from that turn that you have edited, so it stays. Remove it by hand.")
+    marks = Ledger(writer, strict=False).marks if pages else set()
+    for page in pages:
+        page.replace({line.raw: None for line in forgotten if lines.is_intact(line.raw)})
+        _drop_our_empty_headings(page, marks)
+    gone = [*removed, *(page.path for page in pages if page.is_spent)]
+    for page in pages:
+        _drop_references(page, gists, gone)
+        _drop_our_empty_headings(page, marks)
+    # The run that wrote them may be undone later, and they must stay forgotten even then.
+    return edits + _changed(pages) + ([new_record({"forgotten": len(gists)}, gists)] if gists else [])
+
+
+def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
+    """Our lines in the notes that stay, whichever turns they came from, and our state."""
+    pages = [page for page in _pages(writer) if page.path not in removed]
+    marks = Ledger(writer, strict=False).marks
+    for page in pages:
+        page.replace(dict.fromkeys(filter(lines.is_intact, page.lines)))
+        _drop_our_empty_headings(page, marks)
+    distilled = (f"{DISTILLED_MARKS}/{path.name}" for path in writer.target(DISTILLED_MARKS).glob("*"))
+    return _changed(pages) + [Edit(path, writer.read(path), None) for path in [*record_paths(writer), *distilled]]
+
+
+def _pages(writer: Writer) -> Iterator[Page]:
+    """The notes that hold lines of ours, wherever they have been moved."""
+    for path in Listing(writer.root).stamps:
+        if path.endswith(".md") and not path.lower().startswith(("chronicle/", "raw/")):
+            try:
+                text = read_note(writer.root / path)
+            except VaultError:
+                continue
+            if "^f1-" in text or "^i1-" in text:
+                yield Page(path, writer.read(path))
+
+
+def _drop_references(page: Page, gists: set[str], gone: list[str]) -> None:
+    def is_gone(target: str) -> bool:
+        return bool(resolve(target, page.path, lambda name: [path for path in gone if link_name(path) == name]))
+
+    def cleaned(line: lines.Line) -> str:
+        raw = lines.without_replaced(line, lambda statement: lines.gist(line.scope, statement) in gists)
+        return lines.without_links(raw, is_gone)
+
+    page.replace({line.raw: cleaned(line) for line in page.facts() if lines.is_intact(line.raw)})
+    if page.path == summary.PATH:
+        summary.prune(page, lambda target: not is_gone(target))
+
+
+def _drop_our_empty_headings(page: Page, marks: set[str]) -> None:
+    page.replace({f"## {name}": None for name in page.empty_headings() if heading_mark(page.path, name) in marks})
+
+
+def _changed(pages: list[Page]) -> list[Edit]:
+    edits = (page.edit() for page in pages)
+    edits = (edit._replace(after=summary.template()) if edit.after == summary.OPENING else edit for edit in edits)
+    return [edit for edit in edits if edit.before != edit.after]

@@ -1,0 +1,53 @@
+"""The index of projects and preferences that curation keeps in the vault's summary."""
+
+import os
+from collections.abc import Callable
+
+from llmwiki.curation import lines
+from llmwiki.curation.page import Page
+from llmwiki.errors import VaultError
+from llmwiki.vault.authoring import sealed
+from llmwiki.vault.layout import template_folder
+from llmwiki.vault.links import title_of
+from llmwiki.vault.scan import read_note
+from llmwiki.vault.writer import Writer
+
+PATH, HEADING = "summary.md", "Index"
+_ENTRIES = 20
+# The template keeps itself out of recall while it is empty, which it no longer is.
+OPENING = (
+    b"%% Write what your agent should know first: who you are, what you work on, how you like things done.\n"
+    b"Comments like this one are never given to a model. %%\n"
+)
+
+
+def template() -> bytes:
+    return (template_folder() / PATH).read_bytes()
+
+
+def opened(writer: Writer) -> Page | None:
+    """None if it cannot be edited, which is no reason to hold up the facts."""
+    try:
+        if (before := writer.read(PATH)) is None:
+            return Page(PATH, None, sealed("", ""))
+        read_note(writer.target(PATH))
+    except VaultError:
+        return None
+    return Page(PATH, before, OPENING * (before == template())) if os.access(writer.target(PATH), os.W_OK) else None
+
+
+def mark(path: str) -> str:
+    return lines.digest("index", path)
+
+
+def entry(label: str, path: str) -> str:
+    link = lines.link(path, title_of(path))
+    return lines.index_line(link if label == title_of(path) else f"{label}: {link}")
+
+
+def prune(page: Page, exists: Callable[[str], bool]) -> None:
+    """Remove our entries for notes that are gone, and the oldest projects once the index is no longer short."""
+    ours = [raw for raw in page.lines if "^i1-" in raw and lines.is_intact(raw)]
+    live = [raw for raw in ours if all(exists(target) for target, _ in lines.LINK.findall(raw))]
+    oldest = [raw for raw in live if raw.startswith("- Project: ")][:-_ENTRIES]
+    page.replace({raw: None for raw in ours if raw not in live or raw in oldest})
