@@ -11,6 +11,7 @@ those. A request past the end of the script gets a 400, which clients do not ret
 import json
 import threading
 from collections import deque
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from uuid import uuid4
@@ -77,10 +78,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, body, kind="application/json"):
         self.send_response(status)
+        self.send_header("Retry-After-Ms", "1")  # Keeps a client's back-off short.
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body.encode())))
-        self.end_headers()
-        self.wfile.write(body.encode())
+        with suppress(ConnectionError):  # The client has timed out.
+            self.end_headers()
+            self.wfile.write(body.encode())
 
     def log_message(self, *arguments):
         pass

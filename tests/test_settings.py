@@ -99,6 +99,13 @@ def test_a_vault_cannot_set_private_keys(vault, write, wiki, key):
     assert "only your own settings" in line
 
 
+def test_the_api_key_is_never_printed(cli):
+    runs = [cli("config", "set", "llm.api_key", "plum-tree-42"), cli("config"), cli("config", "--json")]
+    runs.append(cli("config", "get", "llm.api_key"))
+    assert not any("plum-tree" in run.stdout + run.stderr for run in runs)
+    assert runs[-1].stdout == "(hidden)\n"
+
+
 def test_keys_of_older_tools_keep_working(write, wiki):
     write({"llmwiki.yaml": "index:\n  engine: ripgrep\n  colour: blue"})
     assert wiki.stats()["engine"] == "tantivy"

@@ -11,7 +11,8 @@ from llmwiki.model import Edit
 from llmwiki.text.inert import JOINER, inert, readable
 from llmwiki.text.sentences import within
 from llmwiki.vault.authoring import property_lines, sealed
-from llmwiki.vault.layout import STATE, tombstone
+from llmwiki.vault.layout import DISTILLED_MARKS, tombstone
+from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import split_properties, texts, values
 from llmwiki.vault.rounds import round_path
 from llmwiki.vault.scan import Listing, UnreadableNoteError, file_size, read_note
@@ -55,14 +56,15 @@ def distil_edits(model: Model, writer: Writer) -> list[Edit]:
 
 def _mark(turn_id: str) -> str:
     """An empty file that outlives the document, so that one that a person deletes is not made again."""
-    return f"{STATE}/distilled/{turn_id}"
+    return f"{DISTILLED_MARKS}/{turn_id}"
 
 
 def _waiting(writer: Writer) -> Iterator[str]:
+    obsidian = Obsidian(writer.root)
     for path, stamp in sorted(Listing(writer.root, only="raw").stamps.items(), reverse=True):
         if (named := _ROUND.fullmatch(path)) and file_size(stamp) > limits.LONG_ROUND_BYTES:
             signs = (_mark(named[1]), distilled_path(named[1]), tombstone(named[1]))
-            if not any(writer.target(sign).exists() for sign in signs):
+            if not obsidian.is_excluded(path) and not any(writer.target(sign).exists() for sign in signs):
                 yield named[1]
 
 

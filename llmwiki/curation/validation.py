@@ -49,7 +49,7 @@ _LENGTHS = {
 }
 _REQUIRED = ("turn", "quote", "kind", "statement")
 _QUOTE_TERMS = 3  # "Yes, do that" is in many turns and supports anything.
-_IN_QUOTE, _IN_TURN = 0.3, 0.6  # The shares of a statement's words that must come from each.
+_IN_QUOTE, _IN_TURN = 0.25, 0.5  # The shares of a statement's words that must come from each.
 
 _ESCAPING_PATH = re.compile(r"^(?:[/\\~]|[A-Za-z]:[/\\]|\.[^/\\]*[/\\])|(?:^|[/\\])\.\.(?:[/\\]|$)")
 _PASTED = re.compile(
