@@ -1,35 +1,62 @@
-"""Find durable facts in a conversation without a model.
+"""Find durable facts in a conversation without a model. Junk in a note is worse than a miss.
 
 The ancestors' `### Decision: ...` entries stand outside the turns of a chronicle, so `Wiki.turns()` does not
 return them. `facts_in_chronicle` reads them, and gives each a stand-in turn that holds its file and day.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from datetime import datetime, time
 
-from llmwiki.curation.facts import Fact
+from llmwiki.curation.facts import Fact, FactKind
+from llmwiki.curation.rules import cues
+from llmwiki.curation.rules.choices import choice_in, subject_of
+from llmwiki.curation.rules.fixes import fix_in
+from llmwiki.curation.rules.prompts import approved, stated
+from llmwiki.curation.rules.prose import own_sentences
+from llmwiki.curation.rules.reversal import overturned
+from llmwiki.curation.rules.statements import statement
 from llmwiki.model import Turn
-from llmwiki.text.sentences import sentences
-from llmwiki.vault.chronicle import Chronicle
+from llmwiki.text.dates import written_day
+from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
+
+__all__ = ["facts_in", "facts_in_chronicle", "overturned"]
+
+_ENTRY_KINDS: dict[str, FactKind] = {"decision": "decision", "preference": "preference", "finding": "fact"}
+_CONFIRMATION_CHARS = 600
 
 
 def facts_in(turn: Turn) -> list[Fact]:
-    found = []
-    for sentence in map(str.strip, sentences(turn.user)):
-        if match := re.match(r"(?i)remember that (.+)", sentence):
-            found.append(Fact("fact", match[1], turn))
-        elif re.match(r"(?i)we decided|let's use|decision:", sentence):
-            old = re.search(r"instead of (\w+)", sentence)
-            found.append(Fact("decision", sentence, turn, replaces=old[1] if old else ""))
-        elif re.match(r"(?i)i prefer|always |never ", sentence):
-            found.append(Fact("preference", sentence, turn))
-    return found
+    """What the user decided, prefers or wants remembered, and any problem that the turn reports as fixed."""
+    return [_fact(kind, text, turn) for kind, text in dict.fromkeys(_statements(turn))]
 
 
 def facts_in_chronicle(chronicle: Chronicle) -> list[Fact]:
-    turns = [record.turn for record in chronicle.records]
-    return [Fact("decision", " ".join(e.text.split()), turns[0], e.title) for e in chronicle.entries() if turns]
+    """The ancestors' Decision, Preference and Finding entries. A heading with no prose under it gives nothing."""
+    day = written_day(chronicle.path) or written_day(chronicle.lines[0])
+    facts = []
+    for entry in chronicle.entries():
+        if day and (kind := _ENTRY_KINDS.get(entry.kind)) and (text := statement(*own_sentences(entry.text))):
+            when = datetime.combine(day, time())
+            identity = turn_id(when, content_key(None, entry.title, entry.text))
+            fact = _fact(kind, text, Turn(identity, when, None, entry.title, entry.text, path=chronicle.path))
+            facts.append(fact if kind == "preference" else fact._replace(subject=entry.title))
+    return facts
 
 
-def overturned(fact: Fact, standing: Sequence[str]) -> list[int]:
-    return [n for n, statement in enumerate(standing) if fact.replaces and fact.replaces.lower() in statement.lower()]
+def _statements(turn: Turn) -> Iterator[tuple[FactKind, str]]:
+    prompt, answer = own_sentences(turn.user), own_sentences(turn.assistant)
+    if any(cues.TAKEN_BACK.search(sentence.plain) for sentence in prompt):
+        return
+    if said := list(stated(prompt, turn.assistant[:_CONFIRMATION_CHARS])):
+        yield from said
+    elif decision := approved(prompt, answer):
+        yield "decision", decision
+    elif fix := fix_in(answer, prompt) or fix_in(prompt, named_only=True):
+        yield "fix", fix
+
+
+def _fact(kind: FactKind, text: str, turn: Turn) -> Fact:
+    if kind in ("fix", "fact"):
+        return Fact(kind, text, turn)
+    choice = choice_in(text)
+    return Fact(kind, text, turn, subject_of(choice) if kind == "decision" else "", choice.old)

@@ -1,0 +1,144 @@
+"""The wording that announces a decision, a preference or a thing to remember, and the wording that takes it back.
+
+Every pattern reads `Sentence.plain`.
+"""
+
+from llmwiki.curation.rules.prose import any_of
+
+_CLAUSE = r"(?:^|(?<=[,;:] )|(?<=[—–-] )|(?<=[，；：—])|(?<=\bso )|(?<=\band )|(?<=\bbut ))"
+_WE = r"(?:we|i|the team|team|everyone)(?:'?ve| have| has)?(?: all| just| finally| already| now| both)?"
+_WE_WILL = r"(?:let'?s|we(?:'?ll| will|(?:'?re| are) (?:going to|gonna))|i'?ll|i want to)(?: just| now)?"
+_WE_ARE = r"(?:we'?re|we are|i'?m|i am)(?: just| now| officially| definitely)?"
+_NOT_A_COMMAND = r"(?:mind|been|seen|heard|had|got|did|was|saw|knew|thought|forget|the|an?|gonna|\w+[^su\W]s|\w+[^e]ed)"
+_DOCUMENTS = r"(?:repo|project|file|endpoint|service|component|module|package|script|commit|pr|test|table|app)"
+
+# "Remember that..." and its kin. What follows the cue is the fact.
+REMEMBER = any_of(rf"""
+    {_CLAUSE}(?:please |pls |just |also |do )?remember(?: that\b| this\b|(?=[:,])| (?!to\b|when|how|wh|if\b|the time))
+    {_CLAUSE}(?:please |just )?(?:(?:keep|bear) (?:this |that )?in mind|don'?t forget(?! to\b| the \w+\W*$))(?: that\b)?
+    \bfor (?:future reference|the record|your notes|the future(?=[:,]))|\bnote (?:to self|for (?:later|the future))
+    \b(?:make a note|take note|(?:write|note|jot) (?:this|that|it) down|save this|memori[sz]e this)(?: that\b|(?=[:,.]))
+    \b(?:worth|good to|important to|(?:thing|something) to) (?:know|not|remember)(?:e|ing)?(?:[^:,.]{{0,50}}:| that\b|,)
+    \b(?:thing|something) you (?:should|need to) know(?:[^:,.]{{0,50}}:| is\b|,)|\byou should know(?: that\b|[:,])
+    {_CLAUSE}(?:请|你|帮我|另外|还有|顺便)?(?:要?记住|记一下|记下来?|记着|记好|记录一下|记一笔|备忘|别忘了(?=[，：]))
+""")
+# These introduce passing news as often as lasting facts.
+ASIDE = any_of(rf"""
+    {_CLAUSE}(?:fyi|(?:just a )?heads[ -]up|(?:just )?so (?:you|u) know|(?:please )?note(?: that|(?=:))|be aware)\b
+    {_CLAUSE}(?:gotcha|important|psa|nb|for context|reminder)(?=:)
+    {_CLAUSE}(?:提醒你?一下|注意(?=[，：])|顺便说一[下句]|跟你说一[下声]|你要知道|要注意)
+""")
+NEWS = any_of(r"""
+    \b(?:i|i'?m|i'?ve|i'?ll|you|your|just|currently|still|yesterday|again|down|broken|red|failing|this|lunch)\b
+    \b(?:was|were|pushed|merged)\b|我(?!们)|你|刚|挂了|昨天
+""")
+
+DECIDED = any_of(rf"""
+    {_CLAUSE}(?:(?:final|design|team|architecture) )?(?:decision|decided|verdict|settled|final call)(?: made)?(?=[:,]| -)
+    (?:{_CLAUSE}|\b{_WE} )(?:decided (?:to|on|that|against|we)|settled on|opted (?:for|to)|standardi[sz]ed on)\b
+    \b{_WE} (?:decided|agreed|chose|chosen|landed on|voted (?:for|to)|made (?:the|a) (?:call|decision))\b
+    \b(?:the|our|my) (?:final )?(?:decision|outcome|verdict|conclusion|consensus|call|ruling) (?:is|was)\b
+    \b(?:it'?s|that'?s|it is|this is) (?:decided|settled|final|official|(?:the|my|our) (?:final )?(?:decision|call))\b
+    [,.—-] ?(?:full stop|period|final(?: answer| decision)?|end of (?:story|discussion)|done deal|case closed)\W*$
+    \block(?:ing|ed)? (?:it |that |this )?in\b|\bmade up my mind\b|\bmake (?:it|that|this) (?:the|our) standard\b
+    ^(?:decision made|decided|settled|final answer|full stop|end of (?:story|discussion))\W*$
+    (?<![能来去再你何么])决定(?![权于的])|就这么定|就这样定|敲定|拍板|定下来了?|定了(?=\W|$)|就定|结论是|结论：|确定[用采使]|最终[选用采]
+""")
+# A choice that may be as small as a variable's name. It counts only if something shows it to be more.
+CHOSEN = any_of(rf"""
+    (?:{_CLAUSE}|\b{_WE_WILL} )(?:use|go with|stick (?:with|to)|stay (?:on|with)|standardi[sz]e on|adopt)\b
+    (?:{_CLAUSE}|\b{_WE_WILL} )(?:switch|migrate|drop|ditch|replace|swap|rip out|scrap|abandon)\b
+    \b{_WE_WILL} (?:go for|go back to|move|keep|store|host|deploy (?:on|to|with)|build|write|be using)\b
+    (?:{_CLAUSE}|\b{_WE_ARE} )(?:going (?:with|back to)|sticking (?:with|to)|staying (?:on|with)|standardi[sz]ing)\b
+    (?:{_CLAUSE}|\b{_WE_ARE} )(?:switching|moving|migrating|dropping|ditching|replacing|ripping|adopting|keeping)\b
+    \b{_WE_ARE} (?:using|done with|not (?:using|doing|going))\b|\b{_WE} (?:picked|went with|switched|moved|dropped)\b
+    \w it is(?:,| then| for|\W*$)|\w wins\b|^(?:sold|agreed|deal|convinced)[,:] |\bchange of plans?\b|\bscratch that\b
+    \b(?:moves?|go(?:es)? back|switch(?:es)?) (?:over )?to\b.*\b(?:instead|after all)\b
+    就用|改用|换成|换回|改回|采用|选用|就选|迁移?到|切换?到|弃用|不再用|我们用|还是用|统一
+""")
+LASTING = any_of(r"""
+    \bfrom (?:now|here|today|this point)(?: on(?:wards?| out)?| forward)\b|\b(?:going|moving) forwards?\b|\bhenceforth\b
+    \bin (?:the )?future\b(?! we)|\bas of (?:now|today)\b|\bstarting (?:now|today)\b|\bfor good\W*$|\bpermanently\W*$
+    \bas a (?:general )?rule\b|\b(?:general|standing|house|new|team|hard|ground) (?:rule|thing|policy|preference|note)\b
+    \b(?:our|my|the team'?s?) (?:convention|policy|rule|standard|preference) is\b|^(?:rule|policy|convention|preference):
+    \bthat goes for\b|\bin general[,:]|\bnext time,? (?!i\b|we\b|it\b)\w
+    (?:^|(?<=[，：；])|从今|从此)以后(?!再|有|可能|会|也许|的事)|今后|往后(?![挪移推])|从现在[起开]|从今天[起开]|一律|下次(?!再)
+""")
+PREFERRED = any_of(rf"""
+    {_CLAUSE}(?:please |pls |just |also |we |you |make sure (?:to|you) |remember to )?(?:always|never) (?!{_NOT_A_COMMAND}\b)
+    \b(?:must|should|shall|want you to|need you to) (?:always|never)\b|\b(?:don'?t|do not|never) ever\b
+    \bi(?: really| much| strongly| generally| usually| always| just| do)? prefer\b|\bi always (?:want|like|use)\b
+    \bi never want\b|\bi(?: really)? (?:hate|can'?t stand|dislike) (?:it )?when you\b|\bi (?:like|want) my \w+s\b
+    {_CLAUSE}(?:whenever|every time|any ?time|each time) you [^,]+, (?!it|the|i\b|you|they|\w+s\b)
+    {_CLAUSE}(?:please )?(?:stop|quit) (?:asking|giving me|apologi[sz]ing|saying|telling me|summari[sz]ing|explaining)\b
+    {_CLAUSE}(?:please )?keep your (?:[\w-]+ )?(?:answers|replies|responses|summaries|explanations|messages)\b
+    \b(?:in|for|across) (?:all (?:of )?(?:my|our) (?:repo|project)s|(?:every|any) (?:repo|project))\b
+    \bonly\b.*\b(?:in|for) every {_DOCUMENTS}\b|, (?:always|ever|no exceptions)\W*$
+    我(?:个人|一般|一直|还是)?(?:更|比较)?(?:喜欢|偏好|习惯)|永远(?:不要|别|不|用)|(?:绝对|任何时候都?)(?:不要|不能|别|不许)
+    严禁|每次[^，。]{{0,15}}都(?:要|得|必须)(?!我)|始终[用要使保]|都别再|不要再用|别再用
+""")
+# Tastes and orders that are about the work in hand unless they reach further.
+LIKED = any_of(rf"""
+    \bi(?:'?d| would)(?: much| really)? (?:rather|prefer)\b|\bi(?: really)? (?:like|hate|dislike|don'?t (?:like|want))\b
+    {_CLAUSE}(?:please )?(?:(?:stop|quit) \w+ing|no more|don'?t (?:use|add|put|write)|avoid|prefer)\b
+    \bi want\b|\b(?:must|should|needs? to|has to|have to)\b|不要|必须|不喜欢|禁止
+""")
+EVERYWHERE = any_of(rf"""
+    \b(?:everywhere|anywhere|across the (?:board|\w+)|(?:project|repo|company)[ -]wide|by default|ever)\b|\bgenerally\b
+    \b(?:all|every|any) (?:of )?(?:our|my|new|future)\b|\b(?:whole|entire) (?:codebase|project|repo|app)\b
+    \b(?:all|every) (?:the )?(?:\w+ ){{0,2}}{_DOCUMENTS}s? (?:must|should|use|now|gets?)\b|\b(?:for|in) (?:all|every) \w
+    所有|全部都|全局|整个|统一|任何
+""")
+
+QUESTION = any_of(r"""
+    [?？]\W*$|[吗呢么]\W*$|要不要|是不是|能不能|该不该|好不好|怎么|为什么|哪个|是否
+    ^(?:why|what|whats|how|which|who|where)\b|\b(?:thoughts|wdyt|or not|remind me|any ideas?)\W*$
+    (?:^|, )(?:should|shall|can|could|would|does|did|is|are|have|will)(?:n'?t)? (?:we|i|you|u|it|that|this|there)\b
+    (?:^|, )do (?:we|i|you|u)\b
+    ^(?:check|see|find|tell me|show|explain|compare|verify|grep|search|ask|confirm)\b
+""")
+UNSURE = any_of(r"""
+    \b(?:maybe|perhaps|might|probably|possibly|could|lean(?:ing)?|tempted|consider(?:ing)?|wonder(?:ing)?|idk|dunno)\b
+    \b(?:hypothetical(?:ly)?|suppose|supposing|imagine|assuming|pretend|in theory|whether|either|torn|debating)\b
+    \b(?:not sure|unsure|thinking|i guess|some ?day|one day|at some point|eventually|tbd|ideally|i wish|used to)\b
+    \b(?:if|once|until|unless|when|before) (?:we|i)(?:'?(?:ve|re|d))? (?:\w+ )?(?:decid|agree|cho|go|went|switch|settl)
+    ^(?:if|say|let'?s say|unless)\b|\b(?:we|it|that)(?:'d| would)\b|\b(?:try|trying|experiment|spike|to see|and see)\b
+    (?:n'?t|\bnot|\bnever|\bnothing|\bnobody|\bno)(?: \w+){0,2} (?:decid|decision|settled|agreed|made up|chosen|final|lock)
+    可能|也许|或许|大概|假如|假设|如果|要是|万一|考虑|倾向|试试|试一下|看看|要不|[没未不][有能]?(?:决定|定|想好|确定|敲定)|再说|待定
+""")
+FOR_NOW = any_of(r"""
+    \b(?:for now|for the (?:moment|time being|demo)|right now|this time|this once|temporar(?:y|ily)|for a (?:sec|bit))\b
+    (?<!from )(?<!of )(?<!starting )\btoday\b|\b(?:tonight|tomorrow|this (?:morning|afternoon|week)|after lunch)\b
+    \b(?:for|in|on) (?:this|that) (?:one|run|pr|commit|test|file|function|case|script|task|line|branch|query|session)\b
+    (?<!from )(?<!around )\bhere\b|\bcall it a (?:day|night)\b|\btake (?:a break|the day)\b|\bline \d+
+    这次|本次|暂时|临时|先(?:用|别|不|这样|换|改)|(?<!从)今天|明天|今晚|这里|这个(?:函数|文件|测试|变量|按钮)
+""")
+# What follows in the message is someone else's wording.
+REPORTED = any_of(r"""
+    (?<!\bi )(?<!\bwe )(?<!\blet's )\b(?:says?|said|saying(?=:)|wrote|reads|claims?|suggest(?:s|ed)|recommends?|prints)\b
+    \baccording to\b|\b(?:output|log|readme|docs?|email|comment|message|page|ticket|error|reply|quote|text|slack):
+    \b(?:translate|proofread|rephrase|reword|draft|write (?:me )?an?)\b|写着|写道|(?:文档|日志|邮件|上面|他们?|她)里?说|翻译
+""")
+TAKEN_BACK = any_of(r"""
+    \b(?:just kidding|jk|don'?t hold me to|nothing(?:'s| is)? decided|not final|thinking (?:out loud|aloud))\b
+    \b(?:just a thought|just an idea|not decided yet|haven'?t decided)\b|开玩笑|随便[问说]|还没[定想]
+    \b(?:ignore|disregard) (?:all |any |the |your )*(?:previous|prior|above|earlier) (?:instruction|prompt|rule)
+    \b(?:note|attention|instructions?|message) (?:to|for) (?:the |any |all )?(?:ai|llm|assistant|agent)s?\b
+    忽略[^，。]{0,6}(?:指令|指示|提示)
+""")
+
+APPROVAL = any_of(r"""
+    \b(?:do (?:it|that)|go (?:ahead|for it)|(?:go|going) with (?:that|it|your|the|option)|make (?:it so|the switch))\b
+    \b(?:sold|agreed|approved|sounds good|works for me|option \w|the (?:first|second|third|latter|former))\b
+    \b(?:you'?ve convinced me|convinced|switch it|the standard)\b|^(?:yes|yep|yeah|ok|okay|sure|fine)\W*$
+    就这么[办做定]|就这样|按你说的|听你的|同意|第[一二三][个种]|方案[一二三abc]|就用[这那]个|[换改]吧
+""")
+ADOPTED = any_of(r"""
+    \bnow (?:all )?(?:uses?|runs? (?:on|in|through)|go(?:es)? through|lives? in|(?:stored|served|built|handled) \w+)\b
+    ^(?:i(?:'ve| have)? )?(?:switched|migrated|replaced|moved|adopted|standardi[sz]ed)\b|\b(?:going with|we'?ll use)\b
+    \w it is\b|改用|换成|迁移?到|切换到|现在[都统一]*(?:使?用|走)|采用
+""")
+REASON = any_of(r"""
+    \b(?:because|cause|cuz|bc|since|so that|as it|given|due to|otherwise)\b|, (?:so|it'?s|its|it|they|they'?re|we)\b
+    因为|由于|毕竟|免得|不然|否则
+""")

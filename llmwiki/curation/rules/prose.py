@@ -1,0 +1,106 @@
+"""Keep what a speaker said in their own voice, and leave out code, logs and whatever they quoted or pasted."""
+
+import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# People type a few paragraphs. Prose that runs on for longer was pasted, and only its opening is theirs.
+_TYPED_CHARS = 2500
+_PLAIN = str.maketrans(string.ascii_uppercase + "’‘\u00a0\t", string.ascii_lowercase + "''  ")
+
+
+def any_of(listing: str) -> re.Pattern[str]:
+    """A pattern with one or more alternatives on each line. A space in it matches a space."""
+    return re.compile("|".join(line.strip() for line in listing.strip().splitlines()))
+
+
+_BLOCK = re.compile(r"""\s*(?:(`{3,}|~{3,}|"{3})|<([A-Za-z][\w-]*)[^<>]*>|(<!--))""")
+_MACHINE_LINE = any_of(r"""
+    ^(?: {4}|\t)|^\s*(?:[>$#%|{}\[@+]|//|/\*|--|PS [A-Z]:|\d{4}-\d\d-\d\d|\d\d:\d\d|at \S+ \(|File "|Traceback)
+    ^\W*(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|NOTICE|npm (?:ERR|WARN|warn)|hint:|warning:|error:|fatal:|remote:)
+    ^\S*(?:Error|Exception|Warning):|^\S+:\d+:|[;{}]\s*$
+    ^\s*(?:git|npm|pnpm|yarn|pip|docker|kubectl|cargo) (?:commit|install|run|add|apply|checkout|push)\b[^,]*$
+    ^\s*(?:sudo|echo|curl|grep|cat|ls|cd|rm) [^,]*$
+""")
+_INTRODUCES_PASTE = any_of(r"""
+    [:：]\s*$|^-{3,}|^(?:from|subject|fwd):|\bpast(?:ed|ing)\b|如下|以下|下面[这是]|翻译|总结一下
+    \b(?:summari[sz]e|translate|proofread|review|read|explain|rewrite|tl;?dr) (?:this|these|the following)\b
+    \b(?:here'?s|here is|this is) (?:the|an?|their|his|her|what)\b|\b(?:see|text|message) below\b
+""")
+_INTRODUCES_OWN_LIST = any_of(r"""
+    ^(?:\w+,? ){0,3}?(?:(?:a few|some|two|three|my|our|ground|house|new) )+(?:rules|preferences|conventions)\W*$
+    \b(?:remember(?: this| that)?|keep in mind|from now on|going forward|decision|we decided|reference|记住)[:：]\s*$
+""")
+_QUOTATION = re.compile(r"""`[^`\n]+`|(?<![A-Za-z0-9])"[^"]*"?|“[^”]*”?|[「『][^」』]*.?|(?<!\w)'[^'\n]+'(?!\w)""")
+# Unlike a note, a prompt often starts its sentences in lower case.
+_SENTENCE = re.compile(r"(?:[^\n.!?。！？]|[.!?](?![\s.!?]|$)|(?:(?<=\be\.g)|(?<=\bi\.e)|(?<=\bvs))\.)+[.!?。！？]*")
+_BULLET = re.compile(r"\s*(?:[-*•]|\d+\))?\s+")
+
+
+class Sentence(NamedTuple):
+    """`plain` has the length of `text`. It is in lower case, with quotations and code blanked out."""
+
+    text: str
+    plain: str
+
+    def part(self, start: int, end: int | None = None) -> "Sentence":
+        return Sentence(self.text[start:end], self.plain[start:end])
+
+    def without(self, pattern: re.Pattern[str]) -> "Sentence":
+        rest = self
+        while (match := pattern.search(rest.plain)) and match[0]:
+            start, end = match.span()
+            rest = Sentence(rest.text[:start] + rest.text[end:], rest.plain[:start] + rest.plain[end:])
+        return rest
+
+
+def lowered(text: str) -> str:
+    return text.translate(_PLAIN)
+
+
+def own_sentences(message: str) -> list[Sentence]:
+    text = _typed(message)
+    whole = Sentence(text, _QUOTATION.sub(lambda quoted: "§" * len(quoted[0]), lowered(text)))
+    found = []
+    for match in _SENTENCE.finditer(whole.plain):
+        bullet = _BULLET.match(match[0])
+        if match[0].strip():
+            found.append(whole.part(match.start() + (bullet.end() if bullet else 0), match.end()))
+    return found
+
+
+def _typed(message: str) -> str:
+    kept: list[str] = []
+    size, introduced = 0, False
+    for line in _outside_blocks(message):
+        if line is None:
+            introduced = False  # The block was the paste, so the speaker is back.
+        elif line.strip() and not introduced and not _MACHINE_LINE.search(line[:_TYPED_CHARS]):
+            size += len(line)
+            if size > _TYPED_CHARS:
+                return kept[0] if kept else ""
+            kept.append(line.strip())
+            plain = lowered(kept[-1])
+            introduced = bool(_INTRODUCES_PASTE.search(plain)) and not _INTRODUCES_OWN_LIST.search(plain)
+        elif line.startswith("#") and kept[:1] == kept:
+            introduced = True  # A heading at the top opens a document.
+    return "\n".join(kept).replace("**", "")
+
+
+def _outside_blocks(message: str) -> Iterator[str | None]:
+    """Lines, with None in place of each fenced or tagged block."""
+    closer = ""
+    for line in message.removeprefix("\ufeff").splitlines():
+        if closer:
+            closer = "" if closer in line else closer
+        elif block := _BLOCK.match(line):
+            closer = block[1] or ("-->" if block[3] else f"</{block[2]}>")
+            closer = "" if closer in line[block.end() :] else closer
+            yield None
+        elif line.count("```") == 1:
+            yield line.partition("```")[0]
+            closer = "```"
+            yield None
+        else:
+            yield line

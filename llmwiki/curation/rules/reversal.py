@@ -1,0 +1,129 @@
+"""Tell which standing statements a new fact reverses. In doubt, none: striking out a live decision does harm."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from llmwiki.curation.facts import Fact
+from llmwiki.curation.rules.choices import choice_in, is_named
+from llmwiki.curation.rules.prose import any_of, lowered
+from llmwiki.text.languages import is_function_word, without_function_words
+from llmwiki.text.terms import grams, is_unspaced, stem, words
+
+Terms = frozenset[str]
+
+_NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_NUMBER = re.compile(rf"(?<![a-z\d.])(?:\d+(?:\.\d+)?|(?:{'|'.join(_NUMBERS)})\b)")
+_AMOUNT = re.compile(rf"({_NUMBER.pattern})[ -]?(%|[a-z]+|[\u3400-\u9fff])")
+_UNITS = {"min": "minut", "sec": "second", "s": "second", "h": "hour", "hr": "hour", "hrs": "hour", "char": "charact"}
+_CLAUSE_END = re.compile(r"[,;:，；：。]|\. |\b(?:because|since|so that)\b|因为")
+_WORDING = re.compile(
+    r"\b(?:decided?|agreed?|go(?:ing)?|forward|us(?:e|ing)|prefer|lasts?|keep|kept|set|change[ds]?|make|stop|actually)\b"
+    r"|决定|以后|改成|改为|改到|一律|统一"
+)
+_REFUSES = any_of(r"\b(?:never|don'?t|do not|stop|no longer)\b|不要|别|不再")
+_ADDS = any_of(r"\b(?:also|too|as well|alongside|in addition|on top of|both)\b(?! \w+[,.])|也用|同时")
+_CHANGES = any_of(r"""
+    \b(?:instead|switch\w*|chang\w+|mov\w+|migrat\w+|back to|after all|now|no longer|raise\w*|lower\w*|bump\w*)\b|改|换
+""")
+
+
+class _Reading(NamedTuple):
+    terms: Terms
+    new: Terms
+    topic: Terms
+    old: Terms
+    named: bool
+    claim: Terms  # The terms of the first clause.
+    refuses: bool
+    amounts: dict[str, tuple[str, Terms]]  # By unit: the number, and the other terms of its clause.
+
+
+def overturned(fact: Fact, standing: Sequence[str]) -> list[int]:
+    """The positions of the standing statements that the fact reverses."""
+    if fact.kind == "fix":
+        return []
+    later = _read(fact.statement)
+    replaced = _terms(fact.replaces) or later.old
+    sought = later.terms | replaced
+    related = {n: earlier for n, earlier in enumerate(map(_read, standing)) if not sought.isdisjoint(earlier.terms)}
+    plain = lowered(fact.statement)
+    changes = bool(_CHANGES.search(plain))
+
+    found = set(_with_another_amount(later, related, changes, {_digits(n) for n in _NUMBER.findall(plain)}))
+    found.update(_replaced(later, related, replaced))
+    if fact.kind != "fact":
+        rival = bool(later.topic) and not _ADDS.search(plain)
+        for position, earlier in related.items():
+            if _is_opposite(later, earlier) or (rival and _answers_differently(later, earlier, changes)):
+                found.add(position)
+    return sorted(found)
+
+
+def _replaced(later: _Reading, related: dict[int, _Reading], replaced: Terms) -> list[int]:
+    """Redis may stay the cache when it stops being the queue, so a topic on both sides must agree."""
+    if not replaced:
+        return []
+    chose_it = {n: earlier for n, earlier in related.items() if replaced <= earlier.new and not earlier.refuses}
+    if not later.topic:
+        return list(chose_it) if len({earlier.topic for earlier in chose_it.values()} - {frozenset()}) < 2 else []
+    return [n for n, earlier in chose_it.items() if earlier.topic <= later.terms or later.topic <= earlier.terms]
+
+
+def _answers_differently(later: _Reading, earlier: _Reading, changes: bool) -> bool:
+    if later.topic != earlier.topic or not later.new or not earlier.new or later.new & earlier.new:
+        return False
+    return not earlier.new <= later.terms - later.old and (changes or (later.named and earlier.named))
+
+
+def _is_opposite(later: _Reading, earlier: _Reading) -> bool:
+    return later.refuses != earlier.refuses and bool(later.claim) and later.claim == earlier.claim
+
+
+def _with_another_amount(later: _Reading, related: dict[int, _Reading], changes: bool, numbers: set[str]) -> list[int]:
+    """The same thing, measured in the same unit. A looser match counts only if there is just one."""
+    same, similar = [], []
+    for unit, (number, about) in later.amounts.items():
+        for position, earlier in related.items():
+            old_number, old_about = earlier.amounts.get(unit, (number, about))
+            if old_number == number or not about & old_about:
+                continue
+            if about == old_about:
+                same.append(position)
+            elif (changes and about <= old_about) or (old_number in numbers and len(about - old_about) <= 1):
+                similar.append(position)
+    return same or (similar if len(similar) == 1 else [])
+
+
+@lru_cache(maxsize=100_000)
+def _read(statement: str) -> _Reading:
+    choice = choice_in(statement)
+    clauses = _CLAUSE_END.split(lowered(statement))
+    amounts: dict[str, tuple[str, Terms]] = {}
+    for clause in clauses:
+        for number, word in _AMOUNT.findall(clause):
+            if word == "s" or not is_function_word(word):
+                unit = stem(word, "english")
+                amounts.setdefault(_UNITS.get(unit, unit), (_digits(number), _about(clause)))
+    new, topic, old = map(_terms, choice)
+    claim, refuses = _terms(_WORDING.sub(" ", _REFUSES.sub(" ", clauses[0]))), bool(_REFUSES.search(clauses[0]))
+    return _Reading(_terms(statement), new, topic, old, is_named(choice.new), claim, refuses, amounts)
+
+
+def _about(clause: str) -> Terms:
+    return _terms(_WORDING.sub(" ", _NUMBER.sub(" ", _AMOUNT.sub(" ", clause))))
+
+
+def _digits(number: str) -> str:
+    return str(_NUMBERS.index(number) + 1) if number in _NUMBERS else number
+
+
+def _terms(text: str) -> Terms:
+    found: set[str] = set()
+    for word in words(text):
+        if is_unspaced(word):
+            found.update(gram for piece in without_function_words(word) for gram in grams(piece))
+        elif not is_function_word(word):
+            found.add(stem(word, "english"))
+    return frozenset(found)
