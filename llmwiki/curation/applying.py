@@ -16,7 +16,6 @@ from llmwiki.errors import ConflictError, InputError, LlmwikiError
 from llmwiki.model import Curation, Edit, Proposal, Turn
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle
-from llmwiki.vault.undo import diff
 from llmwiki.vault.writer import Writer
 
 _AGAIN = "so nothing was written. Run `llmwiki curate` for a new preview."
@@ -39,7 +38,7 @@ def apply(
         edits, marks, written = edits_for(proposals, Shelf(writer) if proposals else None, ledger)
         for edit in edits:
             _check_unchanged(edit.path, edit.before, basis, ledger)
-        result = replace(preview, proposals=written, diff=writer.scrub(diff(edits)))
+        result = replace(preview, proposals=written, diff=shown(edits, writer))
         if dry_run:
             return result
         marks |= {_left_by(basis, edit.path, edit.after) for edit in edits}
@@ -78,6 +77,15 @@ def edits_for(
             editor.marks.add(mark)
             written.append(proposal)
     return edits, editor.marks, tuple(written)
+
+
+def shown(edits: Sequence[Edit], writer: Writer) -> str:
+    """A diff may be saved, and has a person's lines around ours, so it is scrubbed too."""
+    if not edits:
+        return ""
+    from llmwiki.vault.undo import diff  # Loading git would take a quarter of a run with nothing new.
+
+    return writer.scrub(diff(edits))
 
 
 def fingerprint(content: bytes | None) -> str:

@@ -10,7 +10,6 @@ from llmwiki.config.settings import Settings
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.lines import digest
-from llmwiki.curation.rules import facts_in_chronicle
 from llmwiki.model import Turn
 from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
 from llmwiki.vault.obsidian import Obsidian
@@ -55,6 +54,8 @@ class Backlog:
 
 def contents(chronicle: Chronicle) -> list[Unread]:
     """Its turns, and its entries under ids of their own."""
+    from llmwiki.curation.rules import facts_in_chronicle
+
     found = [Unread(record.turn) for record in chronicle.records]
     for fact in facts_in_chronicle(chronicle):
         day = datetime.combine(fact.turn.when.date(), datetime.min.time())

@@ -1,4 +1,7 @@
-"""One run of curation: read a batch of turns, find facts with rules, a model or an agent, and propose edits."""
+"""One run of curation: read a batch of turns, find facts with rules, a model or an agent, and propose edits.
+
+The rules are slow to load, so a run with nothing new does not import them.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,9 +18,7 @@ from llmwiki.curation.distilling import distil_edits
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.lines import one_line
-from llmwiki.curation.placing import project_name, proposals_for
-from llmwiki.curation.rules import facts_in
-from llmwiki.curation.shelf import PREFERENCES, Shelf
+from llmwiki.curation.shelf import PREFERENCES, Shelf, project_name
 from llmwiki.errors import BusyError
 from llmwiki.llm import Chat, Model
 from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
@@ -27,7 +28,6 @@ from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import without_comments
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.rounds import round_path
-from llmwiki.vault.undo import diff
 from llmwiki.vault.writer import Writer
 
 
@@ -89,6 +89,10 @@ class _Run:
         return Shelf(self._writer)
 
     def by_rules(self) -> Curation:
+        if not self._batch:
+            return self.preview([], [])
+        from llmwiki.curation.rules import facts_in
+
         facts: list[Fact] = []
         for done, turn in enumerate(self._turns, 1):
             facts += facts_in(turn)
@@ -115,6 +119,11 @@ class _Run:
         shown = list(dict.fromkeys(paths))[: limits.SHOWN_NOTES]
         return {scrub(shelf.notes[path].title): scrub(self._gist_of(path)) for path in shown}
 
+    def _placed(self, facts: list[Fact]) -> list[Proposal]:
+        from llmwiki.curation.placing import proposals_for
+
+        return proposals_for(facts, self._shelf, self._ledger)
+
     def _gist_of(self, path: str) -> str:
         """Only a note's start is shown, so its facts come first, the latest leading, without their citations."""
         facts = sorted(self._shelf.facts([path]), key=lambda line: line.moment, reverse=True)
@@ -126,7 +135,7 @@ class _Run:
     def preview(self, facts: list[Fact], turns: Sequence[Turn], distilled: Sequence[Edit] = ()) -> Curation:
         entries = [item.entry for item in self._batch if item.entry]
         read = [*(turn.id for turn in turns), *(entry.turn.id for entry in entries)]
-        proposals = proposals_for(facts + entries, self._shelf, self._ledger) if facts or entries else []
+        proposals = self._placed(facts + entries) if facts or entries else []
         rounds = [title_of(edit.path) for edit in distilled if edit.path.startswith(DISTILLED_MARKS)]
         for edit in filter(lambda edit: edit.after, distilled):
             proposals.append(_document_proposal(len(proposals) + 1, edit))
@@ -134,7 +143,7 @@ class _Run:
         files = {edit.path: applying.fingerprint(edit.before) for edit in edits}
         basis = saved.Basis(files, read, self._backlog.finished_by(set(read)), rounds)
         pending = len(self._backlog.unread) - len(read)
-        return Curation(written, self._writer.scrub(diff(edits)), len(read), pending, _basis=basis._asdict())
+        return Curation(written, applying.shown(edits, self._writer), len(read), pending, _basis=basis._asdict())
 
 
 def _document_proposal(number: int, edit: Edit) -> Proposal:

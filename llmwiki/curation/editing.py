@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from llmwiki.curation import lines, summary
 from llmwiki.curation.ledger import Ledger
-from llmwiki.curation.page import Page
-from llmwiki.curation.placing import history_path, project_name
-from llmwiki.curation.shelf import HISTORY_KIND, Shelf, is_linkable
+from llmwiki.curation.page import Page, heading_mark
+from llmwiki.curation.shelf import HISTORY_KIND, PREFERENCES, Shelf, is_linkable, project_name
 from llmwiki.model import Edit, Proposal, Turn
 from llmwiki.vault.authoring import property_lines, sealed
 from llmwiki.vault.layout import kind_of_folder
@@ -22,14 +21,16 @@ class Editor:
     def __init__(self, shelf: Shelf, ledger: Ledger, turns: Mapping[str, Turn], blocks: set[str]) -> None:
         self.marks: set[str] = set()
         self._shelf, self._ledger, self._turns, self._blocks = shelf, ledger, turns, blocks
+        self._moved: dict[str, list[str]] = {}
         self._pages: dict[str, Page] = {}
         self._sections: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
 
     def edits(self, proposals: Sequence[Proposal]) -> list[Edit]:
         if not proposals:
             return []
-        history = next((proposal.path for proposal in proposals if proposal.until), None) or history_path(self._shelf)
-        retired = self._retire(proposals, history) | {self._gist(one, one.statement) for one in proposals if one.until}
+        history = next((proposal.path for proposal in proposals if proposal.until), None) or self._shelf.history
+        retired = self._retire(proposals, history)
+        retired |= {self._gist(one, one.statement): self._line(one, history, {}) for one in proposals if one.until}
         homes = defaultdict(list)
         for proposal in proposals:
             homes[proposal.path].append(proposal)
@@ -42,6 +43,8 @@ class Editor:
             self.marks |= {self._gist(proposal, proposal.statement), self._applied(proposal)}
         for (path, heading), items in sorted(self._sections.items()):
             self._add(self._pages[path], heading, items)
+        for path, moved in self._moved.items():  # Last, so that a section that gains a line keeps its place.
+            self._open(path, {}).replace(dict.fromkeys(moved), self._ledger.marks)
         self._index(homes)
         edits = (page.edit() for page in self._pages.values())
         return sorted(edit for edit in edits if edit.before != edit.after)
@@ -58,10 +61,10 @@ class Editor:
     def _applied(self, proposal: Proposal) -> str:
         return lines.digest(self._gist(proposal, proposal.statement), proposal.turn_id)
 
-    def _retire(self, proposals: Sequence[Proposal], history: str) -> set[str]:
-        """Move what the proposals replace into the history, where it is still as we wrote it."""
+    def _retire(self, proposals: Sequence[Proposal], history: str) -> dict[str, str]:
+        """Move what the proposals replace into the history, where it is still as we wrote it. Returns those lines."""
         heirs = {self._gist(one, old): self._turns[one.turn_id] for one in proposals for old in one.replaces}
-        retired = set()
+        retired = {}
         for path in filter(self._shelf.is_writable, self._shelf.notes if heirs else ()):
             opposed = {lines.gist(line.scope, line.statement): line for line in self._shelf.facts([path])}
             movable = self._shelf.page(path).movable() if opposed.keys() & heirs.keys() else set()
@@ -69,17 +72,17 @@ class Editor:
             for key, line in moved.items():
                 self._open(history, _properties(history, [], set()))
                 heading = _history_heading(heirs[key].project)
-                self._sections[history, heading].append(lines.retired(line, f"{heirs[key].when:%Y-%m-%d}"))
-                retired.add(key)
+                retired[key] = lines.retired(line, f"{heirs[key].when:%Y-%m-%d}")
+                self._sections[history, heading].append(retired[key])
             if moved:
-                self._open(path, {}).replace({line.raw: None for line in moved.values()})
+                self._moved[path] = [line.raw for line in moved.values()]
         return retired
 
-    def _line(self, proposal: Proposal, history: str, retired: set[str]) -> str:
+    def _line(self, proposal: Proposal, history: str, retired: Mapping[str, str]) -> str:
         turn = self._turns[proposal.turn_id]
         text = self._linked(proposal)
         for old in () if proposal.until else proposal.replaces:
-            text += lines.replacing(old, history if self._gist(proposal, old) in retired else None)
+            text += lines.replacing(old, history, retired.get(self._gist(proposal, old)))
         day = f"{turn.when:%Y-%m-%d}"
         citation = lines.link(turn.path, day, turn.id if turn.id in self._blocks else "")
         if proposal.until:
@@ -110,21 +113,19 @@ class Editor:
         entries = {}
         for path in sorted(filter(is_linkable, homes), key=lambda path: (kind_of_folder(path) != "project", path)):
             if kind_of_folder(path) == "project":
-                entries[path] = "Project"
+                entries[path] = summary.PROJECT
             elif any(proposal.kind == "preference" and not proposal.until for proposal in homes[path]):
-                entries[path] = "Preferences"
+                entries[path] = "" if title_of(path) == PREFERENCES else "Preferences: "
         # An entry that was made once and is gone has been removed by a person.
         new = {path: label for path, label in entries.items() if summary.mark(path) not in self._ledger.marks}
         if new and (page := summary.opened(self._shelf.writer)):
             self._pages[page.path] = page
-            self._add(page, summary.HEADING, [summary.entry(label, path) for path, label in new.items()])
-            summary.prune(page, lambda target: bool(f"{target}.md" in homes or self._shelf.resolve(target, page.path)))
+            items = [lines.index_line(label + lines.link(path, title_of(path))) for path, label in new.items()]
+            self._add(page, summary.HEADING, items)
+            summary.prune(
+                page, lambda target: bool(f"{target}.md" in homes or self._shelf.resolve(target, page.path)), ()
+            )
             self.marks.update(map(summary.mark, new))
-
-
-def heading_mark(path: str, heading: str) -> str:
-    """Shows that a heading is ours to remove once it is empty."""
-    return lines.digest("heading", path, heading)
 
 
 def _history_heading(project: str | None) -> str:

@@ -75,9 +75,9 @@ def label(name: str) -> str:
     return re.sub(r"[^\w.@/-]+", " ", name).strip()
 
 
-def replacing(statement: str, history: str | None) -> str:
+def replacing(statement: str, history: str = "", old_line: str | None = None) -> str:
     """Naming the old decision lets a question in its words find the new one."""
-    word = link(history, "Replaces") if history else "Replaces"
+    word = link(history, "Replaces", old_line.rpartition("^")[2]) if old_line else "Replaces"
     return f" {word} “{as_text(statement.replace('`', ''))}”"
 
 

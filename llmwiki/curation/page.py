@@ -2,9 +2,10 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from itertools import count
 
-from llmwiki.curation.lines import Line, is_intact, read_line
+from llmwiki.curation.lines import Line, digest, is_intact, read_line
 from llmwiki.model import Edit
 from llmwiki.vault.authoring import is_untouched, resealed
 from llmwiki.vault.blocks import parse_blocks
@@ -52,7 +53,7 @@ class Page:
         lines = self._lines
         if self._sealed:
             lines = [lines[0], resealed(self.text).split("\n")[1] + self._newline, *lines[2:]]
-        return Edit(self.path, self.before, None if self.is_spent else self._mark + "".join(lines).encode())
+        return Edit(self.path, self.before, self._mark + "".join(lines).encode())
 
     def add(self, heading: str, items: Sequence[str]) -> bool:
         """Put list items at the end of a section, or of the note. True if the heading had to be added."""
@@ -79,29 +80,34 @@ class Page:
         self._insert(place, new + [""] * any(line.strip() for line in lines[place : place + 1]))
         return needs_heading
 
-    def replace(self, changes: Mapping[str, str | None]) -> None:
-        """Change lines, or with None remove them, along with the blank line that set a whole list apart."""
+    def replace(self, changes: Mapping[str, str | None], marks: Container[str] = ()) -> None:
+        """Change lines, or with None remove them. A list that goes takes its heading along, if `marks` says ours."""
         lines = self.lines
         gone = {number for number, raw in enumerate(lines) if changes.get(raw, "") is None}
-        for first in sorted(number for number in gone if number and number - 1 not in gone):
-            after = next(number for number in range(first, len(lines) + 1) if number not in gone)
-            if not lines[first - 1] and not "".join(lines[after : after + 1]).strip():
-                gone.add(first - 1)
+        for first in [number for number in gone if number and number - 1 not in gone]:
+            after = next(number for number in count(first) if number not in gone)
+            if lines[first - 1] or "".join(lines[after : after + 1]).strip():
+                continue
+            gone.add(first - 1)
+            if first > 1 and heading_mark(self.path, lines[first - 2].removeprefix("## ")) in marks:
+                gone.add(first - 2)
+                if first > 2 and not lines[first - 3]:
+                    gone.add(first - 3)
         self._lines = [
             (changes.get(raw) or raw) + self._lines[number][len(raw) :]
             for number, raw in enumerate(lines)
             if number not in gone
         ]
 
-    def empty_headings(self) -> list[str]:
-        filled = [line for line in self.lines if line.strip()]
-        empty = [a for a, b in zip(filled, [*filled[1:], "# "], strict=False) if re.match("##? ", b)]
-        return [line[3:] for line in empty if line.startswith("## ") and filled.count(line) == 1]
-
     def _insert(self, place: int, lines: list[str]) -> None:
         if place and not self._lines[place - 1].endswith(("\r", "\n")):
             self._lines[place - 1] += self._newline
         self._lines[place:place] = [line + self._newline for line in lines]
+
+
+def heading_mark(path: str, heading: str) -> str:
+    """Shows that a heading is ours to remove once it is empty."""
+    return digest("heading", path, heading)
 
 
 def _is_shown(above: list[str]) -> bool:

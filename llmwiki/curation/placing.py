@@ -9,7 +9,7 @@ from llmwiki.curation.facts import Fact
 from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.lines import gist, one_line, scope_of
 from llmwiki.curation.rules import overturned
-from llmwiki.curation.shelf import HISTORY, MISCELLANY, PREFERENCES, Shelf
+from llmwiki.curation.shelf import MISCELLANY, PREFERENCES, Shelf, project_name
 from llmwiki.model import Proposal
 from llmwiki.vault.authoring import free_path
 
@@ -32,14 +32,10 @@ def proposals_for(facts: Sequence[Fact], shelf: Shelf, ledger: Ledger) -> list[P
     return _Placer([fact for fact in cleaned if fact.statement], shelf, ledger).proposals
 
 
-def project_name(project: str) -> str:
-    return project.rpartition("@")[0] or project
-
-
 class _Placer:
     def __init__(self, facts: list[Fact], shelf: Shelf, ledger: Ledger) -> None:
         self.proposals: list[Proposal] = []
-        self._shelf, self._history = shelf, history_path(shelf)
+        self._shelf, self._history = shelf, shelf.history
         self._placed: list[Fact] = []
         self._new_notes: dict[str, str] = {}
         self._subject_notes: set[str] = set()
@@ -135,10 +131,6 @@ class _Placer:
             reserved = [*self._new_notes.values(), self._history]
             self._new_notes[key] = free_path(self._shelf.writer, folder, title, reserved)
         return self._new_notes[key]
-
-
-def history_path(shelf: Shelf) -> str:
-    return next(filter(shelf.is_writable, shelf.histories), None) or free_path(shelf.writer, "concepts", HISTORY)
 
 
 def _gist(fact: Fact) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 
 from llmwiki.curation import lines, summary
 from llmwiki.curation.distilling import distilled_path
-from llmwiki.curation.editing import heading_mark
 from llmwiki.curation.ledger import Ledger, new_record, record_paths
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError, warn
@@ -35,12 +34,10 @@ def derived(writer: Writer, turn_ids: Collection[str], removed: Collection[str])
             warn(f"{line.path} has a fact from that turn that you have edited, so it stays. Remove it by hand.")
     marks = Ledger(writer, strict=False).marks if pages else set()
     for page in pages:
-        page.replace({line.raw: None for line in forgotten if lines.is_intact(line.raw)})
-        _drop_our_empty_headings(page, marks)
+        page.replace({line.raw: None for line in forgotten if lines.is_intact(line.raw)}, marks)
     gone = [*removed, *(page.path for page in pages if page.is_spent)]
     for page in pages:
-        _drop_references(page, gists, gone)
-        _drop_our_empty_headings(page, marks)
+        _drop_references(page, gists, gone, marks)
     # The run that wrote them may be undone later, and they must stay forgotten even then.
     return edits + _changed(pages) + ([new_record({"forgotten": len(gists)}, gists)] if gists else [])
 
@@ -50,8 +47,7 @@ def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[st
     pages = [page for page in _pages(writer) if page.path not in removed]
     marks = Ledger(writer, strict=False).marks
     for page in pages:
-        page.replace(dict.fromkeys(filter(lines.is_intact, page.lines)))
-        _drop_our_empty_headings(page, marks)
+        page.replace(dict.fromkeys(filter(lines.is_intact, page.lines)), marks)
     distilled = (f"{DISTILLED_MARKS}/{path.name}" for path in writer.target(DISTILLED_MARKS).glob("*"))
     return _changed(pages) + [Edit(path, writer.read(path), None) for path in [*record_paths(writer), *distilled]]
 
@@ -68,9 +64,10 @@ def _pages(writer: Writer) -> Iterator[Page]:
                 yield Page(path, writer.read(path))
 
 
-def _drop_references(page: Page, gists: set[str], gone: list[str]) -> None:
+def _drop_references(page: Page, gists: set[str], gone: list[str], marks: set[str]) -> None:
     def is_gone(target: str) -> bool:
-        return bool(resolve(target, page.path, lambda name: [path for path in gone if link_name(path) == name]))
+        name = target.partition("#")[0]
+        return bool(resolve(name, page.path, lambda key: [path for path in gone if link_name(path) == key]))
 
     def cleaned(line: lines.Line) -> str:
         raw = lines.without_replaced(line, lambda statement: lines.gist(line.scope, statement) in gists)
@@ -78,14 +75,10 @@ def _drop_references(page: Page, gists: set[str], gone: list[str]) -> None:
 
     page.replace({line.raw: cleaned(line) for line in page.facts() if lines.is_intact(line.raw)})
     if page.path == summary.PATH:
-        summary.prune(page, lambda target: not is_gone(target))
-
-
-def _drop_our_empty_headings(page: Page, marks: set[str]) -> None:
-    page.replace({f"## {name}": None for name in page.empty_headings() if heading_mark(page.path, name) in marks})
+        summary.prune(page, lambda target: not is_gone(target), marks)
 
 
 def _changed(pages: list[Page]) -> list[Edit]:
-    edits = (page.edit() for page in pages)
+    edits = (Edit(page.path, page.before, None) if page.is_spent else page.edit() for page in pages)
     edits = (edit._replace(after=summary.template()) if edit.after == summary.OPENING else edit for edit in edits)
     return [edit for edit in edits if edit.before != edit.after]

@@ -11,6 +11,7 @@ from llmwiki.curation import lines
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError
 from llmwiki.text.terms import name_key
+from llmwiki.vault.authoring import free_path
 from llmwiki.vault.inline import CODE_SPAN
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import link_name, resolve, title_of
@@ -44,6 +45,11 @@ class Shelf:
                 self._read(path, obsidian)
         superseded = [self.resolve(name, path) for path, note in self.notes.items() for name in note.supersedes]
         self.notes = {path: note for path, note in self.notes.items() if path not in superseded}
+
+    @cached_property
+    def history(self) -> str:
+        """The note that holds superseded facts, or would."""
+        return next(filter(self.is_writable, self.histories), None) or free_path(self.writer, "concepts", HISTORY)
 
     def page(self, path: str) -> Page:
         if path not in self._pages:
@@ -126,6 +132,10 @@ class Shelf:
     @cached_property
     def _first_words(self) -> set[str]:
         return {word[0] for name in self._spellings if (word := _WORD.match(name))}
+
+
+def project_name(project: str) -> str:
+    return project.rpartition("@")[0] or project
 
 
 def is_curated(path: str) -> bool:

@@ -1,18 +1,17 @@
 """The index of projects and preferences that curation keeps in the vault's summary."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from llmwiki.curation import lines
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError
 from llmwiki.vault.authoring import sealed
 from llmwiki.vault.layout import template_folder
-from llmwiki.vault.links import title_of
 from llmwiki.vault.scan import read_note
 from llmwiki.vault.writer import Writer
 
-PATH, HEADING = "summary.md", "Index"
+PATH, HEADING, PROJECT = "summary.md", "Index", "Project: "
 _ENTRIES = 20
 # The template keeps itself out of recall while it is empty, which it no longer is.
 OPENING = (
@@ -40,14 +39,9 @@ def mark(path: str) -> str:
     return lines.digest("index", path)
 
 
-def entry(label: str, path: str) -> str:
-    link = lines.link(path, title_of(path))
-    return lines.index_line(link if label == title_of(path) else f"{label}: {link}")
-
-
-def prune(page: Page, exists: Callable[[str], bool]) -> None:
+def prune(page: Page, exists: Callable[[str], bool], marks: Container[str]) -> None:
     """Remove our entries for notes that are gone, and the oldest projects once the index is no longer short."""
     ours = [raw for raw in page.lines if "^i1-" in raw and lines.is_intact(raw)]
     live = [raw for raw in ours if all(exists(target) for target, _ in lines.LINK.findall(raw))]
-    oldest = [raw for raw in live if raw.startswith("- Project: ")][:-_ENTRIES]
-    page.replace({raw: None for raw in ours if raw not in live or raw in oldest})
+    oldest = [raw for raw in live if raw.startswith(f"- {PROJECT}")][:-_ENTRIES]
+    page.replace({raw: None for raw in ours if raw not in live or raw in oldest}, marks)
