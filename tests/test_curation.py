@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from llmwiki import Wiki
@@ -131,6 +131,7 @@ MARKS = ["[[", "]]", "[", "]", "(x.md)", "|", "#", "tag", " ", "`", "```", "$", 
 
 
 @given(*[st.lists(st.sampled_from([*MARKS, "- ", "Replaces “", "”", "*"]), min_size=1, max_size=8).map("".join)] * 2)
+@example("$$ #-", "#")
 def test_a_statement_stays_text_and_reads_back(statement, old):
     statement, old = lines.one_line(f"{statement} x"), lines.one_line(f"{old} x")
     text = lines.as_text(statement) + lines.replacing(old)

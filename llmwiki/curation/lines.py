@@ -22,7 +22,7 @@ _REPLACES = re.compile(r" (?:Replaces|\[\[[^\[\]]+\|Replaces\]\]) “")
 LINK = re.compile(r"\[\[([^\[\]|]+)(?:\|([^\[\]]+))?\]\]")
 _CODE_OR_LINK = re.compile(rf"{CODE_SPAN}|\[\[(?:[^\[\]|]+\|)?(?P<label>[^\[\]]+)\]\]")
 # Each ends where a joiner goes: links and tags, which `inert` leaves live, and the start of a block.
-_LIVE = re.compile(rf"{CODE_SPAN}|(?P<mark>\[(?=\[)|\](?=[(\]])|(?<!\w)#(?=\w)|\$(?=[^$]*\$)|Replaces(?= “))")
+_LIVE = re.compile(rf"{CODE_SPAN}|(?P<mark>\[(?=\[)|\](?=[(\]])|(?<![^\W_])#(?=[^\s{JOINER}])|Replaces(?= “))")
 _OPENS_BLOCK = re.compile(r"[#>]|```|~~~|[-+*_](?:\s|$)|\d+[.)]\s|\[.\]")
 
 
