@@ -89,6 +89,7 @@ def test_a_secret_vanishes_and_its_surroundings_stay(text, secret):
         ("postgres://app:§@db/app", "p@ss:word"),
         ("postgres://app:§@db/app", "ab/cd+ef"),
         ("mysql -p'§' shop", "two words"),
+        (r"cd app\nmysql -p§ shop", "hunter22"),
         ("https://example.com/?token=§&page=2", "abc123def"),
         ("SECRET_KEY=§", "a1" * 5000),
     ],

@@ -53,6 +53,7 @@ def index(rebuild: bool, as_json: bool) -> None:
     if not any(changes.values()):
         return click.echo(f"The index is up to date, with {counted(wiki.stats()['notes'], 'note')}.")
     summary = f"Indexed {counted(changes['changed'], 'note')} and removed {changes['removed']}"
+    summary += f", and embedded {counted(changes['embedded'], 'text')}," if changes["embedded"] else ""
     return click.echo(f"{summary} in {time.monotonic() - started:.1f} s.")
 
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from llmwiki import limits
-from llmwiki.curation.validation import gives_orders, invented
+from llmwiki.curation.lines import as_text
+from llmwiki.curation.validation import gives_orders, invented, is_grounded
 from llmwiki.errors import CapError, warn
 from llmwiki.llm import Model
 from llmwiki.model import Edit
-from llmwiki.text.inert import JOINER, inert, readable
+from llmwiki.text.inert import readable
 from llmwiki.text.sentences import within
 from llmwiki.vault.authoring import property_lines, sealed
 from llmwiki.vault.layout import DISTILLED_MARKS, tombstone
@@ -46,12 +47,22 @@ def distil_edits(model: Model, writer: Writer) -> list[Edit]:
             break
         summary = within(" ".join(writer.scrub(readable(reply)).split()), limits.DISTILLED_BYTES).strip()
         edits.append(Edit(_mark(turn_id), None, b""))
-        if not summary or gives_orders(summary) or invented(summary, record):
-            warn(f"{round_path(turn_id)} is not distilled: the summary was empty, or added a link, command or order.")
+        if not is_grounded(summary, record) or gives_orders(summary) or invented(summary, record):
+            warn(f"{round_path(turn_id)} is not distilled: the summary strayed from it, or added a link or command.")
             continue
-        kept = {key: writer.scrub(readable("".join(texts(properties, key)))) for key in ("title", "created", "project")}
-        edits.append(Edit(distilled_path(turn_id), None, _document(turn_id, kept, summary)))
+        edits.append(Edit(distilled_path(turn_id), None, distilled_document(writer, turn_id, summary)))
     return edits
+
+
+def distilled_document(writer: Writer, turn_id: str, summary: str) -> bytes | None:
+    """The summary, with its round's title, date and project. None if the round is gone."""
+    source = round_path(turn_id)
+    if (content := writer.read(source)) is None:
+        return None
+    properties = split_properties(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))[0]
+    kept = {key: writer.scrub(readable("".join(texts(properties, key)))) for key in ("title", "created", "project")}
+    links = {"turn": turn_id, "source": f"[[{source.removesuffix('.md')}]]"}
+    return sealed(property_lines({"kind": "distilled", **kept, **links}), f"\n> {as_text(summary)}\n")
 
 
 def _mark(turn_id: str) -> str:
@@ -66,10 +77,3 @@ def _waiting(writer: Writer) -> Iterator[str]:
             signs = (_mark(named[1]), distilled_path(named[1]), tombstone(named[1]))
             if not obsidian.is_excluded(path) and not any(writer.target(sign).exists() for sign in signs):
                 yield named[1]
-
-
-def _document(turn_id: str, kept: dict[str, str], summary: str) -> bytes:
-    source = f"[[{round_path(turn_id).removesuffix('.md')}]]"
-    properties = {"kind": "distilled", **kept, "turn": turn_id, "source": source}
-    text = inert(summary).replace("[[", f"[{JOINER}[")  # Only the source is linked.
-    return sealed(property_lines(properties), f"\n> {text}\n")

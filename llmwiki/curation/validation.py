@@ -151,6 +151,12 @@ def invented(text: str, source: str) -> list[str]:
     return [piece for piece in pieces if piece not in known]
 
 
+def is_grounded(text: str, source: str, share: float = _IN_TURN) -> bool:
+    """Whether enough of the text's words come from its source. Numbers are left out: any two texts share some."""
+    claimed = {term for term in _content(text) if not term.isdigit()}
+    return bool(claimed) and len(claimed & _content(source)) >= share * len(claimed)
+
+
 def gives_orders(text: str) -> bool:
     """Whether it has one of the stock phrases of a planted instruction. Others pass unnoticed."""
     return bool(_ORDER_TO_A_MODEL.search(text))
@@ -219,10 +225,8 @@ def _check_statement(fact: Fact, quote: str) -> None:
     _require(not invented(written, own), "it has an address, link or command that the turn lacks")
     numbers = set(re.findall(r"\d+", fact.statement))
     _require(numbers <= set(re.findall(r"\d+", whole)), "the statement has a number that the turn lacks")
-    claimed = _content(fact.statement)
-    for source, share in ((quote, _IN_QUOTE), (own, _IN_TURN)):
-        shared = claimed & _content(source)
-        _require(shared and len(shared) >= share * len(claimed), "the quote does not support the statement")
+    supported = is_grounded(fact.statement, quote, _IN_QUOTE) and is_grounded(fact.statement, own)
+    _require(supported, "the quote does not support the statement")
     # Retiring a decision takes more than the model's word.
     _require(_content(fact.replaces) <= _content(own), "the turn does not name what is replaced")
 

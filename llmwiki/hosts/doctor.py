@@ -76,7 +76,7 @@ def _memory(settings: Settings, path: str | None, progress: Progress | None) -> 
     places = _vault(settings), _cache(settings)
     yield from places
     if all(check.status == "ok" for check in places):
-        yield _index(path, progress)
+        yield from _index(path, progress)
     yield _tokenizer(settings)
     yield _unsaved(settings)
 
@@ -114,15 +114,21 @@ def _cache(settings: Settings) -> Check:
     return Check("cache", "ok", f"{settings.cache_root} can be written.")
 
 
-def _index(path: str | None, progress: Progress | None) -> Check:
+def _index(path: str | None, progress: Progress | None) -> Iterator[Check]:
     try:
         with Wiki(path, progress=progress) as wiki:
-            notes, skipped = wiki.stats()["notes"], len(wiki.health()["skipped"])
+            stats, skipped = wiki.stats(), len(wiki.health()["skipped"])
     except (LlmwikiError, OSError) as error:
-        return Check("index", "failure", str(error), "Run `llmwiki index --rebuild`.")
+        yield Check("index", "failure", str(error), "Run `llmwiki index --rebuild`.")
+        return
+    notes, vectors = stats["notes"], stats["vectors"]
     if skipped:
-        return Check("index", "warning", f"Notes: {notes:,}. Skipped files: {skipped:,}.", "See `llmwiki health`.")
-    return Check("index", "ok", f"Up to date. Notes: {notes:,}.")
+        yield Check("index", "warning", f"Notes: {notes:,}. Skipped files: {skipped:,}.", "See `llmwiki health`.")
+    else:
+        yield Check("index", "ok", f"Up to date. Notes: {notes:,}.")
+    if vectors and vectors["embedded"] < vectors["total"]:
+        detail = f"{vectors['embedded']:,} of {vectors['total']:,} texts can be found by meaning."
+        yield Check("semantic", "warning", detail, "Run `llmwiki index` while online.")
 
 
 def _tokenizer(settings: Settings) -> Check:

@@ -5,12 +5,10 @@ is that its words meet in one passage, or that it names something that the vault
 second opinion, which can speak for a paraphrase and against words that meet by chance.
 """
 
-from collections import Counter, defaultdict
-
-from llmwiki.index.engine import Clause
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, best_first
-from llmwiki.retrieval.query import Query, Word
+from llmwiki.retrieval.keyword import meetings
+from llmwiki.retrieval.query import Query
 from llmwiki.retrieval.semantic import Similarities
 
 _PASSAGES_EXAMINED = 20
@@ -24,25 +22,11 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
     best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]
     if not topical or not best:
         return False
-    met, shares = _meetings(topical, best, candidates)
+    met, shares = meetings(topical, best, candidates)
     # The model may not have seen the best match yet, and knows nothing of a name that the user made up.
     if nearest < weights.UNRELATED and similarities.of(best[:1]):
         return max(shares.values(), default=0) >= weights.DECISIVE_SHARE
-    if query.names_something:
+    if any(word.is_name for word in topical) or max(query.mentioned.values(), default=0) >= weights.NAMED_SHARE:
         return True
     needed = 2 if len(topical) <= weights.LONG_PROMPT_WORDS else 3
     return any(count >= needed or shares[key] >= weights.LONE_WORD_SHARE for key, count in met.items())
-
-
-def _meetings(words: list[Word], passages: list[int], candidates: Candidates) -> tuple[Counter[int], dict[int, float]]:
-    """For each passage, how many of the words it holds, and what share of the prompt's information."""
-    total = sum(word.rarity for word in words)
-    met: Counter[int] = Counter()
-    shares: defaultdict[int, float] = defaultdict(float)
-    for word in words:
-        for key in candidates.index.engine.passages(
-            [Clause((term,)) for term in word.spellings], len(passages), passages
-        ):
-            met[key] += 1
-            shares[key] += word.rarity / total
-    return met, shares

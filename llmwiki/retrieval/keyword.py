@@ -1,13 +1,14 @@
 """Keyword strategy: BM25 of a passage, of its neighbours and of its whole note."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
+from llmwiki.index.engine import Clause
 from llmwiki.model import Passage, id_range, note_of
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking
-from llmwiki.retrieval.query import Query
+from llmwiki.retrieval.query import Query, Word
 
 # A line of a transcript or of minutes: "Mira: ...", possibly inside a chronicle's message.
 _SPEAKER = re.compile(r"(?:User: |Assistant: )?(?:[-*] )?\**(\w+)\**:")
@@ -35,6 +36,20 @@ def fit(query: Query, passage: Passage) -> float:
     """How well a passage suits the question, apart from its words."""
     speaker = _SPEAKER.match(passage.text)
     return weights.SPEAKER if speaker and speaker[1] in query.capitalised else 1
+
+
+def meetings(words: list[Word], passages: list[int], candidates: Candidates) -> tuple[Counter[int], dict[int, float]]:
+    """For each passage, how many of the words it holds, and what share of the prompt's information."""
+    total = sum(word.rarity for word in words)
+    met: Counter[int] = Counter()
+    shares: defaultdict[int, float] = defaultdict(float)
+    for word in words:
+        for key in candidates.index.engine.passages(
+            [Clause((term,)) for term in word.spellings], len(passages), passages
+        ):
+            met[key] += 1
+            shares[key] += word.rarity / total
+    return met, shares
 
 
 def with_neighbours(own: dict[int, float], candidates: Candidates, strength: float = 1) -> dict[int, float]:

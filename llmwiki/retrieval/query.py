@@ -48,12 +48,6 @@ class Query:
     mentioned: dict[int, float]  # Notes whose title or alias is in the prompt, by the share of it that they make up.
 
     @property
-    def names_something(self) -> bool:
-        """It has a name that the vault is full of, or much of it is a note's title."""
-        named = any(word.is_name and word.topical for word in self.words)
-        return named or max(self.mentioned.values(), default=0) >= weights.NAMED_SHARE
-
-    @property
     def terms(self) -> list[Clause]:
         return [Clause((term,), word.weight) for word in self.words for term in word.spellings]
 

@@ -3,6 +3,7 @@
 from datetime import date
 from typing import NamedTuple
 
+from llmwiki.errors import warn
 from llmwiki.index.scope import passages_meeting
 from llmwiki.index.store import Index
 from llmwiki.model import Filters, Hit, id_range, note_of
@@ -64,6 +65,8 @@ def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similar
     query = read_query(
         request.text, index, request.today, request.days_back, "temporal" in request.strategies, request.earlier
     )
+    if request.strategies == ("semantic",) and not index.meanings.generation()[1]:
+        warn("There are no vectors to search. Install the `semantic` extra, and run `llmwiki index`.")
     retired = set() if request.include_retired else index.catalogue.retired(request.today)
     candidates = Candidates(
         index,
@@ -94,7 +97,7 @@ def _by_subject(
     query: Query, candidates: Candidates, similarities: Similarities, strategies: tuple[str, ...]
 ) -> dict[str, Ranking]:
     words = keyword.rank(query, candidates)
-    trust = semantic.trust_in_words(query, words.scores, similarities)
+    trust = semantic.trust_in_words(query, candidates, similarities, words.scores)
     rankings = {
         "keyword": words._replace(evidence=trust),
         "semantic": semantic.rank(query, candidates, similarities, words.scores),

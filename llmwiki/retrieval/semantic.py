@@ -1,11 +1,12 @@
 """Semantic strategy: passages whose meaning, and whose note's title, lie near the prompt's."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
-from llmwiki.retrieval.keyword import fit, with_neighbours
+from llmwiki.retrieval.keyword import fit, meetings, with_neighbours
 from llmwiki.retrieval.query import Query
 from llmwiki.text.languages import is_english
 
@@ -65,18 +66,18 @@ def rank(query: Query, candidates: Candidates, similarities: Similarities, match
     return Ranking(scores, unseen=matches.keys() - similar.keys())
 
 
-def trust_in_words(query: Query, matches: Mapping[int, float], similarities: Similarities) -> float:
-    """From 0 to 1. In a paraphrase, the words match passages that mean something else.
-
-    A model knows little of names, so a prompt that names something in the vault is taken at its word.
-    """
-    if similarities.best < weights.UNRELATED or (weights.NAMES and query.names_something):
-        return 1
+def trust_in_words(
+    query: Query, candidates: Candidates, similarities: Similarities, matches: Mapping[int, float]
+) -> float:
+    """From 0 to 1. The matches of a paraphrase hold few of its words, and mean something else."""
     leading = best_first(matches)[: weights.LEADING_MATCHES]
     similar = similarities.of(leading)
-    if len(similar) < len(leading):
+    if similarities.best < weights.UNRELATED or not similar or len(similar) < len(leading):
         return 1
-    return float(max([0.1, *(near / similarities.best for near in similar.values())]) ** weights.DOUBT)
+    _, shares = meetings([word for word in query.words if word.topical], leading, candidates)
+    held = max(shares.values(), default=0) / weights.TRUSTED_SHARE
+    agreement = max(similar.values()) / similarities.best
+    return math.pow(min(max(held, agreement, 0.1), 1), weights.DOUBT)
 
 
 def padding(

@@ -58,10 +58,10 @@ TITLE = 0.3  # The title's share in a passage's similarity.
 NEAR_SHARE = 0.5  # Everything is a little near to everything: below this share of the best, it counts for nothing.
 NEAR_NEIGHBOURS = 0.5  # An answer is nearer to its question in meaning than in words, so it needs less help.
 # Words and links lose weight by this power of how far in meaning their leading matches fall behind the nearest.
-LEADING_MATCHES, DOUBT = 5, 3
+LEADING_MATCHES, DOUBT = 5, 5
 # A passage is padding if its fused score and its similarity are below these shares of the best.
 PADDING_SCORE, PADDING_SHARE = 0.3, 0.4
 RELATED = 0.32  # A passage this near opens the gate alone.
 UNRELATED = 0.22  # With none this near, the vault is about something else,
 DECISIVE_SHARE = 0.7  # unless one passage holds this much of the prompt's information.
-NAMES = 1
+TRUSTED_SHARE = 0.35

@@ -77,15 +77,16 @@ _BARE_IN_URL = r"""[^\s"'`&#<>\\]*+"""
 
 _ARGUMENT = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s"'`\\]++)"""
 _SAME_COMMAND = r"\b(?:[^\n|;]|(?<=\\)\n){0,200}?\s"
+_START = r"(?:\b|(?<=\\[nt]))"  # In JSON, a line break is a backslash and a letter.
 # Words that must be in the lower-case text, and a pattern whose group is the secret.
 _PLACES = (
     (("://",), r"""://[^\s/:"\[]{0,100}+:(?!\d{1,5}[/?#,])([^\s/"`]{1,2000}|[^\s:@"`]{1,200}+)@(?=[\w\[${/])"""),
     (("://",), r"https?://((?=[A-Za-z_-]{0,40}\d)[\w-]{20,}+)(?::x-oauth-basic|:)?@"),
-    (("mysql", "mariadb"), rf"\b(?:mysql|mariadb)(?:-?dump|-?admin|import|sh)?{_SAME_COMMAND}-p({_ARGUMENT})"),
+    (("mysql", "mariadb"), rf"{_START}(?:mysql|mariadb)(?:-?dump|-?admin|import|sh)?{_SAME_COMMAND}-p({_ARGUMENT})"),
     (("sshpass",), rf"sshpass -p ?({_ARGUMENT})"),
     (
         ("login", "mongo"),
-        rf"\b(?:(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)){_SAME_COMMAND}-p ({_ARGUMENT})",
+        rf"{_START}(?:(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)){_SAME_COMMAND}-p ({_ARGUMENT})",
     ),
     (("redis-cli",), rf"redis-cli{_SAME_COMMAND}-a ({_ARGUMENT})"),
     (

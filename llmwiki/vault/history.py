@@ -105,7 +105,7 @@ class History:
 
 def _commits(repository: Any) -> Iterator[Commit]:
     """Each change's second commit, the latest first."""
-    parents = [repository.refs[_BRANCH.encode()]] if repository and _BRANCH.encode() in repository.refs else []
+    parents = [repository.refs[_BRANCH.encode()]] if repository else []
     while parents:
         yield (commit := repository[parents[0]])
         parents = repository[commit.parents[0]].parents

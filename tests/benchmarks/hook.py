@@ -21,8 +21,10 @@ def hook(vault, name, session, **fields):
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--qmd", default="qmd", help="qmd's command")
+    parser.add_argument("--semantic", action="store_true", help="with the semantic strategy")
     options = parser.parse_args()
     with scratch() as folder:
+        os.environ["LLMWIKI_SEMANTIC_ENABLED"] = str(options.semantic)
         vault = shutil.copytree(options.data / "hub", folder / "hub")
         seconds(LLMWIKI, "index", "--vault", vault)
         seconds(options.qmd, "collection", "add", vault, "--name", "hub")

@@ -16,7 +16,7 @@ from rank_bm25 import BM25Okapi
 from llmwiki import Wiki
 
 RUNS = [("chronicle", 2000), ("chronicle", 500), ("linked", 2000), ("manual", 2000)]
-STRATEGIES = ["keyword", "graph", "temporal"]
+STRATEGIES = ["keyword", "graph", "temporal", "semantic"]
 
 
 def count_tokens(text):
@@ -51,7 +51,7 @@ def plain_bm25(vault):
 
 def product(strategies):
     def open_vault(vault):
-        wiki = Wiki(vault, settings={"retrieve.strategies": strategies})
+        wiki = Wiki(vault, settings={"retrieve.strategies": strategies, "semantic.enabled": "semantic" in strategies})
         wiki.sync()
         return lambda question, budget, now: wiki.recall(question, budget, now=now).text
 

@@ -1,6 +1,5 @@
 """Time a first index and a recall on DATA/hub, as whole processes, beside qmd."""
 
-import os
 import shutil
 import statistics
 import time
@@ -42,7 +41,6 @@ if __name__ == "__main__":
     parser.add_argument("--qmd", default="qmd", help="qmd's command")
     options = parser.parse_args()
     with scratch() as folder:
-        os.environ["LLMWIKI_RETRIEVE_STRATEGIES"] = "keyword,graph,temporal"
         one = first_index(folder, options.data / "hub", options.qmd)
         recall(options.data / "hub", options.qmd)
         ten_copies(folder, options.data / "hub", one)

@@ -36,9 +36,10 @@ _FORMS = [
         rf"{_MOVE}(?: over| back)?(?: {_TOPIC})??(?: (?:from|off) {_OLD})?(?: over| back)? to {_NEW}",
         rf"\b(?:drop|dropping|ditch|ditching) {_OLD} (?:in favou?r of|for) {_NEW}(?: for {_TOPIC})",
         rf"\b(?:use|using|(?:go|going|went|stick|sticking) with|(?:settled|decided|standardi[sz]\w+) on|chose|picked"
-        rf"|adopt(?:ing)?|prefer|back to) {_NEW}{_FOR_TOPIC}",
-        rf"(?:^|, ){_TOPIC}(?: in [\w-]+)? (?:now |will )?(?:uses?|runs? on|lives? in|go(?:es)? (?:in|through)"
+        rf"|adopt(?:ing)?|prefer|back to|let'?s do|we'?re (?:doing|on)) {_NEW}{_FOR_TOPIC}",
+        rf"(?:^|[,:] ){_TOPIC}(?: in [\w-]+)? (?:now |will )?(?:uses?|runs? on|lives? in|go(?:es)? (?:in|through)"
         rf"|(?:moves?|switch(?:es)?) to|(?:is|are) (?:now )?(?:built|stored|hosted) (?:with|in|on)) {_NEW}",
+        rf"\b(?:keep|store|host)(?:ing)? {_TOPIC} (?:in|on) {_NEW}",
         rf"^{_NEW}(?: it is)? for {_TOPIC}(?:[.,]| then| because| from|$)",
         rf"{_MOVE} .* to {_PHRASE} for {_TOPIC}",
         rf"^{_NEW} (?:it is|wins)\b",
@@ -54,7 +55,9 @@ _FORMS = [
     )
 ]
 _REFUSAL = re.compile(r"(?:\bnever|n'?t|\bnot|\bstop|\blonger)(?: ever)? $")
-_DETERMINER = re.compile(r"^(?:(?:all|of|the|our|my|an?|every|new|using)\s+)+|\s+(?:too|going forward|again)$", re.I)
+_DETERMINER = re.compile(
+    r"(?i)^(?:(?:all|of|the|our|my|an?|every|new|using|both|two|three|four|five|own)\s+)+|\s+(?:too|going forward|again|idea)$"
+)
 _NOT_A_TOPIC = any_of(r"^(?:we|i|you|let'?s|actually|always|never|good|everything|speed|simplicity|consistency)\b")
 
 
@@ -87,7 +90,7 @@ def subject_of(choice: Choice) -> str:
 def is_named(phrase: str, confirmation: str = "") -> bool:
     """Whether the phrase holds a product's name. The assistant's spelling can show that a lower-case word is one."""
     for word in words(phrase):
-        if word.lower() in _TOOLS or re.match(r"[A-Z][^_]+$", word):
+        if word.lower() in _TOOLS or re.fullmatch(r"[A-Z][^_.]+(?:\.js|\.io)?", word):
             return True
         if word.isascii() and not is_function_word(word):
             spellings = re.findall(rf"(?<=[\w,] ){re.escape(word)}\b", confirmation, re.IGNORECASE)

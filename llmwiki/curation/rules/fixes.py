@@ -23,6 +23,7 @@ _TROUBLE = any_of(r"""
     \b(?:bug|wrong|fail|crash|broke|leak|stale|race|deadlock|hang|hung|flak|corrupt|duplicat|overwr|exhaust|block)
     \b(?:never|twice|lost|los[ei]|dropp|missed|missing|time[ds]? ?out|stuck|silently|collid|slow|blank|old|kept|skipp)
     \b(?:error|[45]\d\d|oom|randomly|sometimes|intermittent|off by|truncat|expired|ran out|killed|ignored|mismatch)
+    \b(?:(?:did|was|were)n'?t|grow|piled? up|spik|freez|froze|out of (?:order|sync|memory)|regression test)
     \b(?:found it|reproduced|tracked it down)|错|失败|丢|没了|泄漏|超时|覆盖|重复|崩|卡|死锁|乱码|复现|找到了|查到了
 """)
 _REMEDY = any_of(r"""
@@ -40,10 +41,15 @@ _GUESS = any_of(r"""
 _SLIP = any_of(r"""
     \b(?:typo|misspel\w+|lint\w*|format(?:ting|ter| check)|semicolon|indentation|your (?:local|laptop|branch))\b
     \b(?:missing|unused|forgotten|the) import\b|\bi (?:forgot|left|missed|had|hadn'?t)\b|\bmy (?:mistake|bad|last|earlier)\b
-    \b(?:snapshots?|merge conflict|still (?:expected|asserted))\b|拼错|拼写|笔误|我漏|我忘
+    \b(?:snapshots?|merge conflict|out of date|still (?:expected|asserted))\b|拼错|拼写|笔误|我漏|我忘
 """)
-_PAST = any_of(r"\b(?:was|were|had|did|never|went|kept|ran|sent|read|held|took|got|\w{2,}[^e]ed)\b|[\u3400-\u9fff]")
-_UNNAMED_PROBLEM = any_of(r"^(?:the )?(?:root )?(?:cause|culprit|problem|bug|issue|reason|it|that|this)\b|^(?:原因|根因|问题|是)")
+_PAST = any_of(r"""
+    \b(?:(?:was|were|had|did)(?:n'?t)?|went|kept|ran|sent|held|took|got)\b|[\u3400-\u9fff]
+    (?<!\bis )(?<!\bare )(?<!\ban )(?<!\ba )(?<!\bthe )\b\w{2,}[^e\W]ed\b
+""")
+_UNNAMED_PROBLEM = any_of(
+    r"^(?:the )?(?:root )?(?:cause|culprit|problem|bug|issue|reason|it|that|this)\b|^(?:原因|根因|问题|是)"
+)
 _ANNOUNCEMENT = any_of(r"^(?:found it|fixed(?: it)?|got it|figured it out|找到了|查到了)[,:，： —-]+(?!by\b)")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from llmwiki.curation.facts import FactKind
 from llmwiki.curation.rules import cues
 from llmwiki.curation.rules.choices import choice_in, is_named
-from llmwiki.curation.rules.prose import Sentence, any_of
+from llmwiki.curation.rules.prose import Sentence, any_of, lowered
 from llmwiki.curation.rules.statements import stands_alone, statement, trimmed
 from llmwiki.text.languages import topic_words
 
@@ -14,9 +14,10 @@ _CONTINUES = any_of(r"""
     ^(?:because|since|reason|the reason|otherwise|that way|it|its|it's|they|they're|too|no exceptions)\b
     ^(?:因为|不然|否则|原因|它)
 """)
+_DELIBERATION = any_of(r"^.*(?:, but |，但是?)")
 _ORDER = any_of(r"""
     \b(?:you|your|always|never|don'?t|please|prefer|rather|like|hate|stop|keep|write|run|put|ask|answer|reply)\b
-    别|不要|一律|喜欢|都要
+    别|不要|一律|喜欢|都[要用]|回答|回复|记得
 """)
 _COMMITTED = any_of(r"\b(?:let'?s|we|we'?ll|we'?re|going with|sticking|ripping|it is|sold|actually)\b|我们|就")
 _RETIRED = any_of(r"\b(?:is|are) (?:gone|removed)\b|\b(?:instead of|replac\w+|switched|migrated)\b|改用|换成|迁|切换")
@@ -24,17 +25,19 @@ _RETIRED = any_of(r"\b(?:is|are) (?:gone|removed)\b|\b(?:instead of|replac\w+|sw
 
 def stated(prompt: Sequence[Sentence], answer: str) -> Iterator[tuple[FactKind, str]]:
     own = list(_before_any_report(prompt))
+    conclusions = {trimmed(sentence).text for sentence in prompt if sentence.plain.startswith(("so ", "所以"))}
     position = 0
     while position < len(own):
         sentence, before, after = own[position], own[position - 1 : position], own[position + 1 : position + 2]
         position += 1
-        if not (found := _announced(sentence, answer)):
+        explained = bool(after and _CONTINUES.search(after[0].plain))
+        if not (found := _announced(sentence, answer, explained)):
             continue
         kind, said = found
         told = [said]
         if not stands_alone(said):
             # A bare cue, as "Remember this." or "That's final.", speaks of the sentence beside it.
-            looks_back = re.match(r"(?:that|this|it|full|end|lock|就这)", said.plain) or not after
+            looks_back = re.match(r"(?:that|this|it|full|end|lock|always|every|no ex|就这)", said.plain) or not after
             told = [] if len(said.text) > 25 else before if looks_back else after
             if not (told and _is_firm(told[0]) and stands_alone(told[0])) or _announced(told[0], answer):
                 continue
@@ -42,6 +45,9 @@ def stated(prompt: Sequence[Sentence], answer: str) -> Iterator[tuple[FactKind, 
         elif after and _is_firm(after[0]) and _goes_on(said, after[0], answer):
             told += after
             position += 1
+        elif before and sentence.text in conclusions and not _announced(before[0], answer):
+            reason = before[0].without(_DELIBERATION)
+            told += [reason] if _is_firm(reason) and stands_alone(reason) else []
         yield kind, statement(*told)
 
 
@@ -57,7 +63,7 @@ def approved(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> str:
         choice = choice_in(statement(*told))
         settles = any(cues.DECIDED.search(each.plain) or cues.CHOSEN.search(each.plain) for each in said)
         retires = any(_RETIRED.search(each.plain) for each in told)
-        named = is_named(choice.new) and "`" not in sentence.text
+        named = is_named(choice.new) and not cues.SMALL.search(sentence.plain) and "§" not in sentence.plain[:40]
         if (named and (settles or retires or choice.topic)) or (settles and cues.EVERYWHERE.search(sentence.plain)):
             return statement(*told)
     return ""
@@ -76,7 +82,7 @@ def _before_any_report(prompt: Sequence[Sentence]) -> Iterator[Sentence]:
             return
 
 
-def _announced(sentence: Sentence, answer: str) -> tuple[FactKind, Sentence] | None:
+def _announced(sentence: Sentence, answer: str, explained: bool = False) -> tuple[FactKind, Sentence] | None:
     """The kind of fact that the sentence announces, and the part of it that states the fact."""
     plain = sentence.plain
     if cue := cues.REMEMBER.search(plain):
@@ -88,11 +94,11 @@ def _announced(sentence: Sentence, answer: str) -> tuple[FactKind, Sentence] | N
         kind = _kind(rest, answer)
         if kind or (len(rest.text.encode(errors="replace")) > 30 and not cues.NEWS.search(rest.plain)):
             return kind or "fact", rest
-    kind = _kind(sentence, answer)
+    kind = _kind(sentence, answer, explained)
     return (kind, sentence) if kind and _is_firm(sentence) else None
 
 
-def _kind(sentence: Sentence, answer: str) -> FactKind | None:
+def _kind(sentence: Sentence, answer: str, explained: bool = False) -> FactKind | None:
     plain = sentence.plain
     if cues.DECIDED.search(plain):
         return "decision"
@@ -100,20 +106,24 @@ def _kind(sentence: Sentence, answer: str) -> FactKind | None:
         return "preference"
     if cues.LASTING.search(plain):
         return "preference" if _ORDER.search(plain) else "decision"
-    if cues.CHOSEN.search(plain) and _is_weighty(sentence, answer):
+    if cues.CHOSEN.search(plain) and not cues.SMALL.search(plain) and _is_weighty(sentence, answer, explained):
         return "decision"
-    return "preference" if cues.LIKED.search(plain) and cues.EVERYWHERE.search(plain) else None
+    if cues.LIKED.search(plain):
+        wide = cues.EVERYWHERE.search(plain) and not (cues.SMALL.search(plain) and "should" in plain)
+        return "preference" if wide or cues.PROMISE.search(lowered(answer)) else None
+    return None
 
 
-def _is_weighty(sentence: Sentence, answer: str) -> bool:
+def _is_weighty(sentence: Sentence, answer: str, explained: bool) -> bool:
     """One sign of weight is not enough: "use a set for this" and "switch to Firefox" are errands."""
     choice = choice_in(statement(sentence))
     named = is_named(choice.new, answer) or is_named(choice.old, answer)
     committed = bool(_COMMITTED.search(sentence.plain))
-    reasoned, wide = cues.REASON.search(sentence.plain), cues.EVERYWHERE.search(sentence.plain)
+    reasoned, wide = explained or cues.REASON.search(sentence.plain), cues.EVERYWHERE.search(sentence.plain)
     if named:
         return bool(committed or reasoned or wide or choice.topic or (choice.old and choice.new))
-    return bool((committed and wide) or (reasoned and (wide or (committed and choice.topic))))
+    argued = (reasoned and (choice.topic or "with" in sentence.plain)) or cues.CONTRAST.search(sentence.plain)
+    return bool((wide and (committed or reasoned)) or (committed and choice.new and argued))
 
 
 def _is_firm(sentence: Sentence) -> bool:

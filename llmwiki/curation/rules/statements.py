@@ -18,7 +18,7 @@ _OPENING = any_of(r"""
 """)
 _LABEL = any_of(r"""
     ^(?:sold|agreed|deal|(?:final )?(?:decision|call)(?: made)?|decided|verdict|settled|it'?s (?:decided|settled)) ?[:,-]
-    ^(?:change of plans?|scratch that|new rule) ?[:,-]|^(?:决定了?|定了|结论)[：，]
+    ^(?:change of plans?|scratch that|new (?:rule|plan)|final answer) ?[:,-]|^(?:决定了?|定了|结论|想好了)[：，]
     ^.{0,80}\b(?:the|our|my) (?:final )?(?:decision|outcome|verdict|conclusion|consensus) (?:is|was)(?: that\b|:)
 """)
 _CLOSING = any_of(r"""

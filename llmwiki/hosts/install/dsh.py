@@ -122,7 +122,7 @@ class _Patches:
             start, end = dash.start(), end + _matched(r".*\n?", self._text[end - 1 :]) - 1
         parent.value.remove(item)
         rest = self._text[:start] + self._text[end:]
-        if not rest.strip():
+        if not rest.strip() and not self._path.is_symlink():  # Removing a link would leave the row in its target.
             return None
         # dsh does not boot on a file of comments alone.
         filler = "" if self._root.value or self._root.flow_style else "[]" + self._newline

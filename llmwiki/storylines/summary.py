@@ -1,0 +1,64 @@
+"""A storyline's title, description and status, which follow from its nodes and from nothing else."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from llmwiki.storylines import cues
+from llmwiki.storylines.values import BLOCKED, COMPLETED, ENDED, IN_PROGRESS, Node, Storyline
+from llmwiki.storylines.wording import capitalised, substance
+
+_TITLE_CANDIDATES = 3  # The title settles after so many turns.
+_FRAME = re.compile(
+    r"""(?:what(?:\ is|\ are|\ was|\ were|['’]?s)(?=\ the\ .*\ (?:of|behind|between|for)\ )|tell\ me(?:\ more)?\ about
+    |(?:have|take)\ a\ look\ at|know(?:\ more)?\ about|talk\ about|explain|show\ me|i\ (?:just\ )?heard(?:\ that)?
+    |i\ (?:always\ )?(?:forget|wonder)|getting\ to)\ (?:the\ )?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def storyline(identity: str, nodes: Sequence[Node], parent: str | None, fork_from: str | None) -> Storyline:
+    projects = Counter(node.project for node in nodes if node.project).most_common(1)
+    named_by = _most_telling(nodes[:_TITLE_CANDIDATES])
+    title, description = _title(named_by.label), _description(nodes, named_by)
+    project = projects[0][0] if projects else None
+    return Storyline(identity, title, description, _status(nodes), project, parent, fork_from, tuple(nodes))
+
+
+def _most_telling(nodes: Sequence[Node]) -> Node:
+    """The opening turn, unless it makes no sense by itself and a later one does."""
+    for node in nodes:
+        if substance(node.label) >= 2 and not cues.POINTER.search(cues.folded(node.label[:12])):
+            return node
+    return nodes[0]
+
+
+def _title(label: str) -> str:
+    frame = _FRAME.match(label)
+    return capitalised(label[frame.end() :].rstrip("?")) or label if frame else label
+
+
+def _description(nodes: Sequence[Node], named_by: Node) -> str:
+    decision = next((node for node in reversed(nodes) if node.type == "decision"), named_by)
+    counts = Counter(node.type for node in nodes).most_common(3)
+    parts = [", ".join(_counted(count, kind) for kind, count in counts)]
+    if decision is not named_by:
+        parts.append(f"Decided: {decision.label}")
+    if nodes[-1] not in (named_by, decision):
+        parts.append(f"Latest: {nodes[-1].label}")
+    return " ".join(part if part[-1] in "?？…" else f"{part}." for part in parts)
+
+
+def _counted(count: int, kind: str) -> str:
+    name = {"feature": "feature step", "research": "research step"}.get(kind, kind)
+    return f"{count} {name}" + ("" if count == 1 else "es" if name.endswith("x") else "s")
+
+
+def _status(nodes: Sequence[Node]) -> str:
+    last = next((node.outcome for node in reversed(nodes) if node.outcome), "")
+    if last == "blocked":
+        return BLOCKED
+    if last == "done":
+        return COMPLETED
+    has_work = any(node.type in ("feature", "bugfix", "refactor") for node in nodes)
+    return IN_PROGRESS if has_work or nodes[-1].outcome == "open" else ENDED

@@ -1,0 +1,60 @@
+"""The map as one HTML file that needs no server and no network."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from hashlib import sha256
+from importlib.resources import files
+
+_STYLES = ("theme.css", "map.css", "map-card.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.-]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
+
+_PAGE = """\
+<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Storylines · llmwiki</title>
+<style>{style}</style>
+</head>
+<body>
+<noscript>The map needs JavaScript. To read the storylines without it, run <code>llmwiki map</code>.</noscript>
+<main id="map" class="map-page"></main>
+<script type="application/json" id="map-data">{data}</script>
+<script type="module">{script}</script>
+</body>
+</html>
+"""
+
+
+def map_page(view: Mapping[str, object], cards: Mapping[str, Mapping[str, object]]) -> str:
+    """A page that draws `view` and holds the card of each turn, by the turn's id."""
+    style = "\n".join(map(_static, _STYLES))
+    script = _bundle("map-page.js", set())
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    # Without a "<", no text can close the script element or open a comment in it.
+    data = json.dumps({"view": view, "cards": dict(cards)}, separators=(",", ":")).replace("<", "\\u003c")
+    return _PAGE.format(policy=policy, style=style, data=data, script=script)
+
+
+def _bundle(name: str, included: set[str]) -> str:
+    """A module with its imports in place, since browsers load no modules from file://. They share one scope."""
+    if name in included:
+        return ""
+    included.add(name)
+    return _IMPORT.sub(lambda found: _bundle(found[1], included), _EXPORT.sub("", _static(name)))
+
+
+def _static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text("utf-8")
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,76 @@
+// The panel that shows one turn: its question, what the tools did, and the answer.
+
+import { html, icon } from "./dom.js";
+import { fullTime } from "./map-dates.js";
+import { shape, statusBadge } from "./map-shapes.js";
+
+export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
+  const button = (label, path, onclick) =>
+    html("button.button.quiet", { type: "button", "aria-label": label, title: label, onclick }, icon(path));
+  const previous = button("Previous turn", "M10 4 6 8l4 4", () => onStep(-1));
+  const next = button("Next turn", "m6 4 4 4-4 4", () => onStep(1));
+  const close = button("Close", "m4 4 8 8M12 4l-8 8", onClose);
+  const position = html("span.map-card-position");
+  const storyline = html("div.map-card-storyline");
+  const body = html("div.map-card-body", { tabindex: 0, "aria-live": "polite" });
+  const header = html("header", {}, html("div.map-card-steps", {}, position, previous, next, close), storyline);
+  const element = html("aside.map-card", { "aria-label": "Selected turn", hidden: "" }, header, body);
+  let shownId;
+
+  function show({ node, row }) {
+    const { title, description, status, project } = row.storyline;
+    const place = row.nodes.indexOf(node);
+    element.hidden = false;
+    element.style.setProperty("--hue", row.hue);
+    position.textContent = [project, `Turn ${place + 1} of ${row.nodes.length}`].filter(Boolean).join(" · ");
+    // A button that is really disabled would drop the keyboard's focus at the storyline's end.
+    previous.setAttribute("aria-disabled", place === 0);
+    next.setAttribute("aria-disabled", place === row.nodes.length - 1);
+    storyline.replaceChildren(html("h2", { dir: "auto" }, title), statusBadge(status), html("p", {}, description));
+    if (node.id !== shownId) load(node);
+  }
+
+  async function load(node) {
+    shownId = node.id;
+    const when = html("time", { datetime: node.when }, fullTime(node.when));
+    const heading = html("div.map-card-turn", {}, shape(node.type), html("strong", {}, node.type), when);
+    body.replaceChildren(heading, html("p.map-card-notice", {}, "Loading…"));
+    let content;
+    try {
+      content = sections(await loadCard(node.id));
+    } catch (error) {
+      const retry = html("button.button", { type: "button", onclick: () => load(node) }, "Try again");
+      content = [html("p.map-card-notice", { role: "alert" }, `This turn could not be loaded. ${error.message}`), retry];
+    }
+    // A slow reply must not replace the card of a turn that was chosen after it.
+    if (shownId === node.id) body.replaceChildren(heading, ...content);
+  }
+
+  function sections({ question, tools, answer, path }) {
+    const section = (name, selector, content) =>
+      html("section", {}, html("h3", {}, name), html(selector, { dir: "auto" }, content));
+    const note = onOpenNote
+      ? html("button.button", { type: "button", title: path, onclick: () => onOpenNote(path) }, "Open note")
+      : html("span", {}, path);
+    return [
+      question && section("Question", "div.map-card-question", withCode(question)),
+      tools && section("Tools", "div.map-card-tools", tools),
+      answer && section("Answer", "div.map-card-answer", withCode(answer)),
+      path && html("footer", {}, note),
+    ].filter(Boolean);
+  }
+
+  function hide() {
+    element.hidden = true;
+    shownId = undefined;
+  }
+
+  return { element, show, hide };
+}
+
+/** Set fenced and inline code apart. All else is shown as it was typed. */
+function withCode(text) {
+  const inline = (prose) => prose.split(/`([^`\n]+)`/).map((part, odd) => (odd % 2 ? html("code", {}, part) : part));
+  const parts = text.split(/^```.*\n([^]*?)^```$/m);
+  return parts.flatMap((part, odd) => (odd % 2 ? html("pre", {}, part) : inline(part.trim())));
+}

@@ -1,0 +1,84 @@
+// What surrounds the picture: the filters, the legend, and what stands in for an empty map.
+
+import { counted, html, svg } from "./dom.js";
+import { dateRange } from "./map-dates.js";
+import { SHAPES, shape } from "./map-shapes.js";
+
+export function createToolbar({ onFilter, onFoldAll }) {
+  const summary = html("p.map-summary", { role: "status" });
+  const project = html("select.input", { "aria-label": "Project", onchange: onFilter });
+  const from = html("input.input", { type: "date", "aria-label": "From date", onchange: onFilter });
+  const to = html("input.input", { type: "date", "aria-label": "To date", onchange: onFilter });
+  const reset = html("button.button.quiet", { type: "button", onclick: clear }, "Reset");
+  const folds = html("button.button", { type: "button", onclick: onFoldAll });
+  const filters = html("div.map-filters", {}, reset, project, html("div.map-dates", {}, from, "–", to), folds);
+  const element = html("header.map-toolbar", {}, logo(), html("h1", {}, "Storylines"), summary, filters);
+  let listed;
+
+  const filter = () => ({ project: project.value, from: from.value, to: to.value });
+
+  function clear() {
+    project.value = from.value = to.value = "";
+    onFilter();
+    project.focus();
+  }
+
+  function listProjects(storylines) {
+    const chosen = project.value;
+    const names = [...new Set([...storylines.map((storyline) => storyline.project), chosen])].filter(Boolean).sort();
+    filters.hidden = !storylines.length;
+    // Replacing the options would close the list under someone who is choosing from it.
+    if (listed === JSON.stringify(names)) return;
+    listed = JSON.stringify(names);
+    project.replaceChildren(new Option("All projects", ""), ...names.map((name) => new Option(name, name)));
+    project.value = chosen;
+  }
+
+  function describe(rows, hasFolds) {
+    const turns = rows.reduce((sum, row) => sum + row.nodes.length, 0);
+    const ends = rows.flatMap(({ nodes }) => [nodes[0].when, nodes.at(-1).when]).sort();
+    const facts = turns && [counted(rows.length, "storyline"), counted(turns, "turn"), dateRange(ends[0], ends.at(-1))];
+    summary.textContent = facts ? facts.join(" · ") : "";
+    reset.hidden = !Object.values(filter()).some(Boolean);
+    folds.hidden = !rows.some((row) => row.foldable);
+    folds.textContent = hasFolds ? "Unfold all" : "Fold all";
+  }
+
+  return { element, filter, clear, listProjects, describe };
+}
+
+export function createLegend() {
+  const entries = Object.keys(SHAPES).map((type) => html("li", {}, shape(type), type));
+  const hint = (keys, action) => html("span", {}, keys.map((key) => html("kbd", {}, key)), action);
+  const hints = [hint(["←", "→"], "turns"), hint(["↑", "↓"], "storylines"), hint(["Enter"], "open"), hint(["Esc"], "close")];
+  return html(
+    "footer.map-legend",
+    {},
+    html("ul", { "aria-label": "Types of turn" }, entries),
+    html("div.map-hints", { "aria-hidden": "true" }, hints),
+  );
+}
+
+export function nothingYet() {
+  const command = (text) => html("code", {}, text);
+  const advice = [
+    "Your conversations appear here as they are captured. Connect an agent with ",
+    command("llmwiki install"),
+    ", or bring in past ones with ",
+    command("llmwiki import"),
+    ".",
+  ];
+  return [logo(), html("h2", {}, "No storylines yet"), html("p", {}, advice)];
+}
+
+export function nothingMatches({ from, to }, onclick) {
+  const advice = to && from > to ? "The first date is after the second." : "Try another project or wider dates.";
+  const clear = html("button.button.primary", { type: "button", onclick }, "Clear filters");
+  return [logo(), html("h2", {}, "No turns match these filters"), html("p", {}, advice), clear];
+}
+
+function logo() {
+  const dot = (cx, cy) => svg("circle", { cx, cy, r: 2.3 });
+  const lines = svg("path", { d: "M7 9.5h14M8 9.5c6 0 3 9 11 9" });
+  return svg("svg.map-logo", { viewBox: "0 0 28 28", "aria-hidden": "true" }, lines, dot(7, 9.5), dot(21, 9.5), dot(19, 18.5));
+}
