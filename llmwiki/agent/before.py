@@ -4,18 +4,20 @@ from datetime import datetime
 
 from llmwiki import limits
 from llmwiki.agent import briefing
-from llmwiki.agent.conversation import Conversation, Conversations
+from llmwiki.agent.conversation import KEPT_INJECTIONS, Conversation, Conversations
 from llmwiki.context.assembler import Packing, fingerprint
 from llmwiki.errors import BusyError, warn
 from llmwiki.model import Context
 from llmwiki.retrieval.retriever import Request
 from llmwiki.text.languages import topic_words
 from llmwiki.text.scrub import Scrubber
+from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
 from llmwiki.wiring import Parts
 
 _FOLLOW_UP_WORDS = 3
 _WAITING_PROMPTS = 4
+_SHOWN_PROMPT_CHARS = 120
 
 
 def start(parts: Parts, session: str | None, resumed: bool, most_bytes: int | None) -> str:
@@ -27,7 +29,7 @@ def start(parts: Parts, session: str | None, resumed: bool, most_bytes: int | No
     conversations = Conversations(settings.vault_cache)
     conversations.drop_old()
     earlier = conversations.load(session)
-    conversation = earlier if resumed else Conversation(earlier.prompts, earlier.subject)
+    conversation = earlier if resumed else earlier.emptied()
     text = ""
     if settings["inject.auto"] and settings["inject.mode"] == "context" and not conversation.briefed:
         text, whole = briefing.briefing(shown_text(settings, briefing.SUMMARY), most_bytes)
@@ -40,8 +42,7 @@ def start(parts: Parts, session: str | None, resumed: bool, most_bytes: int | No
 def forget_injections(parts: Parts, session: str | None) -> None:
     """The host is about to compact the conversation, after which the model no longer has what it was given."""
     conversations = Conversations(parts.settings.vault_cache)
-    earlier = conversations.load(session)
-    conversations.save(session, Conversation(earlier.prompts, earlier.subject))
+    conversations.save(session, conversations.load(session).emptied())
 
 
 def prompt(
@@ -72,6 +73,10 @@ def prompt(
         return Context()
     if context.text:
         conversation.passages += [fingerprint(hit.text) for hit in context.hits]
+        asked = shortened(text.strip().partition("\n")[0], _SHOWN_PROMPT_CHARS) if settings["capture.auto"] else ""
+        sources = list(dict.fromkeys(hit.path for hit in context.hits))
+        record = {"time": now.isoformat(), "session": session, "tokens": context.tokens, "prompt": asked}
+        conversation.injections = [*conversation.injections, record | {"sources": sources}][-KEPT_INJECTIONS:]
         conversations.save(session, conversation)
     return context
 

@@ -1,8 +1,10 @@
 """What one conversation has been told, and the prompts that still wait for their answers."""
 
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
+from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from llmwiki.errors import warn
 from llmwiki.index import scratch
 
 FOLDER = "conversations"
+KEPT_INJECTIONS = 20
 _KEPT_DAYS = 30
 
 
@@ -19,8 +22,13 @@ class Conversation:
     subject: str = ""  # The last prompt that could stand alone.
     passages: list[int] = field(default_factory=list)  # Fingerprints of what was injected.
     sources: list[str] = field(default_factory=list)  # Its own turns' ids, and notes that it was given whole.
+    injections: list[dict[str, Any]] = field(default_factory=list)  # The last few, for people to look at.
     briefed: bool = False
     pointed: bool = False
+
+    def emptied(self) -> "Conversation":
+        """The same conversation once the model has lost what it was given."""
+        return Conversation(self.prompts, self.subject, injections=self.injections)
 
 
 class Conversations:
@@ -52,7 +60,17 @@ class Conversations:
         for path in self._folder.glob("*.json"):
             state = scratch.load(path)
             waiting = [prompt for prompt in state.get("prompts", ()) if not prompt.get("answered")]
-            scratch.save(path, state | {"prompts": waiting, "subject": ""})
+            scratch.save(path, state | {"prompts": waiting, "subject": "", "injections": []})
+
+    def recent_injections(self) -> list[dict[str, Any]]:
+        """The latest first. Each has `time`, `session`, `tokens`, the start of its `prompt`, and `sources`."""
+        changed = {}
+        for path in self._folder.glob("*.json"):
+            with suppress(OSError):
+                changed[path] = path.stat().st_mtime
+        latest = nlargest(KEPT_INJECTIONS, changed, key=changed.__getitem__)
+        found = [injection for path in latest for injection in scratch.load(path).get("injections", ())]
+        return nlargest(KEPT_INJECTIONS, found, key=lambda injection: injection["time"])
 
     def _path(self, session: str) -> Path:
         return self._folder / f"{sha256(str(session).encode(errors='replace')).hexdigest()[:24]}.json"

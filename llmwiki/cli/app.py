@@ -19,7 +19,7 @@ _MODULES = {
     "recovering": ("history", "rollback", "backup"),
     "importing": ("import",),
     "connecting": ("install", "uninstall", "doctor"),
-    "serving": ("hook", "mcp"),
+    "serving": ("hook", "mcp", "serve"),
     "inspecting": ("graph", "health", "stats"),
     "setting_up": ("init", "index", "config", "completion"),
 }

@@ -1,10 +1,10 @@
-"""`hook` and `mcp`: the commands that agents run."""
+"""`hook`, `mcp` and `serve`: the commands that answer other programs."""
 
 import sys
 
 import click
 
-from llmwiki.cli.shared import chosen_vault, vault_option
+from llmwiki.cli.shared import chosen_vault, tell, vault_option
 
 
 @click.command()
@@ -27,3 +27,24 @@ def mcp() -> None:
     from llmwiki.hosts.mcp_server import serve_stdio
 
     serve_stdio(chosen_vault())
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Where to listen.")
+@click.option("--open", "browse", is_flag=True, help="Open the page in your browser.")
+@vault_option
+def serve(port: int, host: str, browse: bool) -> None:
+    """Serve the web page, a JSON API and MCP, until Ctrl+C.
+
+    It prints the page's address, which holds your token. While it runs, hooks answer sooner.
+    """
+    from llmwiki.web.server import run
+
+    def ready(address: str) -> None:
+        click.echo(address)
+        tell("Open that address in a browser. It holds your token, so keep it to yourself. Ctrl+C stops the server.")
+        if browse:
+            click.launch(address)
+
+    run(chosen_vault(), host, port, ready)

@@ -11,6 +11,7 @@ from llmwiki.config.keys import KEYS
 from llmwiki.errors import InputError, SettingsError, VaultError
 
 VAULT_FILE = "llmwiki.yaml"
+_NOT_FOR_RECALL = ("vault.path", "cache.", "llm.", "curate.")
 
 
 def user_file() -> Path:
@@ -60,6 +61,11 @@ class Settings:
             return self[key] if value is None else KEYS[key].parse(value)
         except ValueError as expected:
             raise InputError(f"{argument} must be {expected}, not {value!r}.") from None
+
+    def fingerprint(self) -> str:
+        """The same in two processes that would recall the same. The vault is known by where its cache is."""
+        shaping = {key: value for key, value in self._values.items() if not key.startswith(_NOT_FOR_RECALL)}
+        return sha256(repr(shaping).encode()).hexdigest()
 
     def outdated(self) -> bool:
         edited = any(_content(path) != content for path, content in self._stamps.items())

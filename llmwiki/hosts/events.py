@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from llmwiki.capture.wrappers import typed_text
 from llmwiki.errors import InputError
+from llmwiki.hosts import rendezvous
+from llmwiki.vault.projects import project_id
 from llmwiki.wiki import Wiki
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ class Event(NamedTuple):
 class Reply(NamedTuple):
     outcome: str  # injected, silent, captured, dropped or ignored
     context: str = ""
+    served: bool = False  # A running `llmwiki serve` did the work.
 
 
 def read_event(payload: bytes, host: str | None) -> Event:
@@ -79,15 +82,17 @@ def _session_start(event: Event, wiki: Wiki, room: Room) -> Reply:
 def _prompt(event: Event, wiki: Wiki, room: Room) -> Reply:
     if "prompt" not in event.fields:
         raise InputError("The UserPromptSubmit event has no prompt.")
-    context = wiki.before_turn(
-        typed_text(event.text("prompt") or ""),
-        event.text("session_id"),
-        turn=event.text("turn_id"),
-        project=_folder(event),
-        max_tokens=room.tokens,
-        max_bytes=room.bytes,
-    )
-    return Reply("injected" if context.text else "silent", context.text)
+    arguments: dict[str, Any] = {
+        "prompt": typed_text(event.text("prompt") or ""),
+        "session": event.text("session_id"),
+        "turn": event.text("turn_id"),
+        "project": project_id(_folder(event)),
+        "max_tokens": room.tokens,
+        "max_bytes": room.bytes,
+    }
+    served = rendezvous.before_turn(wiki._parts().settings, arguments)
+    text = wiki.before_turn(**arguments).text if served is None else served
+    return Reply("injected" if text else "silent", text, served is not None)
 
 
 def _stop(event: Event, wiki: Wiki, room: Room) -> Reply:

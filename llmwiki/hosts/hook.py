@@ -55,7 +55,7 @@ def _work(arguments: Sequence[str], entry: dict[str, Any], output: list[str]) ->
                 json.dumps({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": reply.context}})
             )
             entry["characters"] = len(reply.context)
-        entry["outcome"] = reply.outcome
+        entry.update(outcome=reply.outcome, served=reply.served)
     except LlmwikiError as error:
         entry.update(outcome="failed", cause=str(error))
     except BaseException as error:  # noqa: BLE001

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from llmwiki import limits
 from llmwiki.config.settings import Settings
@@ -17,6 +17,9 @@ from llmwiki.model import Progress
 from llmwiki.text import tokens
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, file_size, read_note
+
+if TYPE_CHECKING:
+    from llmwiki.vault.watch import Watcher
 
 T = TypeVar("T")
 
@@ -44,6 +47,7 @@ class Index:
         self._opened: tuple[int, int] | None = None  # The catalogue's device and inode.
         self._loaded: object = None
         self._hurried = False
+        self._watcher: Watcher | None = None
         self.meanings = Meanings(settings)
 
     @property
@@ -83,6 +87,25 @@ class Index:
 
     def refresh_if_built(self) -> None:
         self._repairing(lambda: self._open() and self._refresh())
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Meanwhile, a read asks the operating system what has changed instead of scanning the vault."""
+        from llmwiki.vault.watch import Watcher
+
+        try:
+            # Not every system reports changes behind a symlink.
+            if self.root.is_dir() and not self._settings["vault.follow_symlinks"]:
+                self._watcher = Watcher(self.root)
+        except (OSError, RuntimeError) as error:
+            warn(f"Cannot watch {self.root} ({error}), so each request scans it.")
+        try:
+            yield
+        finally:
+            watcher, self._watcher = self._watcher, None
+            with self._mutex:
+                if watcher:
+                    watcher.close()
 
     def close(self) -> None:
         with self._mutex:
@@ -142,7 +165,8 @@ class Index:
         return [self._settings["context.tokenizer"], obsidian.fingerprint()]
 
     def _listing(self) -> Listing:
-        return Listing(self.root, self._settings["vault.follow_symlinks"])
+        watcher = self._watcher
+        return watcher.listing() if watcher else Listing(self.root, self._settings["vault.follow_symlinks"])
 
     def _silently_edited(self) -> set[str]:
         edited = set()

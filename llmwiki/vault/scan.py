@@ -1,6 +1,7 @@
 """List a vault's files with one stat of each note, and read them."""
 
 import os
+from collections.abc import Iterable
 from hashlib import sha1
 from pathlib import Path
 from zlib import crc32
@@ -20,12 +21,26 @@ class Listing:
         self.problems: list[Problem] = []
         self._follow, self._only = follow_symlinks, only
         self._trees = [root]
+        self._fingerprint = ""
         if root.is_dir():
             self._walk(str(root), "")
 
     def fingerprint(self) -> str:
-        content = "\n".join([*self.stamps, *self.stamps.values(), repr(self.problems)])
-        return sha1(content.encode(errors="replace"), usedforsecurity=False).hexdigest()
+        if not self._fingerprint:
+            content = "\n".join([*self.stamps, *self.stamps.values(), repr(self.problems)])
+            self._fingerprint = sha1(content.encode(errors="replace"), usedforsecurity=False).hexdigest()
+        return self._fingerprint
+
+    def restamp(self, notes: Iterable[str]) -> bool:
+        """Catch up with notes that were edited in place. False if one is not a note that was listed."""
+        for path in notes:
+            if not self.stamps.get(path):
+                return False
+            try:
+                self.stamps[path], self._fingerprint = _stamp((self._trees[0] / path).lstat()), ""
+            except OSError:
+                return False
+        return True
 
     def _walk(self, folder: str, prefix: str) -> None:
         if prefix.count("/") > limits.FOLDER_DEPTH:
@@ -56,8 +71,7 @@ class Listing:
                 elif not name.lower().endswith(PARSED):
                     self.stamps[path] = ""
                 elif entry.is_file():
-                    stat = entry.stat()
-                    self.stamps[path] = f"{stat.st_mtime_ns} {stat.st_size} {stat.st_ctime_ns}"
+                    self.stamps[path] = _stamp(entry.stat())
                 else:
                     self._skip(path, "not a regular file")
             except FileNotFoundError:
@@ -83,6 +97,10 @@ class Listing:
 
     def _skip(self, path: str, reason: str) -> None:
         self.problems.append(Problem(path.encode(errors="replace").decode(), reason))
+
+
+def _stamp(stat: os.stat_result) -> str:
+    return f"{stat.st_mtime_ns} {stat.st_size} {stat.st_ctime_ns}"
 
 
 def modified(stamp: str) -> float:

@@ -1,0 +1,111 @@
+"""What every request must pass: its Host, its Origin, the token and a limit on size."""
+
+import os
+import secrets
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+
+import platformdirs
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from llmwiki import limits
+from llmwiki.errors import SettingsError
+from llmwiki.web.routing import refusal
+
+_TOKEN_BYTES = 24
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",  # The page's address holds the token.
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def token_file() -> Path:
+    return platformdirs.user_state_path("llmwiki", appauthor=False) / "token"
+
+
+def stored_token() -> str:
+    """Made on first use, and kept, so that bookmarks and MCP clients go on working."""
+    path = token_file()
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError), open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(secrets.token_hex(_TOKEN_BYTES) + "\n")
+    path.chmod(0o600)
+    token = path.read_text("utf-8-sig", errors="replace").strip()
+    if len(token) < _TOKEN_BYTES or not token.isascii() or not token.isalnum():
+        raise SettingsError(f"{path} does not hold a token. Delete it, and a new one is made.")
+    return token
+
+
+class Guard:
+    """The token comes as a bearer header, or starts the path. A cookie would also go to every other local server."""
+
+    def __init__(self, app: ASGIApp, token: str, host: str) -> None:
+        self._app, self._token, self._names = app, token, {"localhost", host.lower()}
+        self._is_local = host == "localhost" or _is_address(host, loopback=True)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_secured(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if self._is_token(first := scope["path"][1:].partition("/")[0]):
+            scope = {**scope, "root_path": f"/{first}"}
+        if response := self._objection(scope):
+            return await response(scope, receive, send_secured)
+        if (body := await _body(receive)) is None:
+            response = refusal(413, f"The request is over the {limits.REQUEST_BYTES // 2**20} MiB limit. Send less.")
+            return await response(scope, receive, send_secured)
+
+        async def replay() -> Message:
+            return body.pop() if body else await receive()
+
+        return await self._app(scope, replay, send_secured)
+
+    def _objection(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        # A web site can point its own name at this machine, but cannot pass for an address.
+        if name not in self._names and not _is_address(name, loopback=self._is_local):
+            return refusal(403, "The Host header names another site. Use the address that `llmwiki serve` printed.")
+        if headers.get("origin", f"http://{host}").lower() != f"http://{host}":
+            return refusal(403, "The Origin header names another site. Only llmwiki's own page may call it.")
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        if not scope.get("root_path") and not (scheme.lower() == "bearer" and self._is_token(bearer.strip())):
+            message = "Open the address that `llmwiki serve` printed, or send `Authorization: Bearer TOKEN`."
+            response = refusal(401, f"The token is missing or wrong. {message}")
+            response.headers["WWW-Authenticate"] = "Bearer"
+            return response
+        return RedirectResponse(f"{scope['path']}/") if scope["path"] == scope.get("root_path") else None
+
+    def _is_token(self, offered: str) -> bool:
+        return secrets.compare_digest(offered.encode(errors="replace"), self._token.encode())
+
+
+def _is_address(name: str, loopback: bool) -> bool:
+    try:
+        return ip_address(name).is_loopback or not loopback
+    except ValueError:
+        return False
+
+
+async def _body(receive: Receive) -> list[Message] | None:
+    """The request's messages, the last first. None as soon as they pass the limit."""
+    messages, size = list[Message](), 0
+    while not messages or messages[-1].get("more_body"):
+        messages.append(await receive())
+        size += len(messages[-1].get("body", b""))
+        if size > limits.REQUEST_BYTES:
+            return None
+    return messages[::-1]

@@ -1,0 +1,52 @@
+"""Plain functions as JSON routes, and errors as JSON replies."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import ValidationError, validate_call
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from llmwiki.errors import BusyError, ConflictError, InputError, LlmwikiError, NotFoundError
+
+_STATUS = {InputError: 400, NotFoundError: 404, ConflictError: 409, BusyError: 503}
+
+
+def json_route(path: str, function: Callable[..., Any], method: str = "GET") -> Route:
+    """The function runs on a worker thread, with the query string or the JSON body as its checked arguments."""
+    checked = validate_call(function)
+
+    def answer(request: Request, body: bytes) -> Response:
+        try:
+            return reply(checked(**(_object(body) if method == "POST" else request.query_params)))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5])
+            return refusal(400, " ".join(faults))
+        except LlmwikiError as error:
+            return refusal(next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500), str(error))
+
+    async def endpoint(request: Request) -> Response:
+        return await run_in_threadpool(answer, request, await request.body())
+
+    return Route(path, endpoint, methods=[method])
+
+
+def reply(content: Any, status: int = 200) -> Response:
+    return Response(json.dumps(content, default=str, separators=(",", ":")), status, media_type="application/json")
+
+
+def refusal(status: int, message: str) -> Response:
+    return reply({"error": message}, status)
+
+
+def _object(body: bytes) -> dict[str, Any]:
+    try:
+        content = json.loads(body or b"{}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not JSON ({error}). Send one object.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"The body must be a JSON object, not {type(content).__name__}.")
+    return content

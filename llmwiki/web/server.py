@@ -1,0 +1,93 @@
+"""`llmwiki serve`: the page, the JSON API and MCP, in one process."""
+
+import errno
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+
+import uvicorn
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
+
+from llmwiki import limits
+from llmwiki.errors import LlmwikiError, warn
+from llmwiki.hosts import rendezvous
+from llmwiki.hosts.mcp_server import build_server
+from llmwiki.web import api, page
+from llmwiki.web.guard import Guard, stored_token
+from llmwiki.web.routing import json_route, refusal
+from llmwiki.web.service import Service
+
+_STATIC = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
+# Not guessed, because Windows takes its guesses from the registry, where scripts are often plain text.
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+def run(vault: str | None, host: str, port: int, ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. `ready` is given the page's address once requests are taken."""
+    service, token = Service(vault), stored_token()
+    app = Guard(_application(service), token, host)
+    config = uvicorn.Config(app, log_level="error", ws="none", proxy_headers=False, timeout_graceful_shutdown=3)
+    # uvicorn raises the signal again when it has stopped, and the default would skip the tidying up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _listen(host, port) as listener, service.wiki, suppress(KeyboardInterrupt):
+        bound, port = listener.getsockname()[:2]
+        if not ip_address(bound).is_loopback:
+            warn(f"Other machines can reach {host}, and nothing is encrypted. An SSH tunnel is safer.")
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
+        with service.running(reachable, port, token):
+            ready(f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/{token}/")
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise LlmwikiError(f"Port {port} is in use. Stop what holds it, or choose another with --port.") from None
+        raise LlmwikiError(f"Cannot listen on {host}, port {port} ({error}). Check --host and --port.") from None
+    # Or else each reply on a kept connection waits 40 ms between its headers and its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _application(service: Service) -> ASGIApp:
+    tools = build_server(service.wiki)
+    mcp = tools.streamable_http_app(
+        json_response=True,
+        stateless_http=True,
+        max_request_body_size=limits.REQUEST_BYTES,
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),  # The guard's job.
+    )
+    routes = [
+        Route("/", _static),
+        Route("/static/{name}", _static),
+        Mount("/api", routes=api.routes(service.wiki)),
+        Mount("/page", routes=page.routes(service)),
+        json_route(rendezvous.ROUTE, service.before_turn, "POST"),
+        *mcp.routes,
+    ]
+    return Starlette(
+        routes=routes, lifespan=lambda app: tools.session_manager.run(), exception_handlers={HTTPException: _unrouted}
+    )
+
+
+async def _static(request: Request) -> Response:
+    if not (path := _STATIC.get(request.path_params.get("name", "index.html"))):
+        raise HTTPException(404)
+    return FileResponse(path, media_type=_TYPES.get(path.suffix))
+
+
+async def _unrouted(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    allowed = (error.headers or {}).get("Allow")
+    return refusal(error.status_code, f"This route takes {allowed}." if allowed else "There is no such route or file.")
