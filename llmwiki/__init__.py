@@ -14,6 +14,7 @@ from llmwiki.errors import (
     VaultError,
 )
 from llmwiki.model import Change, Context, Curation, Hit, Note, Proposal, Turn
+from llmwiki.storylines.values import Storyline
 from llmwiki.wiki import Wiki
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "Note",
     "Proposal",
     "SettingsError",
+    "Storyline",
     "Turn",
     "VaultError",
     "Wiki",

@@ -18,6 +18,7 @@ from llmwiki.index.meaning import backlog
 from llmwiki.model import Change, Context, Curation, Filters, Hit, Note, Progress, Turn, local_time
 from llmwiki.retrieval import operators, retriever
 from llmwiki.retrieval.operators import Day, Names
+from llmwiki.storylines.values import Storyline
 from llmwiki.vault.projects import project_id
 from llmwiki.wiring import Parts
 
@@ -178,6 +179,10 @@ class Wiki:
 
         return all_turns(self._parts().settings)
 
+    def storylines(self) -> list[Storyline]:
+        """The turns, sorted into threads of work and talk, oldest first. Only new turns are judged."""
+        return self._parts().storylines.update(self._progress)
+
     def save(
         self,
         title: str,
@@ -223,6 +228,8 @@ class Wiki:
 
         parts = self._parts()
         change = forget(parts.writer, str(path_or_turn_id), parts.locate, removal.derived, dry_run)
+        if not dry_run:
+            parts.storylines.follow(change)
         parts.index.refresh_if_built()
         return change
 
@@ -233,6 +240,8 @@ class Wiki:
 
         parts = self._parts()
         change = clear(parts.writer, confirm, removal.everything)
+        if confirm is not None:
+            parts.storylines.follow(change)
         parts.index.refresh_if_built()
         return change
 
@@ -250,7 +259,10 @@ class Wiki:
         """Undo a change, by default the latest. Raises ConflictError rather than destroy a later edit."""
         from llmwiki.vault.undo import rollback
 
-        return rollback(self._parts().writer, change)
+        parts = self._parts()
+        undoing = rollback(parts.writer, change)
+        parts.storylines.follow(undoing)
+        return undoing
 
     def purge_history(self) -> None:
         """Erase the history, and the traces that forgotten text may have left in the index."""

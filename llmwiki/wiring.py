@@ -17,6 +17,7 @@ from llmwiki.vault.layout import JOURNAL
 
 if TYPE_CHECKING:
     from llmwiki.capture.recorder import Recorder
+    from llmwiki.storylines.keeper import Keeper
     from llmwiki.vault.history import History
     from llmwiki.vault.writer import Writer
 
@@ -40,6 +41,12 @@ class Parts:
         from llmwiki.capture.recorder import Recorder
 
         return Recorder(self.writer)
+
+    @cached_property
+    def storylines(self) -> "Keeper":
+        from llmwiki.storylines.keeper import Keeper
+
+        return Keeper(self.writer)
 
     @property
     def history(self) -> "History":

@@ -75,17 +75,20 @@ STUDY = _cue(
     |alternatives?|difference between|explain|benchmark|profile|stud(?:y|ies)|suggest|thoughts""",
     "对比|比较|调研|研究|区别|看看|查一下|分析",
 )
-ASKING = _cue("^(?:what|whats|why|how|where|when|which|who|is|are|does|did|can|could|should|would|any)", "[?？吗]|哪|什么")
+ASKING = _cue(
+    "^(?:what|whats|why|how|where|when|which|who|is|are|does|did|can|could|should|would|any)", "[?？吗]|哪|什么"
+)
 
 # How a turn leaves the work.
 STUCK = _cue(
-    """(?:(?<=\\bis )|(?<=\\bare )|(?<='m )|(?<='re )|(?<=\\bam )|(?<=\\bstill )|^)(?:blocked|stuck)|blocked (?:on|until)
-    |(?<!no )blocker|waiting (?:for|on)|on hold|park(?:ed)? (?:it|this|that)
+    """(?:(?<=\\bis )|(?<=\\bare )|(?<='m )|(?<='re )|(?<=\\bam )|(?<=\\bstill )|^)(?:blocked|stuck)
+    |blocked (?:on|until)|(?<!no )blocker|waiting (?:for|on)|on hold|park(?:ed)? (?:it|this|that)
     |(?:can'?t|cannot|unable to) (?:proceed|continue|go on|go further)""",
     "卡住|卡在|阻塞|搁置|无法继续|还在等",
 )
 UNFINISHED = _cue(
-    "wip|work in progress|as a draft|still (?:fail|need|broken)\\w*|not (?:yet )?(?:done|finished|fixed|merged)|next step",
+    r"""wip|work in progress|as a draft|still (?:fail|need|broken)\w*|not (?:yet )?(?:done|finished|fixed|merged)
+    |next step""",
     "还差|还没|接下来|下一步",
 )
 FINISHED = _cue(

@@ -1,6 +1,6 @@
 """Decide whether a turn carries a storyline on, forks from one, or starts one. No I/O, and no clock."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from datetime import timedelta
 from heapq import nlargest
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from llmwiki.storylines.subjects import Profiles, Subject, subject_terms
 _MOMENTUM = 0.02
 _FOLLOW_UP = 0.03
 _BREVITY = 60.0  # Divided by the square of a turn's terms: a few words that match nothing are no sign of a new subject.
+_AFTER_FINISHING = 0.5  # What is left of all that once a piece of work is done.
 # The score that a storyline needs. Joining two subjects misleads more than splitting one, so an opening needs more.
 _ENOUGH_TO_FOLLOW = 0.08
 _ENOUGH_TO_OPEN = 0.15
@@ -45,7 +46,7 @@ def judge(
     project: str | None,
     lead: Lead | None,
     profiles: Profiles,
-    projects: Mapping[str, str | None],
+    project_of: Callable[[str], str | None],
 ) -> Verdict:
     prompt = cues.folded(prompt[:400].strip())
     current = lead.storyline if lead else None
@@ -55,7 +56,7 @@ def judge(
     scores = profiles.similarities(subject, current)
     kinship = scores.get(current or "", 0)
     for name in scores:
-        if project and projects[name] not in (project, None):
+        if project and project_of(name) not in (project, None):
             scores[name] *= _OTHER_PROJECT
     # Ties go by name, since the order of the index depends on when it was built.
     scores = {name: scores[name] for name in nlargest(_CANDIDATES, scores, key=lambda name: (scores[name], name))}
@@ -65,7 +66,9 @@ def judge(
     if lead and not turns_away:
         brevity = _BREVITY / (1 + len(subject.weights)) ** 2 / (1 + len(subject.asked))
         pull = _MOMENTUM + _FOLLOW_UP * follows + brevity
-        scores[lead.storyline] = scores.get(lead.storyline, kinship) + pull * (_DONE if lead.outcome == "done" else 1)
+        scores[lead.storyline] = scores.get(lead.storyline, kinship) + pull * (
+            _AFTER_FINISHING if lead.outcome == "done" else 1
+        )
 
     enough = _ENOUGH_TO_FOLLOW if follows else _ENOUGH_TO_OPEN
     ranked = sorted(scores, key=lambda name: (-scores[name], name))
@@ -76,7 +79,7 @@ def judge(
     forks = lead is not None and not turns_away and (kinship >= _KINSHIP or bool(cues.ASIDE.search(prompt)))
     return Verdict(None, forks, rivals)
 
-_DONE=0.5
+
 def _follows_up(prompt: str, subject: Subject) -> bool:
     """Whether a prompt leans on what went before. In "why did Caesar cross it", it has named a subject of its own."""
     if not subject.asked or cues.REPLY.match(prompt) or cues.ADDITION.search(prompt):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 TYPES = ("question", "decision", "feature", "bugfix", "refactor", "research")
 OUTCOMES = ("", "open", "blocked", "done")  # How a turn left the work. Most say nothing about that.
-IN_PROGRESS, BLOCKED, COMPLETED, ENDED = "in progress", "blocked", "completed", "discussion ended"
+STATUSES = IN_PROGRESS, BLOCKED, COMPLETED, ENDED = "in progress", "blocked", "completed", "discussion ended"
 
 
 class Node(NamedTuple):

@@ -11,8 +11,6 @@ from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import sentences, shortened
 from llmwiki.text.terms import is_unspaced
 
-
-
 LABEL_CHARS = 60
 _CUE_CHARS = 400  # People say what they want, and agents what they did, at the start.
 _CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
@@ -23,23 +21,32 @@ _CLAUSE_END = re.compile(r"[,;:] | [-–—] | (?:but|because|so|and) |[，；�
 _PREAMBLE = re.compile(
     r"""(?:(?:ok(?:ay)?|k|so|and|but|also|oh|ah+|hm+|ugh|yes|yeah|yep|no(?=,)|well|now|wow|hey|hi|btw|please|pls|just
     |actually|finally|quick\ one|next\ up(?:\ is)?|by\ the\ way|(?:can|could|would)\ you|let'?s|help\ me
-    |i(?:'d|\ would)\ like\ (?:you\ )?to|i\ (?:want|need)\ (?:you\ )?to)[,:!]?\s+|(?:好的?|行|嗯|对了|记一下)，|请|帮我)+""",
+    |i(?:'d|\ would)\ like\ (?:you\ )?to|i\ (?:want|need)\ (?:you\ )?to)[,:!]?\s+
+    |(?:好的?|行|嗯|对了|记一下)，|请|帮我)+""",
     re.IGNORECASE | re.VERBOSE,
 )
 
 
 def node_of(turn: Turn, checksum: int, scrub: Callable[[str], str]) -> Node:
     """Chronicles may be older than a privacy pattern, or written by hand, so whatever is kept is scrubbed again."""
-    prompt, answer = (cues.folded(text[:_CUE_CHARS].strip()) for text in (turn.user, turn.assistant))
+    prompt, answer = _openings(turn)
     kind = _type(prompt, answer)
     session, project = (name and shortened(readable(scrub(name)), 200) for name in (turn.session, turn.project))
     outcome = _outcome(kind, prompt, answer, turn.assistant)
     return Node(turn.id, turn.when, kind, outcome, _label(turn, kind, scrub), session, project, checksum)
 
 
+def type_of(turn: Turn) -> str:
+    return _type(*_openings(turn))
+
+
 def substance(text: str) -> int:
     """Roughly how many words of a text name its subject."""
     return sum((len(word) + 1) // 2 if is_unspaced(word) else 1 for word in topic_words(text))
+
+
+def _openings(turn: Turn) -> list[str]:
+    return [cues.folded(text[:_CUE_CHARS].strip()) for text in (turn.user, turn.assistant)]
 
 
 def _type(prompt: str, answer: str) -> str:
@@ -105,4 +112,6 @@ def _fitted(statement: str) -> str:
 
 def capitalised(text: str) -> str:
     """Identifiers and paths keep their case."""
-    return text[0].upper() + text[1:] if re.match(r"[^\W\d_]+(?:['’]\w+)?,?(?: |$)", text) and text[:2].islower() else text
+    return (
+        text[0].upper() + text[1:] if re.match(r"[^\W\d_]+(?:['’]\w+)?,?(?: |$)", text) and text[:2].islower() else text
+    )

@@ -1,0 +1,138 @@
+"""Keep DEV_LOG.json in step with the chronicles."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from llmwiki import limits
+from llmwiki.errors import BusyError, ConflictError, VaultError, warn
+from llmwiki.llm import Model
+from llmwiki.model import Change, Progress
+from llmwiki.storylines import cards
+from llmwiki.storylines.adviser import Adviser
+from llmwiki.storylines.book import Book
+from llmwiki.storylines.log import PATH, Contents, Log
+from llmwiki.storylines.roster import Roster
+from llmwiki.storylines.sorter import Sorter
+from llmwiki.storylines.values import Storyline
+from llmwiki.vault.writer import Writer
+
+_NEWER = f"{PATH} was written by a newer llmwiki, so it was left alone"
+_OFF = "Memory is off, so new turns are not sorted into storylines. `llmwiki config set enabled true` turns it on."
+
+
+class Keeper:
+    """Safe to share between threads. Only `update` waits for another update. `warnings` are the latest one's."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.warnings: list[str] = []
+        self._writer, self._settings = writer, writer.settings
+        self._log = Log(writer)
+        self._mutex = threading.Lock()
+        self._roster = Roster(self._settings)
+        self._start_from(Contents())
+
+    def update(self, progress: Progress | None = None) -> list[Storyline]:
+        """Judge the turns that are new, drop those that are gone, and store the result."""
+        with self._mutex:
+            warnings = [] if self._settings["enabled"] else [_OFF]
+            storylines = self.stored() if warnings else self._updated(progress, warnings)
+            for warning in warnings:
+                if warning not in self.warnings:
+                    warn(warning)
+            self.warnings = warnings
+            return storylines
+
+    def stored(self) -> list[Storyline]:
+        return _oldest_first(self._log.read().storylines)
+
+    def card(self, turn_id: str) -> dict[str, str]:
+        return cards.card(self._settings, turn_id)
+
+    def cards(self) -> dict[str, dict[str, str]]:
+        return cards.all_cards(self._settings)
+
+    def follow(self, change: Change) -> None:
+        """Take out at once whatever turns a change has removed. Nothing is judged, and the history gets no entry."""
+        if not any(path.lower().startswith("chronicle/") for path in change.paths):
+            return
+        try:
+            with self._writer.locked():
+                self._expunge()
+        except (VaultError, BusyError, ConflictError) as error:
+            warn(f"{PATH} may still hold a line about a removed turn. {error}")
+
+    def _start_from(self, contents: Contents) -> None:
+        self._basis, self._unsaved = contents, False
+        self._sorter = Sorter(Book(contents.storylines), self._roster, self._writer.scrub)
+
+    def _expunge(self) -> None:
+        """A damaged file cannot be searched for a turn, so all of it goes. This shares no state with an update."""
+        contents, copies = self._log.read(), self._log.removing_copies()
+        book, gone = Book(contents.storylines), set[str]()
+        if book.nodes:
+            roster = Roster(self._settings)
+            roster.refresh()
+            book.drop(gone := book.nodes.keys() - roster.checksums.keys())
+        if gone or contents.damaged:
+            self._log.write(book.storylines(), contents, copies)
+        elif copies:
+            self._writer.write(copies)
+        if contents.newer:
+            warn(f"{_NEWER}, and may still hold a line about a removed turn. Upgrade llmwiki, or delete that file.")
+
+    def _updated(self, progress: Progress | None, warnings: list[str]) -> list[Storyline]:
+        with self._alone():
+            if (contents := self._log.read()) is not self._basis:
+                self._start_from(contents)
+            self._roster.refresh(progress)
+            # A model's verdicts that cannot be stored would be paid for again by every process.
+            can_store = not contents.newer and os.access(self._writer.root, os.W_OK)
+            adviser = Adviser(self._settings) if can_store and Model.is_configured(self._settings) else None
+            was_unsaved, self._unsaved = self._unsaved, True  # In case the judging is interrupted.
+            self._unsaved = self._sorter.catch_up(adviser, progress) or was_unsaved
+            if adviser and adviser.warning:
+                warnings.append(adviser.warning)
+            if self._unsaved and not contents.newer:
+                try:
+                    self._store(warnings)
+                except (VaultError, BusyError, ConflictError) as error:
+                    warnings.append(f"The storylines were not saved. {error}")
+            if self._log.read().newer:
+                warnings.append(f"{_NEWER}, and these storylines are not saved. Upgrade llmwiki.")
+            return _oldest_first(self._sorter.book.storylines())
+
+    def _store(self, warnings: list[str]) -> None:
+        self._sorter.book.storylines()  # Summed up before the lock is taken.
+        with self._writer.locked():
+            if self._roster.is_outdated():  # A turn may have been forgotten while it was being judged.
+                self._roster.refresh()
+                self._sorter.drop_gone()
+            if (present := self._log.read()).newer:
+                return
+            copies = [self._log.setting_aside(present.raw or b"")] if present.damaged else []
+            self._basis, self._unsaved = self._log.write(self._sorter.book.storylines(), present, copies), False
+        warnings += [f"{PATH} was damaged. It was set aside as {copy.path}, and built again." for copy in copies]
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """So that two processes do not both judge a turn. Without a cache folder they may, which only costs time."""
+        with ExitStack() as stack:
+            stack.callback(self._roster.release)
+            with suppress(OSError):
+                self._settings.vault_cache.mkdir(0o700, parents=True, exist_ok=True)
+                try:
+                    lock = FileLock(self._settings.vault_cache / "storylines.lock")
+                    stack.enter_context(lock.acquire(limits.LOCK_SECONDS))
+                except Timeout:
+                    raise BusyError(
+                        "Another process is still sorting turns into storylines. Try again later."
+                    ) from None
+            yield
+
+
+def _oldest_first(storylines: Sequence[Storyline]) -> list[Storyline]:
+    return sorted(storylines, key=lambda storyline: storyline.nodes[0].when)

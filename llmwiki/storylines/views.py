@@ -1,0 +1,42 @@
+"""Storylines as the map and `--json` take them, and the part of them that was asked for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from llmwiki.storylines.values import Node, Storyline
+
+
+def view(storylines: Iterable[Storyline]) -> dict[str, Any]:
+    return {"storylines": [vars(one) | {"nodes": [_node(node) for node in one.nodes]} for one in storylines]}
+
+
+def _node(node: Node) -> dict[str, str | None]:
+    when = node.when.isoformat()
+    return {"id": node.id, "when": when, "type": node.type, "label": node.label, "session": node.session}
+
+
+def narrowed(
+    storylines: Iterable[Storyline], project: str | None, since: date | None, until: date | None
+) -> list[Storyline]:
+    """Only a project's turns within some days. A project's name stands for all of its `name@hash` ids."""
+
+    def passes(node: Node) -> bool:
+        in_project = not project or project in (node.project, (node.project or "").rpartition("@")[0])
+        return in_project and (since or date.min) <= node.when.date() <= (until or date.max)
+
+    return [replace(one, nodes=nodes) for one in storylines if (nodes := tuple(filter(passes, one.nodes)))]
+
+
+def outline(storylines: Sequence[Storyline]) -> Iterator[tuple[int, Storyline]]:
+    """Each storyline with its depth, and its forks right after it."""
+    shown = {one.id for one in storylines}
+    forks: dict[str | None, list[Storyline]] = {}
+    for one in reversed(storylines):
+        forks.setdefault(one.parent if one.parent in shown else None, []).append(one)
+    waiting = [(0, one) for one in forks.get(None, ())]
+    while waiting:
+        depth, one = waiting.pop()
+        yield depth, one
+        waiting += [(depth + 1, fork) for fork in forks.get(one.id, ())]
