@@ -39,6 +39,7 @@ export function createToolbar({ onFilter, onFoldAll }) {
     const ends = rows.flatMap(({ nodes }) => [nodes[0].when, nodes.at(-1).when]).sort();
     const facts = turns && [counted(rows.length, "storyline"), counted(turns, "turn"), dateRange(ends[0], ends.at(-1))];
     summary.textContent = facts ? facts.join(" · ") : "";
+    for (const date of [from, to]) date.toggleAttribute("data-empty", !date.value);
     reset.hidden = !Object.values(filter()).some(Boolean);
     folds.hidden = !rows.some((row) => row.foldable);
     folds.textContent = hasFolds ? "Unfold all" : "Fold all";

@@ -26,7 +26,7 @@ export function drawDays(layout, area) {
   });
   const name = (day) => day.right - day.left >= ROOM_FOR_WEEKDAY && html("span", {}, `${weekday(day.when)} `);
   return {
-    labels: days.map((day) => html("div.map-day", box(day), name(day), shortDate(day.when))),
+    labels: days.map((day) => html("div.map-day", box(day), html("time", {}, name(day), shortDate(day.when)))),
     lines: days.map((day) => html("div.map-day-line", box(day))),
   };
 }

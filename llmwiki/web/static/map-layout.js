@@ -15,7 +15,8 @@ const NARROWEST_DAY = 54;
 const MOST_STRETCH = 3;
 const CHARACTER_WIDTH = 6.1;
 const CAPTION_WIDTH = { least: 90, most: 250 };
-const SWAY = 4;
+const SWAY = 5;
+const SWAY_GAP = 130;
 const HUES = [262, 185, 330, 55, 225, 150, 295, 20];
 
 export const FORK_RUN = 58;
@@ -71,13 +72,13 @@ function placeInTime(marks) {
   return days;
 }
 
-/** Each burst of work sits a little above or below the last one, which gives the ribbon its curve. */
+/** After a long rest, a burst of work sits a little above or below the last, which curves the ribbon. */
 function placeInLane(row, lane) {
   let sway = SWAY;
   row.marks.forEach((mark, place) => {
     mark.place = place;
     mark.startsRun = !place || mark.x - row.marks[place - 1].x > RUN_GAP;
-    if (mark.startsRun && place) sway = -sway;
+    if (place && mark.x - row.marks[place - 1].x > SWAY_GAP) sway = -sway;
     mark.y = lane + sway;
   });
 }
@@ -97,7 +98,9 @@ function chooseCaptions(row, width) {
     captioned.push(mark);
   }
   captioned.forEach((mark, place) => {
-    const room = (captioned[place + 1]?.x ?? width) - mark.x - 12;
+    // Where the ribbon rises, it would run into the words.
+    const rise = row.marks.find((other) => other.x > mark.x && other.y < mark.y);
+    const room = Math.min(captioned[place + 1]?.x ?? width, (rise?.x ?? Infinity) - TURN_WIDTH) - mark.x - 12;
     if (room >= CAPTION_WIDTH.least) mark.captionWidth = Math.min(room, CAPTION_WIDTH.most);
   });
 }
