@@ -6,10 +6,12 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 from scripted_model import Call, Failure, ScriptedModel
 
 import llmwiki.hosts
@@ -18,6 +20,8 @@ from llmwiki.config.settings import variable
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts.install import dsh as installer
 from llmwiki.hosts.install.plan import Launch
+
+pytest_plugins = ["browser"]
 
 BUNDLE = Path(llmwiki.hosts.__file__).parent / "dsh_plugin"
 BRIEFING = "The user has long-term memory"
@@ -43,14 +47,35 @@ def patches(home):
 
 
 @pytest.fixture
-def dsh(cli, patches, tmp_path):
-    """Hold one conversation, and return the model's requests."""
+def program(cli, patches):
+    """The dsh command, with the plugin installed."""
     program = os.environ.get("TEST_DSH")
     if not shutil.which("node"):
         pytest.skip("Node is not on PATH. docs/dsh.md says how to run the real dsh.")
     if not program:
         pytest.skip("TEST_DSH does not name a dsh command. docs/dsh.md says how to install one.")
     cli("install", "dsh", "--yes")
+    return program
+
+
+def scripted(*replies):
+    return ScriptedModel(*replies, aside=lambda request: None if request.get("tools") else "A title")
+
+
+def environment(model):
+    kept = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "LLMWIKI_CACHE_DIR", "TIKTOKEN_CACHE_DIR")
+    return {name: os.environ[name] for name in kept if name in os.environ} | {
+        "LLMWIKI_SEMANTIC_ENABLED": "false",
+        "DSH_TELEMETRY_DISABLED": "1",
+        "DEEPSEEK_API_KEY": "none",
+        "DEEPSEEK_BASE_URL": model.url,
+        "DEEPSEEK_SEARCH_BASE_URL": model.url,
+    }
+
+
+@pytest.fixture
+def dsh(program, tmp_path):
+    """Hold one conversation, and return the model's requests."""
     workspace = tmp_path / "workspace"
     workspace.mkdir()
     (tmp_path / "typist.mjs").write_text(TYPIST)
@@ -59,14 +84,8 @@ def dsh(cli, patches, tmp_path):
         first, *later = [prompts] if isinstance(prompts, str) else prompts
         typist = {"id": "typist", "name": (tmp_path / "typist.mjs").as_uri(), "config": {"prompts": later}}
         (tmp_path / "typist.yml").write_text(json.dumps([{"insert": [typist]}]))
-        with ScriptedModel(*replies, aside=lambda request: None if request.get("tools") else "A title") as model:
-            kept = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "LLMWIKI_CACHE_DIR", "TIKTOKEN_CACHE_DIR")
-            env = {name: os.environ[name] for name in kept if name in os.environ} | {
-                "DSH_TELEMETRY_DISABLED": "1",
-                "DEEPSEEK_API_KEY": "none",
-                "DEEPSEEK_BASE_URL": model.url,
-                "DEEPSEEK_SEARCH_BASE_URL": model.url,
-            }
+        with scripted(*replies) as model:
+            env = environment(model)
             command = [program, "--profile", "headless", "--patch", tmp_path / "typist.yml", first]
             done = subprocess.run(command, env=env, cwd=workspace, capture_output=True, text=True, timeout=180)
         assert (done.returncode, done.stdout.strip()) == (0, replies[-1]), done.stderr
@@ -74,6 +93,38 @@ def dsh(cli, patches, tmp_path):
         return model.requests
 
     return converse
+
+
+@pytest.fixture
+def dsh_web(program, page, tmp_path):
+    """Start `dsh web`, hold one turn in its page, and return its address."""
+    with ExitStack() as running:
+
+        def start(prompt, *replies):
+            env = environment(running.enter_context(scripted(*replies)))
+            command = [program, "web", "--no-open", "--host", "127.0.0.1", "--port", "0"]
+            server = subprocess.Popen(command, env=env, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+            running.enter_context(server)
+            running.callback(server.terminate)
+            running.callback(page.close)  # Or it would report the lost connection.
+            address = server.stdout.readline().split()[-1]
+            page.request.post(f"{address}/api/workspace.create", data=rpc("workspace.create", path=str(tmp_path)))
+            page.goto(address)
+            page.get_by_role("button", name="Continue").click()
+            send(page, prompt)
+            page.get_by_text(replies[0]).wait_for()
+            return address
+
+        yield start
+
+
+def rpc(method, **payload):
+    return {"type": "client-request", "rpcId": "1", "method": method, "payload": payload}
+
+
+def send(page, prompt):
+    page.locator("textarea").fill(prompt)
+    page.get_by_role("button", name="Send message").click()
 
 
 def said(request, role="user"):
@@ -211,6 +262,38 @@ def test_the_bundle_loads_from_a_profile_and_dsh_boots_after_uninstall(dsh, cli,
     configure(patches, command=[sys.executable, "-m", "llmwiki"], vaultPath=str(vault))
     assert "eleven hours" in memory(dsh("How long does the kiln fire stoneware?", "All night.")[0])
     assert f"remove {name}" in cli("install", "dsh", "--yes", code=1).stderr
+
+
+def test_the_tab_shows_the_map_and_follows_the_conversation(dsh_web, page):
+    replies = "The kiln fires stoneware at cone 6.", "Celadon pools in the grooves."
+    address = dsh_web("At which cone does the kiln fire stoneware?", *replies)
+    page.get_by_role("tab", name="Storylines").click()
+    frame = page.frame_locator("iframe[title=Storylines]")
+    frame.locator(".map-node").click()
+    expect(frame.locator(".map-card-answer")).to_have_text(replies[0])
+    assert frame.locator("body").evaluate("() => window.origin") == "null"
+    send(page, "Why does my celadon glaze look darker on carved bowls?")
+    expect(frame.locator(".map-node")).to_have_count(2, timeout=30_000)
+
+    def status(**headers):
+        return page.request.post(f"{address}/llmwiki/map", data=rpc("map"), headers=headers).status
+
+    assert (status(), status(origin="http://other.example"), status(host="other.example")) == (200, 403, 403)
+
+
+def test_the_tab_says_why_it_has_no_map(dsh_web, page, patches):
+    configure(patches, command="/no/such/llmwiki")
+    dsh_web("Which port?", "I do not know.")
+    page.get_by_role("tab", name="Storylines").click()
+    expect(page.get_by_text("The map cannot be shown.")).to_contain_text("llmwiki cannot be started")
+
+
+def test_dsh_web_boots_and_remembers_without_the_tab(dsh_web, page, patches, vault):
+    shutil.rmtree(patches.parent / "node_modules")
+    dsh_web("Which port does staging use?", "Staging listens on port 5433.")
+    expect(page.get_by_role("tab")).to_have_text(["Chat", "Trajectory"])
+    page.get_by_role("button", name="Send message").wait_for()
+    assert "port 5433" in stored(vault, "chronicle")
 
 
 def test_every_variable_of_the_plugin_is_a_setting():

@@ -28,6 +28,25 @@ export function apply(ctx, config) {
     tools.register(searchTool(run))
     tools.register(saveTool(run))
   })
+  ctx.inject(['connection', 'loader'], web => offerMap(web, run))
+}
+
+/** The map's tab in `dsh web`, and the call that fills it. */
+async function offerMap(ctx, run) {
+  const answer = (_endpoint, _payload, signal) =>
+    run(['map', '--html', '-'], { seconds: SECONDS.tool, signal }).then(
+      value => ({ ok: true, value }),
+      ({ message }) => ({ ok: false, error: { code: 'internal', message, details: {} } }),
+    )
+  // dsh checks Host and Origin on such a channel, as it does for its own settings and credentials.
+  ctx.connection.rpc.handle('/llmwiki', answer, { authority: 'loopback' })
+  // Loaded from here, because with a row of its own a missing tab would keep dsh from booting.
+  await ctx.effect(async () => {
+    const id = await ctx.loader.create({ name: 'llmwiki-dsh-tab' }).catch(error => {
+      ctx.logger(name).warn('The map has no tab (%s). Run `llmwiki install dsh`.', error.message)
+    })
+    return () => ctx.loader.store[id] && ctx.loader.remove(id)
+  })
 }
 
 /** A function that runs llmwiki, without a shell, and gives its output or throws a readable error. */

@@ -20,6 +20,7 @@ from llmwiki.model import Edit
 
 _SOURCE = Path(__file__).parent.parent / "dsh_plugin"
 _FOLDER, _PLUGIN, _LAUNCH, _PATCHES = "llmwiki-plugin", "index.mjs", "launch.json", "cordis.patch.yml"
+_TAB, _TAB_FILES = "llmwiki-dsh-tab", ("package.json", "index.mjs", "client.js")
 _ID = "llmwiki"  # dsh-llmwiki's too, so that a user's patch of that row now sets up this one.
 _BUNDLES_WITH_THE_ID = ("dsh-llmwiki", "llmwiki-engine-dsh")
 _BOM = "\ufeff"
@@ -39,7 +40,7 @@ def install(launch: Launch) -> list[Edit]:
     # The row comes last, because a running dsh loads it at once.
     return _edits(
         {
-            home / _FOLDER / _PLUGIN: (_SOURCE / _PLUGIN).read_bytes(),
+            **{copy: source.read_bytes() for copy, source in _copies(home).items()},
             home / _FOLDER / _LAUNCH: described.encode(),
             home / _PATCHES: _Patches(home).with_row((home / _FOLDER / _PLUGIN).as_uri()),
         }
@@ -48,7 +49,7 @@ def install(launch: Launch) -> list[Edit]:
 
 def uninstall() -> list[Edit]:
     home = _home()
-    files = dict.fromkeys([home / _FOLDER / _PLUGIN, home / _FOLDER / _LAUNCH])
+    files = dict.fromkeys([*_copies(home), home / _FOLDER / _LAUNCH])
     return _edits({home / _PATCHES: _Patches(home).without_row(), **files})
 
 
@@ -62,6 +63,12 @@ def installed() -> Launch | None:
         return Launch(tuple(fields["command"]), fields["vault"])
     except (ValueError, KeyError, TypeError):
         raise SettingsError(f"The plugin in {home / _FOLDER} is incomplete. Run `llmwiki install dsh`.") from None
+
+
+def _copies(home: Path) -> dict[Path, Path]:
+    """Each installed file, and its source. dsh finds browser code only in a package that Node can resolve by name."""
+    tab = {home / "node_modules" / _TAB / name: _SOURCE / "tab" / name for name in _TAB_FILES}
+    return {home / _FOLDER / _PLUGIN: _SOURCE / _PLUGIN, **tab}
 
 
 class _Patches:

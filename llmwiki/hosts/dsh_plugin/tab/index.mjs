@@ -1,0 +1,2 @@
+// dsh sends a package's client.js to the browser only while it has the package loaded. The plugin does the work.
+export function apply() {}
