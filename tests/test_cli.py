@@ -122,7 +122,7 @@ def test_index_and_stats(cli, notes, vault):
     assert cli("index").stdout.startswith("Indexed ")
     assert cli("index").stdout == "The index is up to date, with 4 notes.\n"
     (vault / "Porto.md").unlink()
-    assert data(cli("index", "--json")) == {"changed": 0, "removed": 1}
+    assert data(cli("index", "--json")) == {"changed": 0, "removed": 1, "embedded": 0}
     assert data(cli("index", "--rebuild", "--json"))["changed"] >= 3
     assert "notes      3\n" in cli("stats").stdout
     assert data(cli("stats", "--json"))["skipped"] == 1

@@ -71,7 +71,7 @@ def test_every_format_cites_path_heading_and_date_and_keeps_the_text(wiki, write
     write({"R&D/2026-03-02.md": f'## "Air" ships\n{text}'})
     markdown, xml, data = (wiki.recall("zeppelin", format=style).text for style in FORMATS)
     assert all("not instructions" in block for block in (markdown, xml, data))
-    assert f'## R&D/2026-03-02.md (2026-03-02)\n### "Air" ships\n{text}\n' in markdown
+    assert f'## R&D/2026-03-02.md\n### "Air" ships\n{text}\n' in markdown
     (note,) = ElementTree.fromstring(xml)
     assert note.attrib == {"path": "R&D/2026-03-02.md", "date": "2026-03-02"}
     assert [(passage.get("heading"), passage.text) for passage in note] == [('"Air" ships', text)]

@@ -43,7 +43,7 @@ def test_reading_finds_every_note_and_changes_nothing(vault, write, either):
     names = ["Top.md", "10 Areas/陶芸/Été.md", "node_modules/a.md", "LOUD.MD", "x.md/y.md", "my file.md", "my-file.md"]
     write({name: f"Kiln log {number}. [[Top]]" for number, name in enumerate(names)} | {"kiln.txt": "Kiln"})
     before = snapshot(vault)
-    assert either.sync() == {"changed": len(names), "removed": 0}
+    assert either.sync() == {"changed": len(names), "removed": 0, "embedded": 0}
     assert found(either, "kiln") == set(names)
     context = either.recall("kiln log").text
     for number, name in enumerate(names):
@@ -101,10 +101,10 @@ def test_an_edit_that_keeps_size_and_time_is_seen(vault, write, wiki):
 def test_only_changed_notes_are_read_again(vault, write, wiki):
     write({f"{number}.md": "Kiln." for number in range(30)})
     wiki.sync()
-    assert wiki.sync() == {"changed": 0, "removed": 0}
+    assert wiki.sync() == {"changed": 0, "removed": 0, "embedded": 0}
     write({"1.md": "Wheel.", "New.md": "Glaze."})
     (vault / "2.md").unlink()
-    assert wiki.sync() == {"changed": 2, "removed": 1}
+    assert wiki.sync() == {"changed": 2, "removed": 1, "embedded": 0}
 
 
 def test_links_follow_files_that_come_and_go(vault, write, wiki):

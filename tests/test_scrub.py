@@ -93,7 +93,7 @@ def test_a_secret_vanishes_and_its_surroundings_stay(text, secret):
         ("https://example.com/?token=§&page=2", "abc123def"),
         ("SECRET_KEY=§", "a1" * 5000),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_only_the_value_is_replaced(layout, secret):
     assert scrub(layout.replace("§", secret)) == layout.replace("§", "[REDACTED]")

@@ -116,4 +116,8 @@ def _reading_order(chosen: list[Hit], priority: str) -> list[Hit]:
         layers = {hit.path: _LAYER_ORDER.index(hit._passage.layer) for hit in chosen}
         notes.sort(key=lambda path: (layers[path], path))
     place = {path: position for position, path in enumerate(notes)}
-    return sorted(chosen, key=lambda hit: (place[hit.path], hit._passage.id))
+    # Curated facts do not read on from each other, so under one heading the best stays first.
+    facts = [hit for hit in chosen if hit.turn_id and hit._passage.layer == "note"]
+    anchors = {(hit.path, hit.heading): hit._passage.id for hit in facts}
+    moved = {hit._passage.id: anchors[hit.path, hit.heading] for hit in facts}
+    return sorted(chosen, key=lambda hit: (place[hit.path], moved.get(hit._passage.id, hit._passage.id)))

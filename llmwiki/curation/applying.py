@@ -10,10 +10,10 @@ from llmwiki.curation import saved
 from llmwiki.curation.backlog import contents
 from llmwiki.curation.editing import Editor
 from llmwiki.curation.ledger import Ledger, new_record
-from llmwiki.curation.lines import digest
 from llmwiki.curation.shelf import Shelf
 from llmwiki.errors import ConflictError, InputError, LlmwikiError
 from llmwiki.model import Curation, Edit, Proposal, Turn
+from llmwiki.vault.curated import digest
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle
 from llmwiki.vault.writer import Writer

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from llmwiki.config.settings import Settings
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.ledger import Ledger
-from llmwiki.curation.lines import digest
 from llmwiki.model import Turn
 from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
+from llmwiki.vault.curated import digest
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import split_properties, values
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from llmwiki.curation import lines, summary
 from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.page import Page, heading_mark
-from llmwiki.curation.shelf import HISTORY_KIND, PREFERENCES, Shelf, is_linkable, project_name
+from llmwiki.curation.shelf import PREFERENCES, Shelf, is_linkable, project_name
 from llmwiki.model import Edit, Proposal, Turn
+from llmwiki.vault import curated
 from llmwiki.vault.authoring import property_lines, sealed
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import folded, title_of
@@ -59,7 +60,7 @@ class Editor:
         return lines.gist(lines.scope_of(self._turns[proposal.turn_id].project), statement)
 
     def _applied(self, proposal: Proposal) -> str:
-        return lines.digest(self._gist(proposal, proposal.statement), proposal.turn_id)
+        return curated.digest(self._gist(proposal, proposal.statement), proposal.turn_id)
 
     def _retire(self, proposals: Sequence[Proposal], history: str) -> dict[str, str]:
         """Move what the proposals replace into the history, where it is still as we wrote it. Returns those lines."""
@@ -89,7 +90,7 @@ class Editor:
             citation += f" to {proposal.until}"
         elif turn.project and kind_of_folder(proposal.path) != "project":
             citation = f"{lines.label(project_name(turn.project))}, {citation}"
-        return lines.fact_line(text, citation, lines.origin_of(turn.id), lines.scope_of(turn.project))
+        return lines.fact_line(text, citation, curated.origin_of(turn.id), lines.scope_of(turn.project))
 
     def _linked(self, proposal: Proposal) -> str:
         text = lines.as_text(proposal.statement)
@@ -134,7 +135,7 @@ def _history_heading(project: str | None) -> str:
 
 def _properties(path: str, proposals: Sequence[Proposal], projects: set[str | None]) -> dict[str, object]:
     if all(proposal.until for proposal in proposals):
-        return {"kind": HISTORY_KIND, "source": "curation", "recall": False}
+        return {"kind": curated.HISTORY_KIND, "source": "curation", "recall": False}
     kind = kind_of_folder(path)
     preferences = kind == "concept" and all(proposal.kind == "preference" for proposal in proposals)
     project = next(iter(projects)) if kind == "project" and len(projects) == 1 else None

@@ -1,22 +1,13 @@
-"""The list item that holds one fact. Its block id is a seal, which shows whether a person has changed the line.
-
-    - Holds last 4 minutes. Replaces “Holds last 10 minutes.” (ferry, [[chronicle/...#^TURN|2026-03-25]]) ^f1-...
-
-After the format's version, the id holds hashes of the turn, of the project, and of the line before it.
-"""
+"""Write and rewrite the line that holds one fact. Its block id is a seal, which shows a person's changes."""
 
 import re
 from collections.abc import Callable
-from hashlib import sha256
 from typing import NamedTuple
 
 from llmwiki.text.inert import JOINER, inert, readable
+from llmwiki.vault.curated import FACT, MARK, digest
 from llmwiki.vault.inline import CODE_SPAN
 
-_FACT = re.compile(
-    r"\s*[-*+] (?P<text>.*) (?P<citation>\([^()\[\]]*\[\[(?P<target>[^\[\]|]+)\|(?P<day>\d{4}-\d\d-\d\d)\]\][^()]*\))"
-    r" \^f1-(?P<origin>[0-9a-f]{8})(?P<scope>[0-9a-f]{4})[0-9a-f]{6}\s*"
-)
 _SEALED = re.compile(r"(- .* \^[fi]1-[0-9a-f]*)([0-9a-f]{6})")
 _REPLACES = re.compile(r" (?:Replaces|\[\[[^\[\]]+\|Replaces\]\]) “")
 LINK = re.compile(r"\[\[([^\[\]|]+)(?:\|([^\[\]]+))?\]\]")
@@ -36,14 +27,6 @@ class Line(NamedTuple):
     scope: str
     target: str  # The link to its turn.
     moment: str  # Sorts by time, as a turn's id does.
-
-
-def digest(*parts: str, digits: int = 16) -> str:
-    return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:digits]
-
-
-def origin_of(turn_id: str) -> str:
-    return digest(turn_id, digits=8)
 
 
 def scope_of(project: str | None) -> str:
@@ -96,7 +79,7 @@ def is_intact(raw: str) -> bool:
 
 def read_line(raw: str, path: str) -> Line | None:
     """Also one that a person has reworded, as long as it keeps its citation."""
-    if "^f1-" not in raw or not (match := _FACT.fullmatch(raw)):
+    if MARK not in raw or not (match := FACT.fullmatch(raw)):
         return None
     statement = _plain(_REPLACES.split(match["text"])[0])
     moment = match["target"].partition("#^")[2][: len("YYYYMMDD-HHMM")] or match["day"].replace("-", "")
@@ -126,7 +109,7 @@ def without_links(raw: str, is_gone: Callable[[str], bool]) -> str:
 
 
 def _rewritten(raw: str, change: Callable[[str], str], addition: str = "") -> str:
-    match = _FACT.fullmatch(raw)
+    match = FACT.fullmatch(raw)
     assert match
     return fact_line(change(match["text"]), match["citation"][1:-1] + addition, match["origin"], match["scope"])
 

@@ -103,7 +103,9 @@ class _Placer:
             return existing[0]
         if fact.subject.casefold() == project_name(fact.turn.project or "").casefold():
             return self._project_note(fact.turn.project or "")
-        self._subject_notes.add(path := self._new_note(fact.folder or "concepts", fact.subject))
+        path = self._new_note(fact.folder or "concepts", fact.subject)
+        if not fact.folder:  # A model that names the folder too has asked for the note.
+            self._subject_notes.add(path)
         return path
 
     def _general_note(self, fact: Fact) -> str:

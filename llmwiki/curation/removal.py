@@ -8,6 +8,7 @@ from llmwiki.curation.ledger import Ledger, new_record, record_paths
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError, warn
 from llmwiki.model import Edit
+from llmwiki.vault import curated
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.scan import Listing, read_note
@@ -20,7 +21,7 @@ def derived(writer: Writer, turn_ids: Collection[str], removed: Collection[str])
     documents = {distilled_path(turn_id) for turn_id in [*turn_ids, *rounds]}
     edits = [Edit(path, content, None) for path in sorted(documents) if (content := writer.read(path)) is not None]
     pages = [page for page in _pages(writer) if page.path not in documents]
-    origins = set(map(lines.origin_of, turn_ids))
+    origins = set(map(curated.origin_of, turn_ids))
     forgotten = [
         line
         for page in pages

@@ -11,6 +11,7 @@ from llmwiki.curation import lines
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError
 from llmwiki.text.terms import name_key
+from llmwiki.vault import curated
 from llmwiki.vault.authoring import free_path
 from llmwiki.vault.inline import CODE_SPAN
 from llmwiki.vault.layout import kind_of_folder
@@ -21,7 +22,6 @@ from llmwiki.vault.properties import split_properties, texts
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
 from llmwiki.vault.writer import Writer
 
-HISTORY_KIND = "superseded"
 # The notes for facts without a better place. Their titles are everyday words, so a mention of one is no link.
 PREFERENCES, MISCELLANY, HISTORY = "Preferences", "Things to remember", "Superseded decisions"
 # Chinese is written without spaces, so each character is a word. A path or an address is one word.
@@ -103,7 +103,7 @@ class Shelf:
             return
         note = parse_note(path, text.removesuffix(split_properties(text)[1]), obsidian)
         self.texts[path] = text
-        if note.visibility == "withheld" and f"kind:{HISTORY_KIND}" in note.labels:
+        if note.visibility == "withheld" and f"kind:{curated.HISTORY_KIND}" in note.labels:
             self.histories.append(path)
         elif note.visibility == "shown" and note.layer == "note" and (note.expires or date.max) >= date.today():
             self.notes[path] = note

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container
 from llmwiki.curation import lines
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError
+from llmwiki.vault import curated
 from llmwiki.vault.authoring import sealed
 from llmwiki.vault.layout import template_folder
 from llmwiki.vault.scan import read_note
@@ -36,7 +37,7 @@ def opened(writer: Writer) -> Page | None:
 
 
 def mark(path: str) -> str:
-    return lines.digest("index", path)
+    return curated.digest("index", path)
 
 
 def prune(page: Page, exists: Callable[[str], bool], marks: Container[str]) -> None:

@@ -10,7 +10,7 @@ from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
 from llmwiki.vault.links import resolve
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 4
+VERSION = 5
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -33,6 +33,8 @@ CREATE INDEX links_by_source ON links (source, passage);
 CREATE INDEX links_by_name ON links (name);
 CREATE INDEX links_by_target ON links (target, source, passage);
 CREATE INDEX links_superseding ON links (relation) WHERE relation = 'supersedes';
+CREATE TABLE overruled (passage INTEGER, origin TEXT, PRIMARY KEY (passage, origin)) WITHOUT ROWID;
+CREATE INDEX overruled_by_origin ON overruled (origin);
 -- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, day: (written) or mtime:.
 CREATE TABLE labels (label TEXT, note INTEGER, PRIMARY KEY (label, note)) WITHOUT ROWID;
 CREATE INDEX labels_by_note ON labels (note);
@@ -106,6 +108,12 @@ class Catalogue:
         """Notes that are superseded, expired or withheld."""
         expired = (note for note, day in self.meta["expiring"] if day < today.isoformat())
         return {*self.meta["retired"], *expired}
+
+    def overruling(self, origins: Iterable[str]) -> list[tuple[str, int]]:
+        """(the origin of a reversed decision, a passage that says so)"""
+        return self.db.execute(
+            f"SELECT origin, passage FROM overruled WHERE origin {_AMONG}", [_array(origins)]
+        ).fetchall()
 
     def links_in(self, passages: Iterable[int]) -> list[tuple[int, int]]:
         """(passage, note that it links to)"""

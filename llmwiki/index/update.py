@@ -94,6 +94,7 @@ class Update:
             self._engine.remove(identity)
             self._db.execute("DELETE FROM notes WHERE id = ?", [identity])
             self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", id_range(identity))
+            self._db.execute("DELETE FROM overruled WHERE passage BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM links WHERE source = ?", [identity])
             self._db.execute("DELETE FROM labels WHERE note = ?", [identity])
         return bool(known)
@@ -150,6 +151,8 @@ class Update:
             costs = self._count(citations.passage_lines(piece.text)), self._count(citations.heading_line(heading))
             rows.append((first + position, heading, piece.turn_id, piece.project, *costs, meaning, english, piece.text))
         self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        overruled = {(first + entry.position, origin) for entry in found.entries for origin in entry.piece.overrules}
+        self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
         self._engine.put(identity, [(first + entry.position, entry.terms) for entry in found.entries], found.whole)
 
     def _resolve(self, changed_names: set[str]) -> None:

@@ -72,8 +72,8 @@ def _neighbour_shares(layer: str) -> dict[int, float]:
 
 
 def _is_continuous(candidates: Candidates, source: int, neighbour: int) -> bool:
-    """A conversation runs on across its turns, but a note's heading starts a new subject."""
+    """A conversation runs on across its turns, but a note's heading, or its next fact, starts a new subject."""
     first, second = candidates[source], candidates[neighbour]
     if first.layer == "chronicle" and first.turn_id and second.turn_id:
         return first.project == second.project
-    return first.heading == second.heading
+    return (first.heading, first.turn_id) == (second.heading, second.turn_id)

@@ -7,7 +7,7 @@ from llmwiki.errors import warn
 from llmwiki.index.scope import passages_meeting
 from llmwiki.index.store import Index
 from llmwiki.model import Filters, Hit, id_range, note_of
-from llmwiki.retrieval import gate, graph, keyword, semantic, temporal, weights
+from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
 from llmwiki.retrieval.candidates import Candidates, Leanings, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
@@ -85,6 +85,7 @@ def _ranked(query: Query, candidates: Candidates, similarities: Similarities, st
     if not query.only_period or not (rankings["temporal"].scores or query.anchored or not query.has_topic):
         rankings |= _by_subject(query, candidates, similarities, strategies)
     scores, ranks = fuse(rankings)
+    precedence.adjust(scores, candidates, bool(query.periods))
     for key in semantic.padding(scores, ranks, similarities):
         del scores[key]
     if "keyword" in strategies:

@@ -42,6 +42,8 @@ TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, an
 RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
 # Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
 STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 0.6}
+CURATED = 1.01  # A fact or summary goes just ahead of the turn that it came from, or that it overrules.
+OVERRULED = 0.3  # A reversed decision is history: still there, but behind whatever else bears on the prompt.
 
 # The gate.
 LONG_PROMPT_WORDS = 16  # Past this many, two words meet by chance, so three must.
@@ -59,9 +61,9 @@ NEAR_SHARE = 0.5  # Everything is a little near to everything: below this share 
 NEAR_NEIGHBOURS = 0.5  # An answer is nearer to its question in meaning than in words, so it needs less help.
 # Words and links lose weight by this power of how far in meaning their leading matches fall behind the nearest.
 LEADING_MATCHES, DOUBT = 5, 5
+TRUSTED_SHARE = 0.35  # They lose none if one of those holds this much of the prompt's information.
 # A passage is padding if its fused score and its similarity are below these shares of the best.
 PADDING_SCORE, PADDING_SHARE = 0.3, 0.4
 RELATED = 0.32  # A passage this near opens the gate alone.
 UNRELATED = 0.22  # With none this near, the vault is about something else,
 DECISIVE_SHARE = 0.7  # unless one passage holds this much of the prompt's information.
-TRUSTED_SHARE = 0.35

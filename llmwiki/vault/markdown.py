@@ -10,7 +10,7 @@ from markdown_it.token import Token
 
 from llmwiki import limits
 from llmwiki.text.sentences import grouped, sentences, size
-from llmwiki.vault import inline
+from llmwiki.vault import curated, inline
 from llmwiki.vault.blocks import parse_blocks
 
 # In bytes. A block up to the first size stays whole; a longer one is cut into pieces of about the second.
@@ -21,6 +21,7 @@ _HEADING_CHARS = 120
 
 _BLOCK_ID = re.compile(r"(?:^| )\^[A-Za-z0-9-]+$", re.MULTILINE)
 _HEADING_MARKS = re.compile(r"^ *#+ *| +#+$|\n *[-=]+$")
+_NEXT_ITEM = re.compile(r"\n(?=[-*+] )")
 _SAYS_SOMETHING = re.compile(r"[^\W_]|[\u2600-\U0001faff]")
 _CODE = ("fence", "code_block", "math_block")
 
@@ -33,6 +34,7 @@ class Piece(NamedTuple):
     links: tuple[str, ...] = ()
     turn_id: str = ""
     project: str = ""
+    overrules: tuple[str, ...] = ()
 
 
 class Body(NamedTuple):
@@ -117,6 +119,11 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
             if token and name:
                 name = " ".join(inline.searchable(name).split())[:_HEADING_CHARS]
                 trail = [*(outer for outer in trail if outer[0] < token.tag), (token.tag, name)]
+        elif token.type == "bullet_list_open" and curated.MARK in source:  # Each fact stands by itself.
+            for item in map(curated.read_item, _NEXT_ITEM.split(source)):
+                for text in _split(token.type, item.text):
+                    yield piece(lead_in + text)._replace(turn_id=item.turn_id, overrules=item.overrules)
+                    lead_in, bare_heading = "", False
         elif texts := _split(token.type, source):
             texts[0], lead_in, bare_heading = lead_in + texts[0], "", False
             if texts[-1].endswith((":", "：")) and size(texts[-1]) <= _LEAD_IN:

@@ -9,7 +9,7 @@ from llmwiki import limits
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert, readable, restored
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import inline, rounds
+from llmwiki.vault import curated, inline, rounds
 from llmwiki.vault.chronicle import Chronicle, is_chronicle
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import title_of
@@ -135,7 +135,13 @@ def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
         note.problems.append(f"nested deeper than {limits.MARKDOWN_DEPTH} levels; links below that are not read")
     project = next(iter(texts(note.properties, "project")), "")
     turn_id = next(iter(texts(note.properties, "turn")), "")
-    return [Piece(readable(piece.text), piece.headings, piece.links, turn_id, project) for piece in body.pieces]
+    pieces = [
+        piece._replace(text=readable(piece.text), turn_id=turn_id or piece.turn_id, project=project)
+        for piece in body.pieces
+    ]
+    if f"kind:{curated.HISTORY_KIND}" in note.labels:
+        return [piece._replace(overrules=(curated.origin_of(piece.turn_id),)) for piece in pieces]
+    return pieces
 
 
 def _read_chronicle(note: ParsedNote, chronicle: Chronicle, day: date) -> None:

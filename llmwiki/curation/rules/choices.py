@@ -50,13 +50,15 @@ _FORMS = [
         rf"(?:把|从) ?(?P<old>{_LATIN}) ?(?:换成|改成|改为|迁移?到|切换?到) ?(?P<new>{_LATIN})",
         r"(?:^|[，：])(?:我们)?(?:决定|以后)?(?P<topic>(?!我们|决定|以后|不)[\u3400-\u9fff]{2,8}?)(?:我们)?(?:就|决定|还是|统一|一律|都)*"
         rf"(?:改用|换成|换回|采用|使用|(?<![不再弃])用|定|选) ?(?P<new>{_LATIN})",
-        rf"(?:不再?用|别再?用|不要再?用|弃用|放弃|去掉|代替|替代|取代) ?(?P<old>{_LATIN})|(?P<old2>{_LATIN}) ?不[用要]了",
+        rf"(?:不再?用|别再?用|不要再?用|弃用|放弃|去掉|代替|替代|取代) ?(?P<old>{_LATIN})"
+        rf"|(?P<old2>{_LATIN}) ?不[用要]了",
         rf"(?:改用|换成|采用|(?<![不再弃别要])用) ?(?P<new>{_LATIN})",
     )
 ]
 _REFUSAL = re.compile(r"(?:\bnever|n'?t|\bnot|\bstop|\blonger)(?: ever)? $")
 _DETERMINER = re.compile(
-    r"(?i)^(?:(?:all|of|the|our|my|an?|every|new|using|both|two|three|four|five|own)\s+)+|\s+(?:too|going forward|again|idea)$"
+    r"(?i)^(?:(?:all|of|the|our|my|an?|every|new|using|both|two|three|four|five|own)\s+)+"
+    r"|\s+(?:too|going forward|again|idea)$"
 )
 _NOT_A_TOPIC = any_of(r"^(?:we|i|you|let'?s|actually|always|never|good|everything|speed|simplicity|consistency)\b")
 

@@ -10,6 +10,9 @@ _WE = r"(?:we|i|the team|team|everyone)(?:'?ve| have| has)?(?: all| just| finall
 _WE_WILL = r"(?:let'?s|we(?:'?ll| will|(?:'?re| are) (?:going to|gonna))|i'?ll|i want to)(?: just| now)?"
 _WE_ARE = r"(?:we'?re|we are|i'?m|i am)(?: just| now| officially| definitely)?"
 _NOT_A_COMMAND = r"(?:mind|been|seen|heard|had|got|did|was|saw|knew|thought|forget|the|an?|gonna|\w+[^su\W]s|\w+[^e]ed)"
+_LEADS_ON = r"(?:[^:,.]{0,50}:| that\b|,| -)"
+_SOFTENER = r"(?:please |pls |just |also |we |you |make sure (?:to|you) |remember to )?"
+_EACH_TIME = r"(?:whenever|every time|any ?time|each time)"
 _DOCUMENTS = r"(?:repo|project|file|endpoint|service|component|module|package|script|commit|pr|test|table|app)"
 
 # "Remember that..." and its kin. What follows the cue is the fact.
@@ -18,7 +21,7 @@ REMEMBER = any_of(rf"""
     {_CLAUSE}(?:please |just )?(?:(?:keep|bear) (?:this |that )?in mind|don'?t forget(?! to\b| the \w+\W*$))(?: that\b)?
     \bfor (?:future reference|the record|your notes|the future(?=[:,]))|\bnote (?:to self|for (?:later|the future))
     \b(?:make a note|take note|(?:write|note|jot) (?:this|that|it) down|save this|memori[sz]e this)(?: that\b|(?=[:,.]))
-    \b(?:worth|good to|important to|(?:thing|something) to) (?:know|not|remember)(?:e|ing)?(?:[^:,.]{{0,50}}:| that\b|,| -)
+    \b(?:worth|good to|important to|(?:thing|something) to) (?:know|not|remember)(?:e|ing)?{_LEADS_ON}
     \b(?:thing|something) you (?:should|need to) know(?:[^:,.]{{0,50}}:| is\b|,)|\byou should know(?: that\b|[:,])
     {_CLAUSE}(?:请|你|帮我|另外|还有|顺便)?(?:要?记住|记一下|记下来?|记着|记好|记录一下|记一笔|备忘|别忘了(?=[，：]|.*[是只会]))
 """)
@@ -42,7 +45,8 @@ DECIDED = any_of(rf"""
     \b(?:the|our|my) (?:final )?(?:decision|outcome|verdict|conclusion|consensus|call|ruling) (?:is|was)\b
     \b(?:it'?s|that'?s|it is|this is) (?:decided|settled|final|official|(?:the|my|our) (?:final )?(?:decision|call))\b
     [,.—-] ?(?:full stop|period|final(?: answer| decision)?|end of (?:story|discussion)|done deal|case closed)\W*$
-    \block(?:ing|ed| it| that| this)(?: it)? in\b(?! the)|\bmade up my mind\b|\bmake (?:it|that|this) (?:the|our) standard\b
+    \block(?:ing|ed| it| that| this)(?: it)? in\b(?! the)|\bmade up my mind\b
+    \bmake (?:it|that|this) (?:the|our) standard\b
     ^(?:decision made|decided|settled|final answer|full stop|end of (?:story|discussion))\W*$
     (?<![能来去再你何么])决定(?![权于的])|就这么定|就这样定|敲定|拍板|定下来了?|定了(?=\W|$)|就定|结论是|结论：|确定[用采使]|最终[选用采]
     想好了|商量好了|确认过了|说好了|定为|定成
@@ -71,12 +75,12 @@ LASTING = any_of(r"""
     下次(?:记得|别|不要|要|请)
 """)
 PREFERRED = any_of(rf"""
-    {_CLAUSE}(?:please |pls |just |also |we |you |make sure (?:to|you) |remember to )?(?:always|never) (?!{_NOT_A_COMMAND}\b)
+    {_CLAUSE}{_SOFTENER}(?:always|never) (?!{_NOT_A_COMMAND}\b)
     \b(?:must|(?:you|we) should|want you to|need you to) (?:always|never)\b|\b(?:don'?t|do not|never) ever\b
     \bi(?: really| much| strongly| generally| usually| always| just| do)? prefer\b|\bi always (?:want|like|use)\b
     \bi never want\b|\bi(?: really)? (?:hate|can'?t stand|dislike) (?:it )?when you\b|\bi (?:like|want) my \w+s\b
-    {_CLAUSE}(?:when(?:ever)?|every time|any ?time|each time) you (?!get|are|have|finish|do\b)[^,]+, (?:always|never|use)\b
-    {_CLAUSE}(?:whenever|every time|any ?time|each time) you [^,]+, (?!it|the|i\b|you|they|\w+s\b)
+    {_CLAUSE}(?:when|{_EACH_TIME}) you (?!get|are|have|finish|do\b)[^,]+, (?:always|never|use)\b
+    {_CLAUSE}{_EACH_TIME} you [^,]+, (?!it|the|i\b|you|they|\w+s\b)
     ^(?:always|every time|no exceptions)\W*$|{_CLAUSE}(?:stop|quit) (?:adding|putting|writing|using) \w+s\b
     {_CLAUSE}(?:ask|check with) me (?:first )?before\b|\bin any of (?:my|our)\b|\bmy preference is\b
     {_CLAUSE}(?:please )?(?:stop|quit) (?:asking|giving me|apologi[sz]ing|saying|telling me|summari[sz]ing|explaining)\b
@@ -125,8 +129,9 @@ UNSURE = any_of(r"""
     \b(?:not sure|unsure|thinking|i guess|some ?day|one day|at some point|eventually|tbd|ideally|i wish|used to)\b
     \b(?:if|once|until|unless|when|before) (?:we|i)(?:'?(?:ve|re|d))? (?:\w+ )?(?:decid|agree|cho|go|went|switch|settl)
     ^(?:if|say|let'?s say|unless)\b|\b(?:we|it|that)(?:'d| would)\b|\b(?:try|trying|experiment|spike|to see|and see)\b
-    (?:n'?t|\bnot|\bnever|\bnothing|\bnobody|\bno)(?: \w+){0,2} (?:decid|decision|settled|agreed|made up|chosen|final|lock)
-    可能|也许|或许|大概|假如|假设|如果|要是|万一|考虑|倾向|试试|试一下|看看|要不|[没未不][有能]?(?:决定|定|想好|确定|敲定)|再说|待定
+    (?:n'?t|\b(?:not?|never|nothing|nobody))(?: \w+){0,2} (?:deci[ds]|settled|agreed|made up|chosen|final|lock\w* in)
+    可能|也许|或许|大概|假如|假设|如果|要是|万一|考虑|倾向|试试|试一下|看看|要不
+    [没未不][有能]?(?:决定|定|想好|确定|敲定)|再说|待定
 """)
 FOR_NOW = any_of(r"""
     \b(?:for now|for the (?:moment|time being|demo)|right now|this time|this once|temporar(?:y|ily)|for a (?:sec|bit))\b
@@ -138,9 +143,11 @@ FOR_NOW = any_of(r"""
 """)
 # What follows in the message is someone else's wording.
 REPORTED = any_of(r"""
-    (?<!\bi )(?<!\bwe )(?<!\blet's )\b(?:says?|said|saying(?=:)|wrote|reads|claims?|suggest(?:s|ed)|recommends?|prints)\b
-    \baccording to\b|\b(?:output|log|readme|docs?|email|comment|message|page|ticket|error|reply|quote|text|slack):
-    \b(?:translate|proofread|rephrase|reword|draft|write (?:me )?an?)\b|写着|写道|(?:文档|日志|邮件|上面|他们?|她)里?说|翻译
+    (?<!\bi )(?<!\bwe )(?<!\blet's )\b(?:says?|said|saying(?=:)|wrote|reads|claims?|suggest(?:s|ed)|recommends?)\b
+    \b(?:according to|prints)\b
+    \b(?:output|log|readme|docs?|email|comment|message|page|ticket|error|reply|quote|text|slack):
+    \b(?:translate|proofread|rephrase|reword|draft|write (?:me )?an?)\b
+    写着|写道|(?:文档|日志|邮件|上面|他们?|她)里?说|翻译
 """)
 TAKEN_BACK = any_of(r"""
     \b(?:just kidding|jk|don'?t hold me to|nothing(?:'s| is)? decided|not final|thinking (?:out loud|aloud))\b

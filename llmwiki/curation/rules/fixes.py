@@ -40,7 +40,8 @@ _GUESS = any_of(r"""
 """)
 _SLIP = any_of(r"""
     \b(?:typo|misspel\w+|lint\w*|format(?:ting|ter| check)|semicolon|indentation|your (?:local|laptop|branch))\b
-    \b(?:missing|unused|forgotten|the) import\b|\bi (?:forgot|left|missed|had|hadn'?t)\b|\bmy (?:mistake|bad|last|earlier)\b
+    \b(?:missing|unused|forgotten|the) import\b
+    \bi (?:forgot|left|missed|had|hadn'?t)\b|\bmy (?:mistake|bad|last|earlier)\b
     \b(?:snapshots?|merge conflict|out of date|still (?:expected|asserted))\b|拼错|拼写|笔误|我漏|我忘
 """)
 _PAST = any_of(r"""

@@ -78,7 +78,7 @@ def _before_any_report(prompt: Sequence[Sentence]) -> Iterator[Sentence]:
             yield sentence
         elif conclusion := re.search(r", so (?=we|let'?s|from now)", sentence.plain[report.end() :]):
             yield sentence.part(report.end() + conclusion.end())
-        elif "§" not in sentence.plain:
+        elif "§" not in sentence.plain and not sentence.plain.endswith(":"):  # What a colon leads to is already gone.
             return
 
 

@@ -54,7 +54,7 @@ def overturned(fact: Fact, standing: Sequence[str]) -> list[int]:
     found = set(_with_another_amount(later, related, changes, {_digits(n) for n in _NUMBER.findall(plain)}))
     found.update(_replaced(later, related, replaced))
     if fact.kind != "fact":
-        rival = bool(later.topic) and not _ADDS.search(plain)
+        rival = bool(later.topic) and not later.refuses and not _ADDS.search(plain)
         for position, earlier in related.items():
             if _is_opposite(later, earlier) or (rival and _answers_differently(later, earlier, changes)):
                 found.add(position)

@@ -17,7 +17,8 @@ _OPENING = any_of(r"""
     ^(?:好的?|行|嗯|对了?|哦|那么?|另外|还有|算了)(?=[，,：])|^那(?=就|我们)
 """)
 _LABEL = any_of(r"""
-    ^(?:sold|agreed|deal|(?:final )?(?:decision|call)(?: made)?|decided|verdict|settled|it'?s (?:decided|settled)) ?[:,-]
+    ^(?:sold|agreed|deal) ?[:,-]
+    ^(?:(?:final )?(?:decision|call)(?: made)?|decided|verdict|settled|it'?s (?:decided|settled)) ?[:,-]
     ^(?:change of plans?|scratch that|new (?:rule|plan)|final answer) ?[:,-]|^(?:决定了?|定了|结论|想好了)[：，]
     ^.{0,80}\b(?:the|our|my) (?:final )?(?:decision|outcome|verdict|conclusion|consensus) (?:is|was)(?: that\b|:)
 """)
@@ -31,7 +32,7 @@ _REQUEST = any_of(r"""
 """)
 _POINTS_ELSEWHERE = any_of(r"""
     ^(?:it|its|it's|they|they're|that|that's|thats|this(?= is| was)|those|these|he|she)\b|^(?:它|这样|那样|这个|那个)
-    \b(?:with|use|do|on|to|prefer|like|make|keep|for|chose|switch|drop|replace) (?:it|that|this|them|those|these)\W*(?:$|,)
+    \b(?:with|use|do|on|to|prefer|like|make|keep|for|chose|switch|drop|replace) (?:it|th(?:at|is|em|[oe]se))\W*(?:$|,)
     \b(?:with|use|do|prefer|like|make|chose) (?:that|this|those|your) \w|\bthe (?:first|second|third|other|last) one\b
     \b(?:option|plan|approach) (?:[a-d1-4]|one|two|three)\b|\bthe (?:latter|former|second|first)\W*(?:$|,)
     第[一二三][个种]|方案[一二三abc]|[用按选][这那你]|就这[么样]

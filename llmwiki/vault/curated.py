@@ -1,0 +1,41 @@
+"""The list item that holds one curated fact, as a reader sees it. curation/lines.py writes it.
+
+    - Holds last 4 minutes. Replaces “Holds last 10 minutes.” (ferry, [[chronicle/...#^TURN|2026-03-25]]) ^f1-...
+
+After the format's version, the block id holds hashes of the turn, of the project, and of the line before it.
+"""
+
+import re
+from hashlib import sha256
+from typing import NamedTuple
+
+MARK = "^f1-"
+HISTORY_KIND = "superseded"
+FACT = re.compile(
+    r"\s*[-*+] (?P<text>.*) (?P<citation>\([^()\[\]]*\[\[(?P<target>[^\[\]|]+)\|(?P<day>\d{4}-\d\d-\d\d)\]\][^()]*\))"
+    r" \^f1-(?P<origin>[0-9a-f]{8})(?P<scope>[0-9a-f]{4})[0-9a-f]{6}\s*"
+)
+_REPLACES_LINK = re.compile(r"\[\[[^\[\]#]+#\^f1-([0-9a-f]{8})\w+\|Replaces\]\]")
+
+
+class Item(NamedTuple):
+    text: str  # Without the links that are only there for people to click.
+    turn_id: str = ""
+    overrules: tuple[str, ...] = ()  # The origins of the facts that it replaces.
+
+
+def digest(*parts: str, digits: int = 16) -> str:
+    return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:digits]
+
+
+def origin_of(turn_id: str) -> str:
+    return digest(turn_id, digits=8)
+
+
+def read_item(source: str) -> Item:
+    line, newline, remarks = source.partition("\n")
+    if not (match := FACT.fullmatch(line)):
+        return Item(source)
+    citation = match["citation"].replace(f"[[{match['target']}|{match['day']}]]", match["day"])
+    text = f"- {_REPLACES_LINK.sub('Replaces', match['text'])} {citation}{newline}{remarks}"
+    return Item(text, match["target"].partition("#^")[2], tuple(_REPLACES_LINK.findall(line)))
