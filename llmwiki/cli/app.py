@@ -16,6 +16,7 @@ _MODULES = {
     "reading": ("recall", "search"),
     "writing": ("capture", "save", "forget", "clear"),
     "curating": ("curate",),
+    "mapping": ("map",),
     "recovering": ("history", "rollback", "backup"),
     "importing": ("import",),
     "connecting": ("install", "uninstall", "doctor"),

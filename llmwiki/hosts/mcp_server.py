@@ -14,6 +14,7 @@ from llmwiki import __version__
 from llmwiki.curation import curator
 from llmwiki.errors import InputError, LlmwikiError
 from llmwiki.model import Hit
+from llmwiki.storylines.report import report as storyline_report
 from llmwiki.text import citations
 from llmwiki.text.sentences import shortened, within
 from llmwiki.wiki import Wiki
@@ -45,7 +46,9 @@ def build_server(wiki: Wiki) -> MCPServer:
         for function in functions:  # Structured output would send each result twice.
             server.add_tool(_guarded(function, wiki), annotations=annotations, structured_output=False)
 
-    offer(_READS, tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_stats)
+    offer(
+        _READS, tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_storylines, tools.memory_stats
+    )
     offer(_ADDS, tools.memory_save, tools.memory_capture, tools.memory_curate)
     offer(_REMOVES, tools.memory_forget)
     return server
@@ -114,6 +117,14 @@ class _Tools:
         if (end := start + len(shown)) < len(text):
             return f"{block}\n{len(text) - end} characters remain. Pass start={end} for more, or name a section."
         return block
+
+    def memory_storylines(self, topic: str | None = None) -> str:
+        """Where a topic stands: its status, decisions and latest turns. Without one, the latest threads of work."""
+        storylines, topic = self._wiki.storylines(), (topic or "").strip()
+        hits = self._wiki.recall(topic, _MOST_TOKENS, path="chronicle/").hits if topic and storylines else ()
+        found = [hit.turn_id for hit in sorted(hits, key=lambda hit: -hit.score)]
+        warnings = (citations.contained(warning) for warning in self._wiki._parts().storylines.warnings)
+        return "\n".join([storyline_report(storylines, topic, found), *warnings])
 
     def memory_save(
         self,

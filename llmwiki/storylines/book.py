@@ -40,7 +40,7 @@ class Book:
     def drop(self, turn_ids: Collection[str]) -> None:
         """A fork that left from one of them now leaves from the turn before, or stands alone."""
         for name, (parent, fork_from) in self._forks.items():
-            if parent and fork_from in turn_ids:
+            if parent and fork_from and fork_from in turn_ids:
                 ids = [node.id for node in self.members[parent]]
                 earlier = [identity for identity in ids[: ids.index(fork_from)] if identity not in turn_ids]
                 self._forks[name] = (parent, earlier[-1]) if earlier else (None, None)

@@ -32,6 +32,8 @@ REPLY = _cue(
 )
 POINTER = _cue("it|its|that|those|these|this|they|them|their|he|his|him|she|her|else|others?|ones|again", "这|那|它")
 ADDITION = _cue(r"(?:too|again|then|instead|as well)(?=\W*$)|you mentioned|you said")
+CHORE = _cue("commit|push|lint|undo|revert|retry|try|(?:re-?)?run (?:the |all )*tests?", "先?提交|跑一下|撤销")
+PASTED_ERROR = _cue(r"\w+(?:error|exception)(?=:)|traceback")
 CHANGE_OF_SUBJECT = _cue(
     """next up|moving on|new (?:topic|task|question|subject)|unrelated|something (?:else|different)|switching to
     |(?:different|separate|another) (?:topic|task|subject|thing)|on another note|quick one|back to""",

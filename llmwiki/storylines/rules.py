@@ -6,16 +6,16 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from llmwiki.storylines import cues
-from llmwiki.storylines.subjects import Profiles, Subject, subject_terms
+from llmwiki.storylines.subjects import Profiles, Subject, subject_terms, word_count
 
 # Scores are cosines, with these added for the storyline that the conversation is in.
 _MOMENTUM = 0.02
 _FOLLOW_UP = 0.03
-_BREVITY = 60.0  # Divided by the square of a turn's terms: a few words that match nothing are no sign of a new subject.
+_BREVITY = 30.0  # Divided by the square of a turn's terms: a few words that match nothing are no sign of a new subject.
 _AFTER_FINISHING = 0.5  # What is left of all that once a piece of work is done.
 # The score that a storyline needs. Joining two subjects misleads more than splitting one, so an opening needs more.
 _ENOUGH_TO_FOLLOW = 0.08
-_ENOUGH_TO_OPEN = 0.15
+_ENOUGH_TO_OPEN = 0.14
 _FAMILIARITY = 0.6
 _OTHER_PROJECT = 0.5
 _KINSHIP = 0.06  # A new subject that is this close to the current one forks from it.
@@ -64,7 +64,9 @@ def judge(
         for name in scores:
             scores[name] *= 1 + _FAMILIARITY * (profiles.familiarity(name, subject) - 0.5)
     if lead and not turns_away:
-        brevity = _BREVITY / (1 + len(subject.weights)) ** 2 / (1 + len(subject.asked))
+        brevity = (
+            _BREVITY * (1 + 2 * follows) / (1 + word_count(subject.weights)) ** 2 / (1 + word_count(subject.asked))
+        )
         pull = _MOMENTUM + _FOLLOW_UP * follows + brevity
         scores[lead.storyline] = scores.get(lead.storyline, kinship) + pull * (
             _AFTER_FINISHING if lead.outcome == "done" else 1
@@ -76,13 +78,15 @@ def judge(
     rivals = tuple(ranked) if first - second < _DOUBT else ()
     if ranked and scores[ranked[0]] >= enough:
         return Verdict(ranked[0], rivals=rivals)
-    forks = lead is not None and not turns_away and (kinship >= _KINSHIP or bool(cues.ASIDE.search(prompt)))
+    forks = lead is not None and not turns_away and (follows or kinship >= _KINSHIP or bool(cues.ASIDE.search(prompt)))
     return Verdict(None, forks, rivals)
 
 
 def _follows_up(prompt: str, subject: Subject) -> bool:
     """Whether a prompt leans on what went before. In "why did Caesar cross it", it has named a subject of its own."""
     if not subject.asked or cues.REPLY.match(prompt) or cues.ADDITION.search(prompt):
+        return True
+    if cues.PASTED_ERROR.match(prompt) or (cues.CHORE.match(prompt) and word_count(subject.asked) < 3):
         return True
     pointer = cues.POINTER.search(prompt)
     return pointer is not None and len(subject_terms(prompt[: pointer.start()])) < 2

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from llmwiki.text.terms import grams, is_unspaced, stem, word_terms
 READ_CHARS = 1200  # Of a prompt, and of an answer.
 _PROMPT_WEIGHT = 2
 _MOST_REPEATS = 3
+_GRAM_SHARE = 0.25
 _IMAGINED_STORYLINES = 5  # So that a word is not taken for common while there are only a few real ones.
 _MOST_HOLDERS = 24  # A word that more storylines hold points to none of them, and is not followed.
 _EVERYDAY = frozenset(stem(word, "english") for word in EVERYDAY_WORDS.split())
@@ -22,6 +24,11 @@ _EVERYDAY = frozenset(stem(word, "english") for word in EVERYDAY_WORDS.split())
 class Subject(NamedTuple):
     weights: dict[str, int]
     asked: frozenset[str]  # The terms of the prompt.
+
+
+def word_count(terms: Iterable[str]) -> float:
+    """Roughly. Text without spaces gives a term for each pair of characters, and most pairs are no word."""
+    return sum(_GRAM_SHARE if is_unspaced(term) else 1 for term in terms)
 
 
 def subject_of(turn: Turn) -> Subject:

@@ -1,0 +1,113 @@
+"""`map`."""
+
+import json
+import re
+from datetime import date
+from hashlib import sha256
+from pathlib import Path
+
+import click
+
+from llmwiki.cli.shared import common_options, confirm, counted, open_wiki, print_json, printable, tell, yes_option
+from llmwiki.errors import InputError
+from llmwiki.retrieval.operators import from_arguments
+from llmwiki.storylines.canvas import canvas
+from llmwiki.storylines.values import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
+from llmwiki.storylines.views import narrowed, outline, view
+from llmwiki.vault.projects import project_id
+from llmwiki.wiki import Wiki
+
+_FILE = click.Path(dir_okay=False, allow_dash=True)
+_COLOURS = {BLOCKED: "red", COMPLETED: "green", IN_PROGRESS: "cyan"}
+_DEEPEST_INDENT = 6
+# An export ends with a mark that holds the hash of all before it, which shows whether a person has changed it.
+_MARK = "llmwiki map 1"
+_SEAL = re.compile(rf'{_MARK}-([0-9a-f]{{12}})(?: -->|"\n}})\s*')
+
+
+@click.command("map")
+@click.option("--project", help="Only turns of this project: its name, or a folder in it.")
+@click.option("--since", metavar="DAY", help='Only turns from this day on, such as 2026-03-02 or "last week".')
+@click.option("--until", metavar="DAY", help="Only turns up to this day.")
+@click.option("--html", type=_FILE, metavar="FILE", help="Write the map as one page, or to standard output with -.")
+@click.option("--canvas", "board", type=_FILE, metavar="FILE", help="Write a .canvas file, which Obsidian opens.")
+@yes_option
+@common_options
+def map_(
+    project: str | None,
+    since: str | None,
+    until: str | None,
+    html: str | None,
+    board: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Show the storylines: the threads of work and talk in your conversations, and where each stands.
+
+    It asks before it replaces any file but an export of its own that nobody has changed.
+    """
+    if [html, board, "-" * as_json].count("-") > 1:
+        raise click.UsageError("Only one of --html, --canvas and --json can use standard output.")
+    if html and html == board:
+        raise click.UsageError("--html and --canvas need a file each.")
+    if board not in (None, "-") and Path(board or "").suffix != ".canvas":
+        raise InputError(
+            f"Obsidian opens a canvas only if its name ends in .canvas, and {board!r} does not. Rename it."
+        )
+    days = from_arguments(date.today(), since, until)
+    wiki = open_wiki()
+    everything = wiki.storylines()
+    storylines = narrowed(everything, project_id(project), days.since, days.until)
+    if html:
+        _export(html, _page(wiki, storylines) + f"<!-- {_MARK} -->\n", yes)
+    if board:
+        _export(board, json.dumps(canvas(storylines) | {"source": _MARK}, ensure_ascii=False, indent="\t"), yes)
+    if as_json:
+        print_json(view(storylines))
+    elif not (html or board):
+        click.echo("".join(_entry(one, depth) for depth, one in outline(storylines)), nl=False)
+    if everything and not storylines:
+        tell(f"None of the {counted(len(everything), 'storyline')} matches. Try another project, or other days.")
+    elif not everything:
+        tell("There are no storylines yet. They grow from captured turns: see `llmwiki install` and `llmwiki import`.")
+
+
+def _entry(one: Storyline, depth: int) -> str:
+    first, last = one.nodes[0].when.date(), one.nodes[-1].when.date()
+    days = f"{first}" + f" to {last}" * (last != first)
+    about = " · ".join(filter(None, [days, counted(len(one.nodes), "turn"), printable(one.project or "")]))
+    margin = "   " * min(depth, _DEEPEST_INDENT)
+    title, status = click.style(printable(one.title), bold=True), click.style(one.status, fg=_COLOURS.get(one.status))
+    heading = f"{margin[3:]}{'└─ ' * bool(depth)}{title}  [{status}]"
+    return f"{heading}\n{margin}  {printable(one.description)}\n{margin}  {click.style(about, dim=True)}\n"
+
+
+def _page(wiki: Wiki, storylines: list[Storyline]) -> str:
+    """It holds the text of the turns that it shows, and of no others."""
+    from llmwiki.web.export import map_page
+
+    shown = {node.id for one in storylines for node in one.nodes}
+    cards = {turn_id: card for turn_id, card in wiki._parts().storylines.cards().items() if turn_id in shown}
+    return map_page(view(storylines), cards)
+
+
+def _export(name: str, text: str, yes: bool) -> None:
+    body, _, ending = text.rpartition(_MARK)
+    text = f"{body}{_MARK}-{_hash(body)}{ending}"
+    if name == "-":
+        return click.echo(text, nl=False)
+    file = Path(name).expanduser()
+    if not yes and file.is_file() and file.stat().st_size and not _is_untouched(file):
+        confirm(f"{file} is not an export of llmwiki's, or has been changed since. Replace it?")
+    file.write_bytes(text.encode())
+    return tell(f"Wrote {file}.")
+
+
+def _is_untouched(file: Path) -> bool:
+    body, mark, ending = file.read_text("utf-8-sig", "replace").rpartition(_MARK)
+    seal = _SEAL.fullmatch(mark + ending)
+    return seal is not None and seal[1] == _hash(body)
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:12]

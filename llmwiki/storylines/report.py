@@ -1,0 +1,76 @@
+"""Tell an agent where a topic stands."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from llmwiki import limits
+from llmwiki.storylines.values import Node, Storyline
+from llmwiki.text import citations
+from llmwiki.text.languages import topic_words
+from llmwiki.text.terms import terms
+from llmwiki.vault.chronicle import day_path
+
+_LATEST_TURNS = 3
+_FOUND_WEIGHT = 2.0
+
+
+def report(storylines: Sequence[Storyline], topic: str, found: Iterable[str | None]) -> str:
+    """`found` are the turns that a search for the topic gave, best first. Without a topic, the latest storylines."""
+    chosen = sorted(storylines, key=lambda one: one.nodes[-1].when, reverse=True)
+    if topic:
+        chosen = _about(chosen, topic, list(found))
+    if not chosen:
+        return (
+            "No storyline is about that. memory_search may find a note." if storylines else "There are no storylines."
+        )
+    titles = {one.id: one.title for one in storylines}
+    shown = [_entry(one, titles.get(one.parent or "")) for one in chosen[: limits.REPORTED_STORYLINES]]
+    block = citations.OPENING + citations.contained("".join(shown)) + citations.CLOSING
+    return block + f"\n{len(chosen) - len(shown):,} more are not shown. A narrower topic finds them." * (
+        len(chosen) > len(shown)
+    )
+
+
+def _about(storylines: list[Storyline], topic: str, found: list[str | None]) -> list[Storyline]:
+    """Labels hold only the gist of each turn, so the search speaks for the rest of the text."""
+    wanted = set(terms(" ".join(topic_words(topic[: limits.PROMPT_CHARS])) or topic[: limits.PROMPT_CHARS]))
+    held = {one.id: wanted.intersection(terms(_words(one))) for one in storylines}
+    rarity = {
+        term: math.log1p(len(held) / sum(term in one for one in held.values())) for term in set(chain(*held.values()))
+    }
+    scores = {name: sum(rarity[term] for term in shared) for name, shared in held.items()}
+    homes = {node.id: one.id for one in storylines for node in one.nodes}
+    for rank, turn_id in enumerate(dict.fromkeys(filter(None, found)), 1):
+        if turn_id in homes:
+            scores[homes[turn_id]] += _FOUND_WEIGHT / rank
+    best = max(scores.values(), default=0)
+    return sorted((one for one in storylines if scores[one.id] > best / 3), key=lambda one: -scores[one.id])
+
+
+def _words(one: Storyline) -> str:
+    return " ".join([one.project or "", *(node.label for node in one.nodes)])
+
+
+def _entry(one: Storyline, parent: str | None) -> str:
+    about = [
+        one.status,
+        one.project,
+        f"{len(one.nodes):,} turn{'s' * (len(one.nodes) != 1)}",
+        parent and f"fork of: {parent}",
+    ]
+    lines = [f"## {one.title}", "; ".join(filter(None, about)), *map(_cited, _telling(one.nodes))]
+    return "\n".join(lines) + "\n\n"
+
+
+def _telling(nodes: Sequence[Node]) -> list[Node]:
+    """How it began, its latest decisions, and how it ended."""
+    decisions = [node for node in reversed(nodes) if node.type == "decision"]
+    wanted = dict.fromkeys([nodes[0], *nodes[-_LATEST_TURNS:], *decisions, *reversed(nodes)])
+    kept = set(list(wanted)[: limits.REPORTED_TURNS])
+    return [node for node in nodes if node in kept]
+
+
+def _cited(node: Node) -> str:
+    kind = node.type + f", {node.outcome}" * (node.outcome in ("blocked", "done"))
+    return f"- {kind}: {node.label} ({day_path(node.when.date(), 1)}, turn {node.id})"
