@@ -1,0 +1,140 @@
+"""What Obsidian adds to Markdown, as rules for markdown-it. The index needs only blocks; a page needs all of it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+from mdit_py_plugins.tasklists import tasklists_plugin
+
+from llmwiki import limits
+from llmwiki.vault import inline
+
+_WIKILINK = re.compile(f"(?P<embed>!?){inline.WIKILINK}")
+_HIGHLIGHT = re.compile(rf"==(?![\s=])(?:{inline.CODE_SPAN}|[^=]|=(?!=)){{1,2000}}+(?<!\s)==")
+_CALLOUT = re.compile(r"\[!(?P<kind>[^\]|\n]+)(?:\|[^\]\n]*)?\](?P<fold>[+-]?)(?P<title>.*)\n?")
+_BLOCK_ID = re.compile(r"(?:^|\s|(?<=\]\]))\^([A-Za-z0-9-]+)\Z")
+_ADDRESS_OR_TAG = re.compile(r"(\bhttps?://[^\s<>]*[^\s<>.,;:!?'\")\]]|(?<!\S)#[^\s#]+)")
+
+
+def obsidian_parser() -> MarkdownIt:
+    """Its `wikilink` and `tag` tokens need render rules."""
+    parser = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH, "breaks": True})
+    parser.enable(["table", "strikethrough"]).use(footnote_plugin).use(tasklists_plugin)
+    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
+    parser.inline.ruler.before("link", "wikilink", _wikilink)
+    parser.inline.ruler.before("emphasis", "highlight", _highlight)
+    parser.core.ruler.before("inline", "callouts", _callouts)
+    parser.core.ruler.before("inline", "places", _places)
+    parser.core.ruler.before("text_join", "addresses_and_tags", _addresses_and_tags)
+    return parser
+
+
+def _wikilink(state: StateInline, silent: bool) -> bool:
+    if not (match := _WIKILINK.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        token = state.push("wikilink", "", 0)
+        token.content, token.markup = match["wiki"], match["embed"]
+    state.pos = match.end()
+    return True
+
+
+def _highlight(state: StateInline, silent: bool) -> bool:
+    if silent or not (match := _HIGHLIGHT.match(state.src, state.pos, state.posMax)):
+        return False
+    outer_end = state.posMax
+    state.pos, state.posMax = match.start() + 2, match.end() - 2
+    state.push("mark_open", "mark", 1)
+    state.md.inline.tokenize(state)
+    state.push("mark_close", "mark", -1)
+    state.pos, state.posMax = match.end(), outer_end
+    return True
+
+
+def _callouts(state: StateCore) -> None:
+    """A quotation that starts with `[!kind]` gets a title, and folds if a plus or minus follows."""
+    tokens: list[Token] = []
+    quotations: list[Token] = []
+    for position, token in enumerate(state.tokens):
+        tokens.append(token)
+        if token.type == "blockquote_close":
+            token.tag = quotations.pop().tag
+        elif token.type == "blockquote_open":
+            quotations.append(token)
+            first, *text = state.tokens[position + 1 : position + 3]
+            if first.type == "paragraph_open" and (match := _CALLOUT.match(text[0].content)):
+                text[0].content = text[0].content[match.end() :]
+                tokens += _as_callout(token, match)
+    state.tokens = tokens
+
+
+def _as_callout(opening: Token, match: re.Match[str]) -> list[Token]:
+    """Change the quotation's opening, and return its title."""
+    kind = match["kind"].strip().lower()
+    opening.tag, title_tag = ("details", "summary") if match["fold"] else ("div", "div")
+    opening.attrs = {"data-callout": kind, **({"open": ""} if match["fold"] == "+" else {})}
+    return [
+        Token("callout_title_open", title_tag, 1, attrs={"class": "callout-title"}, level=opening.level + 1),
+        Token("inline", "", 0, content=match["title"].strip() or kind.capitalize(), children=[]),
+        Token("callout_title_close", title_tag, -1),
+    ]
+
+
+def _places(state: StateCore) -> None:
+    """Mark what a link can lead to, with attributes: an id could clash with the page's own."""
+    openings: list[Token] = []
+    last_closed: Token | None = None
+    for token in state.tokens:
+        if token.nesting > 0:
+            openings.append(token)
+            if style := token.attrs.pop("style", None):  # A table's cell. The page allows no inline style.
+                token.attrs["align"] = str(style).removeprefix("text-align:")
+        elif token.nesting < 0:
+            last_closed = openings.pop()
+        elif token.type != "inline":
+            last_closed = token
+        else:
+            # The paragraph of a tight list's item is not written out.
+            block = next(opening for opening in reversed(openings) if not opening.hidden)
+            if match := _BLOCK_ID.search(token.content):
+                token.content = token.content[: match.start()].rstrip()
+                names_previous = not token.content and block.type == "paragraph_open"
+                ((names_previous and last_closed) or block).attrs["data-block"] = match[1].lower()
+            if block.type == "heading_open":
+                block.attrs["data-heading"] = token.content
+
+
+def _addresses_and_tags(state: StateCore) -> None:
+    for block in state.tokens:
+        if block.children and ("#" in block.content or "://" in block.content):
+            tags = {name for kind, name in inline.links_and_tags(block.content) if kind == "tag"}
+            block.children = list(_with_links(block.children, tags))
+
+
+def _with_links(tokens: list[Token], tags: set[str]) -> Iterator[Token]:
+    """`tags` are those that the index finds in the same text."""
+    in_link = False
+    for token in tokens:
+        if token.tag == "a" or (token.type == "html_inline" and re.match(r"(?i)</?a\b", token.content)):
+            in_link = token.type == "link_open" or token.content.lower().startswith("<a")
+        if in_link or token.type != "text":
+            yield token
+            continue
+        for position, part in enumerate(_ADDRESS_OR_TAG.split(token.content)):
+            if position % 2 and part[0] != "#":
+                yield from (Token("link_open", "a", 1, {"href": part}), _text(part), Token("link_close", "a", -1))
+            elif position % 2 and (name := next(inline.links_and_tags(part), ("", ""))[1]) in tags:
+                written = unicodedata.normalize("NFC", part[1:])
+                yield from (Token("tag", "", 0, content=written[: len(name)]), _text(written[len(name) :]))
+            else:
+                yield _text(part)
+
+
+def _text(content: str) -> Token:
+    return Token("text", "", 0, content=content)

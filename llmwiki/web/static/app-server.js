@@ -1,0 +1,30 @@
+// Requests to the server. Addresses are relative, because the page's own address holds the token.
+
+const STOPPED = "The server has stopped. Run `llmwiki serve` again, and open the address that it prints.";
+
+export function get(route, query = {}) {
+  return request(`${route}?${new URLSearchParams(query)}`);
+}
+
+export function post(route, body = {}) {
+  return request(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+}
+
+/** Returns `follow(promise, onResult, onError)`, which drops the outcome of any promise but the latest. */
+export function latestOnly() {
+  let latest;
+  return async (promise, onResult, onError) => {
+    latest = promise;
+    const [outcome] = await Promise.allSettled([promise]);
+    if (latest !== promise) return;
+    if (outcome.status === "fulfilled") onResult(outcome.value);
+    else onError(outcome.reason);
+  };
+}
+
+async function request(address, options) {
+  const response = await fetch(address, options).catch(() => Promise.reject(new Error(STOPPED)));
+  const body = await response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
+  if (body.error) throw new Error(body.error);
+  return body;
+}

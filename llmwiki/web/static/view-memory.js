@@ -1,0 +1,99 @@
+// The memory view: the switch, the state of the vault and what was injected, then the panels that change the vault.
+
+import { fillIfChanged, noteAddress, noteName, number, viewHeader, withCode } from "./app-parts.js";
+import { get, post } from "./app-server.js";
+import { counted, html } from "./dom.js";
+import { createClearing } from "./view-memory-clearing.js";
+import { createCuration } from "./view-memory-curation.js";
+import { createHistory } from "./view-memory-history.js";
+import { acting, hint, panel, time } from "./view-memory-parts.js";
+
+const SHOWN_SOURCES = 4;
+
+export function createMemoryView(status) {
+  const [title, meaning, failure] = [html("h2"), html("p"), html("div")];
+  const toggle = html("button.switch", { role: "switch", "aria-label": "Memory", onclick: acting(failure, flip) });
+  const facts = html("div");
+  const injections = html("div.memory-scroller");
+  const history = createHistory(changed);
+  const curation = createCuration(changed);
+  const clearing = createClearing(changed);
+  const overview = html("section.panel", {}, html("div.memory-switch", {}, html("div", {}, title, meaning), toggle), failure, facts);
+  const recent = panel("Recent injections", "What agents were given along with your prompts", injections);
+  const panels = html("div.memory", {}, overview, recent, curation.element, history.element, clearing.element);
+  const element = html("section.view", {}, viewHeader("Memory", "Steer what is kept and what is used"), html("div.view-body", {}, panels));
+
+  async function flip() {
+    showSwitch((await post("page/switch", { on: toggle.ariaChecked !== "true" })).enabled);
+  }
+
+  function showSwitch(enabled) {
+    toggle.ariaChecked = String(enabled);
+    title.textContent = `Memory is ${enabled ? "on" : "off"}`;
+    meaning.textContent = enabled
+      ? "Agents can recall from this vault, and capture their turns into it."
+      : "Nothing is recalled, captured or saved. Your notes stay as they are.";
+  }
+
+  function changed(message) {
+    status.notify(message);
+    return Promise.all([loadStatus(), history.refresh()]);
+  }
+
+  async function loadStatus() {
+    const stats = await get("page/status");
+    fillIfChanged(facts, stats, () => vaultFacts(stats));
+    history.setKept(stats.history);
+    clearing.setKept(stats.history);
+  }
+
+  /** An injection changes nothing in the vault, so no revision announces it. */
+  async function tick() {
+    const list = (await get("page/injections").catch(() => ({}))).injections;
+    const advice = "None yet. Connect an agent with `llmwiki install`, and each block that it is given is listed here.";
+    if (list) fillIfChanged(injections, list, () => (list.length ? html("ol.rows", {}, list.map(injection)) : hint(advice)));
+  }
+
+  function refresh(state) {
+    showSwitch(state.enabled);
+    return Promise.all([loadStatus(), history.refresh(), tick()]);
+  }
+
+  return { element, refresh, tick };
+}
+
+function vaultFacts(stats) {
+  const figure = (name, value) => html("div", {}, html("dt", {}, name), html("dd", {}, number(value ?? 0)));
+  const row = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd", {}, ...value));
+  const { vectors, skipped, excluded } = stats;
+  const tokens = stats.tokenizer === "estimate" ? "tokens are estimated" : "tokens are counted exactly";
+  const left = [excluded && `${number(excluded)} excluded or templates`, skipped && `${number(skipped)} skipped: \`llmwiki health\` says why`];
+  return [
+    html("dl.memory-figures", {}, figure("Notes", stats.notes), figure("Chronicles", stats.layers.chronicle), figure("Passages", stats.passages), figure("Links", stats.links)),
+    html(
+      "dl.memory-facts",
+      {},
+      row("Vault", html("code", {}, stats.vault)),
+      row("Index", stats.index ? html("code", {}, stats.index) : "In memory", html("span.muted", {}, ` · ${tokens}`)),
+      row("Embeddings", vectors ? `${number(vectors.embedded)} of ${counted(vectors.total, "text")}` : withCode("Off. They need the `semantic` extra, with `semantic.enabled` on.")),
+      left.some(Boolean) && row("Left out", withCode(left.filter(Boolean).join(" · "))),
+    ),
+  ];
+}
+
+function injection({ time: when, host, tokens, prompt, sources }) {
+  const source = (path) => html("a.chip", { href: noteAddress(path), title: path }, noteName(path));
+  const others = sources.length - SHOWN_SOURCES;
+  const again = { href: `#/recall?${new URLSearchParams({ prompt })}`, title: "Try this prompt in Recall" };
+  return html(
+    "li.memory-injection",
+    {},
+    html("div", {}, html("a.memory-prompt", again, prompt), html("span.memory-tokens", {}, counted(tokens, "token"))),
+    html(
+      "div",
+      {},
+      html("div.memory-sources", {}, sources.slice(0, SHOWN_SOURCES).map(source), others > 0 && html("span.muted", {}, `+${others}`)),
+      html("span.muted", {}, host && `${host} · `, time(when)),
+    ),
+  );
+}

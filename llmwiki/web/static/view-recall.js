@@ -1,0 +1,157 @@
+// The recall view: a prompt, the block that a model would get for it, and why each passage is there.
+
+import { ICONS, debounced, emptyState, fill, fillIfChanged, noteAddress, noteName } from "./app-parts.js";
+import { number, passageAddress, problem, viewHeader } from "./app-parts.js";
+import { get, latestOnly, post } from "./app-server.js";
+import { counted, html, icon } from "./dom.js";
+
+const SLIDER_TOKENS = 8000;
+const STRATEGIES = {
+  keyword: "Shares words with the prompt",
+  graph: "Is linked with a passage that matches",
+  temporal: "Falls in the time that the prompt names",
+  semantic: "Is close in meaning",
+};
+
+export function createRecallView() {
+  const soon = debounced(recall, 120);
+  const follow = latestOnly();
+  const placeholder = "Type a prompt, as you would to your agent…";
+  const prompt = html("textarea.recall-prompt", { "aria-label": "Prompt", rows: 2, placeholder, oninput: soon });
+  const slider = html("input", { type: "range", min: 0, step: 50, "aria-label": "Budget slider", oninput: onBudget });
+  const budget = html("input.input", { type: "number", min: 0, required: "", id: "budget", oninput: onBudget });
+  const strategies = html("div.recall-strategies", { role: "group", "aria-label": "Strategies", onchange: recall });
+  const project = html("select.input", { "aria-label": "Project to favour", onchange: recall });
+  const budgeting = html("div.recall-budget", {}, html("label", { for: "budget" }, "Budget"), slider, budget);
+  const form = html("div.panel.recall-form", {}, prompt, html("div.recall-controls", {}, strategies, project, budgeting));
+  const summary = html("p.visually-hidden", { role: "status" });
+  const results = html("div.recall-results");
+  const header = viewHeader("Recall", "See exactly what a model would be told, and why");
+  const element = html("section.view", {}, header, html("div.view-body.recall", {}, form, summary, results));
+  let defaults;
+  let enabled;
+
+  function open(query) {
+    if (query.has("prompt")) {
+      prompt.value = query.get("prompt");
+      history.replaceState(null, "", "#/recall"); // Coming back must not undo what is typed next.
+      dispatchEvent(new HashChangeEvent("hashchange"));
+      recall();
+    }
+    prompt.focus();
+  }
+
+  async function refresh(state) {
+    const fresh = await get("page/defaults");
+    if (!defaults) {
+      slider.max = Math.max(SLIDER_TOKENS, fresh.budget);
+      slider.value = budget.value = fresh.budget;
+    }
+    [defaults, enabled] = [fresh, state.enabled];
+    fillIfChanged(strategies, [fresh.strategies, fresh.semantic], () => Object.keys(fresh.strategies).map(toggle));
+    const chosen = project.value;
+    const option = (name) => new Option(name, name, false, name === chosen);
+    fillIfChanged(project, fresh.projects, () => [new Option("Any project", ""), fresh.projects.map(option)]);
+    project.hidden = !fresh.projects.length;
+    await recall();
+  }
+
+  function toggle(name) {
+    const isMissing = name === "semantic" && !defaults.semantic;
+    const box = html("input", { type: "checkbox", value: name });
+    Object.assign(box, { checked: defaults.strategies[name] && !isMissing, disabled: isMissing });
+    const title = isMissing ? "Needs the semantic extra, with semantic.enabled on" : STRATEGIES[name];
+    return html("label.recall-strategy", { "data-strategy": name, title }, box, name);
+  }
+
+  function onBudget({ target }) {
+    (target === slider ? budget : slider).value = target.value;
+    soon();
+  }
+
+  function recall() {
+    if (!defaults) return;
+    const chosen = [...strategies.querySelectorAll(":checked")].map((box) => box.value);
+    const request = { query: prompt.value, budget: budget.valueAsNumber, strategies: chosen };
+    const obstacle = whyNot(request);
+    const asked = obstacle ? Promise.resolve() : post("api/recall", { ...request, project: project.value || null });
+    return follow(asked, (context) => (obstacle ? showOnly(obstacle) : show(context, request.budget)), onError);
+  }
+
+  function whyNot({ query, strategies }) {
+    if (!enabled) {
+      const link = html("a.button", { href: "#/memory" }, "Go to Memory");
+      return emptyState(ICONS.memory, "Memory is off", "Nothing is recalled until you turn it on again.", link);
+    }
+    if (!budget.validity.valid) return problem("The budget must be a whole number of tokens, 0 or more.", "warning");
+    if (!strategies.length) return problem("Choose at least one strategy.", "warning");
+    return query.trim() ? undefined : invitation();
+  }
+
+  function invitation() {
+    const example = (title) => html("a.button", { href: `#/recall?${new URLSearchParams({ prompt: title })}` }, title);
+    const advice = "The block that would go with it appears here as you type. Trying a prompt stores nothing.";
+    return emptyState(ICONS.recall, "Try a prompt", advice, html("div.empty-actions", {}, defaults.examples.map(example)));
+  }
+
+  function onError(error) {
+    showOnly(problem(error.message));
+  }
+
+  function showOnly(content) {
+    summary.textContent = "";
+    fillIfChanged(results, content.textContent, () => content);
+  }
+
+  function show(context, allowed) {
+    if (!context.text) {
+      const advice = `No passage is relevant enough and fits in ${counted(allowed, "token")}, so the prompt would go alone.`;
+      showOnly(emptyState(ICONS.recall, "Nothing would be added", `${advice} Try other words, or a larger budget.`));
+      summary.textContent = "Nothing would be added.";
+      return;
+    }
+    summary.textContent = `${counted(context.hits.length, "passage")}, ${counted(context.tokens, "token")}.`;
+    fillIfChanged(results, [context, allowed], () => [block(context, allowed), reasons(context.hits)]);
+  }
+
+  return { element, open, refresh };
+}
+
+function block({ text, tokens }, allowed) {
+  const used = html("span.recall-tokens", {}, html("strong", {}, number(tokens)), ` of ${counted(allowed, "token")}`);
+  const values = { "aria-valuemin": 0, "aria-valuemax": allowed, "aria-valuenow": tokens };
+  const level = html("div", { style: { width: `${(100 * tokens) / allowed}%` } });
+  return html(
+    "section.panel.recall-block",
+    {},
+    html("header", {}, html("h2", {}, "What the model gets"), used),
+    html("div.recall-meter", { role: "meter", "aria-label": "Budget used", ...values }, level),
+    html("pre", { tabindex: 0, role: "group", "aria-label": "The recalled block" }, text.split(/(?<=\n)/).map(blockLine)),
+  );
+}
+
+function blockLine(line) {
+  if (/^<\/?llmwiki/.test(line)) return html("span.muted", {}, line);
+  return /^(##? |<note )/.test(line) ? html("b", {}, line) : line;
+}
+
+function reasons(hits) {
+  const notes = [...Map.groupBy(hits, (hit) => hit.path).values()];
+  const count = html("span.muted", {}, `${counted(hits.length, "passage")} from ${counted(notes.length, "note")}`);
+  const header = html("header", {}, html("h2", {}, "Why each passage is there"), count);
+  return html("section.panel.recall-reasons", {}, header, html("div.recall-notes", {}, notes.map(noteReasons)));
+}
+
+function noteReasons(hits) {
+  const [{ path, title }] = hits;
+  const heading = html("h3", {}, html("a", { href: noteAddress(path) }, title), html("span", {}, path));
+  return html("article.recall-note", {}, heading, html("ol", {}, hits.map(passageReasons)));
+}
+
+function passageReasons(hit) {
+  const rank = ([name, place]) =>
+    html("span.recall-rank", { "data-strategy": name, title: STRATEGIES[name] }, `${name} `, html("b", {}, `#${place}`));
+  const via = hit.via && html("a.recall-via", { href: noteAddress(hit.via) }, icon(ICONS.link), `via ${noteName(hit.via)}`);
+  const place = hit.heading && html("a.recall-place", { href: passageAddress(hit) }, hit.heading);
+  return html("li", {}, html("p", {}, hit.text), html("div.recall-why", {}, Object.entries(hit.ranks).map(rank), via, place));
+}
