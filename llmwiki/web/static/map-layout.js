@@ -5,8 +5,8 @@ import { byTime } from "./map-rows.js";
 
 const NARROW_BELOW = 700;
 // On a narrow map, a storyline's title stands above its ribbon instead of beside it.
-const WIDE = { narrow: false, head: 320, rowHeight: 60, lane: 36, tail: 150 };
-const NARROW = { narrow: true, head: 0, rowHeight: 92, lane: 68, tail: 40 };
+const WIDE = { narrow: false, head: 330, rowHeight: 60, lane: 38, tail: 150 };
+const NARROW = { narrow: true, head: 0, rowHeight: 96, lane: 72, tail: 40 };
 
 const TURN_WIDTH = 22;
 const ROW_CHANGE = 5;
@@ -17,7 +17,7 @@ const CHARACTER_WIDTH = 6.1;
 const CAPTION_WIDTH = { least: 90, most: 250 };
 const SWAY = 5;
 const SWAY_GAP = 130;
-const HUES = [262, 185, 330, 55, 225, 150, 295, 20];
+const HUES = [262, 185, 330, 38, 225, 150, 295, 5];
 
 export const FORK_RUN = 58;
 export const RUN_GAP = 70;
@@ -36,7 +36,7 @@ export function layOut(rows, mapWidth) {
   for (const mark of marks) mark.x *= stretch;
   for (const day of days) Object.assign(day, { left: day.left * stretch, right: day.right * stretch });
   for (const row of rows) {
-    row.hue = row.parent ? row.parent.hue + 24 : hueOf(row.storyline.id);
+    row.hue = hueOf(row.storyline.id);
     placeInLane(row, row.index * metrics.rowHeight + metrics.lane);
     if (!metrics.narrow) chooseCaptions(row, used * stretch + metrics.tail);
   }
@@ -67,7 +67,7 @@ function placeInTime(marks) {
     mark.x = left + mark.width / 2;
     rowEnds.set(mark.row, left + mark.width);
     x = left + ROW_CHANGE;
-    day.right = Math.max(day.right, left + TURN_WIDTH + DAY_MARGIN);
+    day.right = Math.max(day.right, left + mark.width + DAY_MARGIN);
   }
   return days;
 }
