@@ -266,9 +266,18 @@ def test_a_month_leaves_no_dead_link_in_the_example_vault(wiki, vault):
     assert wiki.health()["dead_links"] == []
 
 
-def test_the_questions_about_a_months_reversals_recall_the_current_answer_and_no_history(wiki):
+def test_the_questions_about_a_months_reversals_recall_the_current_answer_first(wiki):
     reversals = [fact for fact in curate_a_month(wiki) if fact.get("reverses")]
     assert len(reversals) == 3
     for fact in reversals:
         context = wiki.recall(fact["question"], now=datetime(2026, 4, 1))
-        assert fact["key"] in context.text and HISTORY not in {hit.path for hit in context.hits}
+        assert fact["key"] in context.hits[0].text and HISTORY not in {hit.path for hit in context.hits}
+
+
+def test_a_reversed_turn_falls_behind_unless_the_prompt_asks_about_its_day(wiki):
+    old, new = say(wiki, CELERY), say(wiki, RQ, day=7)
+    wiki.curate(apply=True)
+    now = MONDAY + timedelta(30)
+    assert [hit.path for hit in wiki.search("background jobs", 3, now)] == [PROJECT, new.path, old.path]
+    assert wiki.search("what did we decide on 2026-03-02?", now=now)[0].path == old.path
+    assert "[[chronicle" not in wiki.recall("background jobs", now=now).text

@@ -52,7 +52,7 @@ class Meanings:
                 return nearest
         return None
 
-    def generation(self) -> object:
+    def generation(self) -> tuple[str | None, int | None]:
         state = self._state()
         return state.get("stem"), state.get("count")
 
