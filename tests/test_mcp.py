@@ -18,6 +18,7 @@ CALLS = {
     "memory_search": {"query": "staging"},
     "memory_recall": {"query": "staging port"},
     "memory_read": {"path": "Staging"},
+    "memory_storylines": {},
     "memory_save": {"title": "Kiln", "content": "It fires on Fridays."},
     "memory_capture": {"user_message": "When does the kiln fire?", "assistant_message": "On Fridays at dawn."},
     "memory_curate": {},
@@ -63,7 +64,7 @@ def test_every_tool_over_stdio(vault, write, wiki, mode):
             assert required == {name: list(given) for name, given in CALLS.items()}
             assert all(len(tool.description) < 120 for tool in tools.values())
             assert [name for name, tool in tools.items() if tool.annotations.destructive_hint] == ["memory_forget"]
-            assert sum(tool.annotations.read_only_hint for tool in tools.values()) == 4
+            assert sum(tool.annotations.read_only_hint for tool in tools.values()) == 5
 
             for name in ("memory_search", "memory_recall", "memory_read"):
                 found = await text_of(client, name, **CALLS[name])
@@ -75,6 +76,7 @@ def test_every_tool_over_stdio(vault, write, wiki, mode):
             assert turn.id in captured and turn.session == "s1"
             assert f"(turn {turn.id})" in await text_of(client, "memory_search", query="dawn")
             assert "at dawn" in await text_of(client, "memory_read", path=turn.path, section=turn.id)
+            assert turn.id in await text_of(client, "memory_storylines", topic="kiln")
             assert "llmwiki rollback" in await text_of(client, "memory_forget", target=turn.id)
             assert wiki.turns() == []
             assert json.loads(await text_of(client, "memory_stats"))["notes"] == 2

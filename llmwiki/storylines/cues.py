@@ -32,7 +32,9 @@ REPLY = _cue(
 )
 POINTER = _cue("it|its|that|those|these|this|they|them|their|he|his|him|she|her|else|others?|ones|again", "这|那|它")
 ADDITION = _cue(r"(?:too|again|then|instead|as well)(?=\W*$)|you mentioned|you said")
-CHORE = _cue("commit|push|lint|undo|revert|retry|try|(?:re-?)?run (?:the |all )*tests?", "先?提交|跑一下|撤销")
+CHORE = _cue(
+    "commit(?:ted)?|push(?:ed)?|lint|undo|revert|retry|try|(?:re-?)?run (?:the |all )*tests?", "先?提交|跑一下|撤销"
+)
 PASTED_ERROR = _cue(r"\w+(?:error|exception)(?=:)|traceback")
 CHANGE_OF_SUBJECT = _cue(
     """next up|moving on|new (?:topic|task|question|subject)|unrelated|something (?:else|different)|switching to
@@ -72,6 +74,7 @@ WORK_REPORT = _cue(
     |(?:it|they) now|now (?:returns?|shows?|uses?|runs?|has|have)""",
     "已改|已把|已提交|已添加|加了|加好|写完|改好|新建了",
 )
+DEED = _cue(r"[a-z]{3,}ed(?= (?:the|it|them|both|all|an?|as|to|\d+)\b)")  # An answer that opens like a commit message.
 STUDY = _cue(
     """compare|comparison|versus|vs|research|investigate|look (?:at|into)|trade-?offs?|pros and cons|options|evaluate
     |alternatives?|difference between|explain|benchmark|profile|stud(?:y|ies)|suggest|thoughts""",

@@ -12,7 +12,7 @@ _TITLE_CANDIDATES = 3  # The title settles after so many turns.
 _FRAME = re.compile(
     r"""(?:what(?:\ is|\ are|\ was|\ were|['’]?s)(?=\ the\ .*\ (?:of|behind|between|for)\ )|tell\ me(?:\ more)?\ about
     |(?:have|take)\ a\ look\ at|know(?:\ more)?\ about|talk\ about|explain|show\ me|i\ (?:just\ )?heard(?:\ that)?
-    |i\ (?:always\ )?(?:forget|wonder)|getting\ to)\ (?:the\ )?""",
+    |i\ (?:always\ )?(?:forget|wonder)|getting\ to|remind\ me\ to(?:\ look\ at)?)\ (?:the\ )?""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -44,9 +44,16 @@ def _description(nodes: Sequence[Node], named_by: Node) -> str:
     parts = [", ".join(_counted(count, kind) for kind, count in counts)]
     if decision is not named_by:
         parts.append(f"Decided: {decision.label}")
-    if nodes[-1] not in (named_by, decision):
-        parts.append(f"Latest: {nodes[-1].label}")
+    latest = next((node for node in reversed(nodes) if node in (named_by, decision) or _is_news(node)), named_by)
+    if latest not in (named_by, decision):
+        parts.append(f"Latest: {latest.label}")
     return " ".join(part if part[-1] in "?？…" else f"{part}." for part in parts)
+
+
+def _is_news(node: Node) -> bool:
+    """Committing and running the tests are the end of all work, and say nothing about this work."""
+    is_chore = cues.CHORE.search(cues.folded(node.label[:16]))
+    return node.outcome == "blocked" or (substance(node.label) >= 2 and not is_chore)
 
 
 def _counted(count: int, kind: str) -> str:

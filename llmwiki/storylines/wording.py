@@ -11,15 +11,16 @@ from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import sentences, shortened
 from llmwiki.text.terms import is_unspaced
 
-LABEL_CHARS = 60
+LABEL_CHARS = 72
 _CUE_CHARS = 400  # People say what they want, and agents what they did, at the start.
 _CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
 _MARKUP = re.compile(r"`+|\*\*|^[ \t]*(?:[#>*-]+|\d+\.)[ \t]+", re.MULTILINE)
 # Chat is often typed without capitals, which the usual sentence rule needs.
 _LOWER_CASE_END = re.compile(r"(?<=\w{2}[.!?])(?<!\bvs\.)(?<!\betc\.)\s+|(?<=\?\?)\s+")
+_LOWER_CASE_I = re.compile(r"(?<!\S)i(?=['’](?:m|d|ve|ll)\b| (?:am|have|had|need|want|like|think|wrote|was)\b)")
 _CLAUSE_END = re.compile(r"[,;:] | [-–—] | (?:but|because|so|and) |[，；：]")
 _PREAMBLE = re.compile(
-    r"""(?:(?:ok(?:ay)?|k|so|and|but|also|oh|ah+|hm+|ugh|yes|yeah|yep|no(?=,)|well|now|wow|hey|hi|btw|please|pls|just
+    r"""(?:(?:ok(?:ay)?|k|so|and|but|also|oh|ah+|hm+|ugh|yes|yeah|yep|no(?=,)|well|now|wow|hey|hi|noted(?=[,:])|hypothetically|btw|please|pls|just
     |actually|finally|quick\ one|next\ up(?:\ is)?|by\ the\ way|(?:can|could|would)\ you|let'?s|help\ me
     |i(?:'d|\ would)\ like\ (?:you\ )?to|i\ (?:want|need)\ (?:you\ )?to)[,:!]?\s+
     |(?:好的?|行|嗯|对了|记一下)，|请|帮我)+""",
@@ -42,7 +43,7 @@ def type_of(turn: Turn) -> str:
 
 def substance(text: str) -> int:
     """Roughly how many words of a text name its subject."""
-    return sum((len(word) + 1) // 2 if is_unspaced(word) else 1 for word in topic_words(text))
+    return sum((len(word) + 1) // 2 if is_unspaced(word) else 1 + ("_" in word) for word in topic_words(text))
 
 
 def _openings(turn: Turn) -> list[str]:
@@ -50,7 +51,9 @@ def _openings(turn: Turn) -> list[str]:
 
 
 def _type(prompt: str, answer: str) -> str:
-    worked, asked = cues.WORK_REPORT.search(answer), cues.ASKING.search(prompt)
+    asked = cues.ASKING.search(prompt)
+    # Deep in the answer to a question, "built" and "opened" tell a story.
+    worked = cues.WORK_REPORT.search(answer[:120] if asked else answer) or (not asked and cues.DEED.match(answer))
     if (decided := cues.DECISION.search(prompt)) and not cues.UNDECIDED.search(prompt):
         is_quoted = prompt.count('"', 0, decided.start()) % 2
         if not is_quoted and not re.match(r"[^.!。，]*[?？]", prompt[decided.end() :]):
@@ -85,12 +88,14 @@ def _label(turn: Turn, kind: str, scrub: Callable[[str], str]) -> str:
     if kind == "decision":
         asked.sort(key=lambda statement: not cues.DECISION.search(cues.folded(statement)))
     chosen = next((statement for statement in asked if substance(statement) >= 2), None)
+    if kind == "decision" and asked and substance(asked[0]) and not cues.POINTER.search(cues.folded(asked[0])):
+        chosen = asked[0]
     if chosen is None and kind in ("question", "research"):
         chosen = next(filter(substance, asked), None)
     if chosen is None:
         answered = _statements(scrub(turn.assistant))
         chosen = next((said for said in answered if substance(said) >= 2), None) or next(iter(asked + answered), "")
-    return capitalised(_fitted(chosen)) or kind.capitalize()
+    return capitalised(_LOWER_CASE_I.sub("I", _fitted(chosen))) or kind.capitalize()
 
 
 def _statements(text: str) -> list[str]:
