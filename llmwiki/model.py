@@ -16,6 +16,10 @@ def note_of(passage_id: int) -> int:
     return passage_id >> POSITION_BITS
 
 
+def position_of(passage_id: int) -> int:
+    return passage_id & ((1 << POSITION_BITS) - 1)
+
+
 def id_range(note_id: int) -> tuple[int, int]:
     """The lowest and highest id that a note's passages can have."""
     return note_id << POSITION_BITS, ((note_id + 1) << POSITION_BITS) - 1

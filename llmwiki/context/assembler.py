@@ -1,6 +1,5 @@
 """Pack ranked passages into a block that is never over its budget."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,7 +26,7 @@ class Packing(NamedTuple):
 
 def fingerprint(text: str) -> int:
     """The same for a text wherever it is stored: in a chronicle, a raw round or a note."""
-    words = re.sub(r"\A(?:User|Assistant):", "", text).casefold().split()
+    words = text.removeprefix("User:").removeprefix("Assistant:").casefold().split()
     return crc32(" ".join(words).encode())
 
 
@@ -38,6 +37,8 @@ def assemble(hits: Sequence[Hit], packing: Packing, count: Callable[[str], int])
     # The opening of the best passage is worth more than weaker passages that happen to be short.
     if offered and not any(hit is offered[0] for hit in context.hits):
         context = _cut_to_fit(offered[0], packing, count) or context
+    if not packing.seen:
+        return context
     # What the model already has leaves a gap. Filling it would send ever weaker passages with each prompt.
     unseen = [hit for hit in context.hits if fingerprint(hit.text) not in packing.seen]
     return context if len(unseen) == len(context.hits) else _fitted(*_packed(unseen, packing.budget), packing, count)

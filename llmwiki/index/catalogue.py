@@ -45,6 +45,7 @@ SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.pr
        p.tokens, n.source_tokens, p.heading_tokens
 FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
 """
+_PAGE_CACHE_KIB = 64_000  # Ids are hashes, so rows lie all over the file.
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -53,6 +54,7 @@ class Catalogue:
         # The index serialises its callers, which may be on any thread.
         self.db = sqlite3.connect(location, timeout=30, check_same_thread=False, isolation_level=None)
         self.db.execute("PRAGMA synchronous = NORMAL")
+        self.db.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
         self.meta: dict[str, Any] = {}
 
     def read_meta(self) -> None:

@@ -12,6 +12,7 @@ from llmwiki.errors import DamagedIndexError
 from llmwiki.index.engine import Clause
 
 _WRITER_HEAP = 48_000_000
+_FEW_IDS = 128  # A set query takes as long to build as a query for each of this many.
 
 
 @contextmanager
@@ -96,11 +97,16 @@ class TantivyEngine:
         with _translated():
             query = Query.boolean_query([(Occur.Should, self._clause(field, clause)) for clause in clauses])
             if within is not None:
-                allowed = Query.const_score_query(Query.term_set_query(self._schema, key, list(within)), 0.0)
+                allowed = Query.const_score_query(self._any_of(key, within), 0.0)
                 query = Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
             hits = self._searcher.search(query, min(limit, self._searcher.num_docs) or 1, count=False).hits
             keys = cast("list[int]", self._searcher.fast_field_values(key, [address for _, address in hits]))
         return {identity: score for identity, (score, _) in zip(keys, hits, strict=True)}
+
+    def _any_of(self, key: str, values: Collection[int]) -> Query:
+        if len(values) > _FEW_IDS:
+            return Query.term_set_query(self._schema, key, list(values))
+        return Query.boolean_query([(Occur.Should, Query.term_query(self._schema, key, value)) for value in values])
 
     def _clause(self, field: str, clause: Clause) -> Query:
         if len(clause.terms) == 1:

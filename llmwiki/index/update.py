@@ -25,7 +25,6 @@ from llmwiki.vault.scan import Listing, file_size, modified
 
 # A file this fresh could change again without its stamp changing, on a file system with a coarse clock.
 _SETTLING_SECONDS = 2.5
-_PAGE_CACHE_KIB = 64_000  # Ids are hashes, so rows land all over the file.
 _MOST_WARNINGS = 5
 _NOTE_ID_BITS = 63 - POSITION_BITS
 
@@ -48,7 +47,6 @@ class Update:
         # The engine commits first. If we die before the catalogue does, this list tells the next update
         # which notes to distrust.
         self._catalogue.write_meta(pending=sorted({*meta["pending"], *changed, *removed}))
-        self._db.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
         self._db.execute("PRAGMA secure_delete = FAST")  # What is forgotten should not linger in free space.
         self._db.execute("BEGIN IMMEDIATE")
         notes = [path for path in changed if listing.stamps[path]]

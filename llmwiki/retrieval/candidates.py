@@ -48,12 +48,13 @@ class Candidates:
 
     def allowed(self, ids: Iterable[int]) -> list[int]:
         """Those of the ids that exist and may be returned, loaded."""
-        wanted = [key for key in ids if note_of(key) not in self._retired and (self.scope is None or key in self.scope)]
-        missing = {key for key in wanted if key not in self._passages}
-        self._passages |= dict.fromkeys(missing)
-        for passage in self.index.catalogue.passages(missing):
-            if passage.turn_id not in self._leanings.known and passage.path not in self._leanings.known:
-                self._passages[passage.id] = passage
+        wanted = list(ids) if self.scope is None else [key for key in ids if key in self.scope]
+        if missing := {key for key in wanted if key not in self._passages}:
+            self._passages |= dict.fromkeys(missing)
+            known, retired = self._leanings.known, self._retired
+            for passage in self.index.catalogue.passages(missing):
+                if passage.turn_id not in known and passage.path not in known and note_of(passage.id) not in retired:
+                    self._passages[passage.id] = passage
         return [key for key in wanted if self._passages[key]]
 
     def matching(self, query: Query, within: Collection[int] | None = None) -> dict[int, float]:

@@ -22,11 +22,11 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
     best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]
     if not topical or not best:
         return False
-    met, shares = meetings(topical, best, candidates)
     # The model may not have seen the best match yet, and knows nothing of a name that the user made up.
     if nearest < weights.UNRELATED and similarities.of(best[:1]):
-        return max(shares.values(), default=0) >= weights.DECISIVE_SHARE
+        return max(meetings(topical, best, candidates)[1].values(), default=0) >= weights.DECISIVE_SHARE
     if any(word.is_name for word in topical) or max(query.mentioned.values(), default=0) >= weights.NAMED_SHARE:
         return True
+    met, shares = meetings(topical, best, candidates)
     needed = 2 if len(topical) <= weights.LONG_PROMPT_WORDS else 3
     return any(count >= needed or shares[key] >= weights.LONE_WORD_SHARE for key, count in met.items())

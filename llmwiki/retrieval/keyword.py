@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from llmwiki.index.engine import Clause
-from llmwiki.model import Passage, id_range, note_of
+from llmwiki.model import Passage, note_of, position_of
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking
 from llmwiki.retrieval.query import Query, Word
@@ -25,10 +25,11 @@ def rank(query: Query, candidates: Candidates, within: Collection[int] | None = 
 
     notes = candidates.index.engine.notes(query.terms, len(scores), {note_of(key) for key in scores})
     best_note = max(notes.values(), default=1)
-    for key in scores:
-        scores[key] += weights.WHOLE_NOTE * notes.get(note_of(key), 0) / best_note
-        scores[key] += weights.NAMED_NOTE * query.mentioned.get(note_of(key), 0) ** 0.5
-        scores[key] *= candidates.prior(key) * fit(query, candidates[key])
+    bonuses = {note: weights.WHOLE_NOTE * score / best_note for note, score in notes.items()}
+    for note, share in query.mentioned.items():
+        bonuses[note] = bonuses.get(note, 0) + weights.NAMED_NOTE * share**0.5
+    for key, score in scores.items():
+        scores[key] = (score + bonuses.get(note_of(key), 0)) * candidates.prior(key) * fit(query, candidates[key])
     return Ranking(scores)
 
 
@@ -53,27 +54,23 @@ def meetings(words: list[Word], passages: list[int], candidates: Candidates) -> 
 
 
 def with_neighbours(own: dict[int, float], candidates: Candidates, strength: float = 1) -> dict[int, float]:
-    shares = [
-        (source, source + distance, strength * share * score)
-        for source, score in own.items()
-        for distance, share in _neighbour_shares(candidates[source].layer).items()
-        if source + distance > (properties := id_range(note_of(source))[0]) and source != properties
-    ]
+    shares = []
+    for key, score in own.items():
+        source, position = candidates[key], position_of(key)
+        distances = weights.TURN_NEIGHBOURS if source.layer == "chronicle" else weights.NOTE_NEIGHBOURS
+        for distance, share in distances.items():
+            if position and position + distance > 0:  # Position 0 holds the note's properties.
+                shares.append((source, key + distance, strength * share * score))
     existing = set(candidates.allowed({neighbour for _, neighbour, _ in shares}))
     scores = defaultdict(float, own)
     for source, neighbour, share in shares:
-        if neighbour in existing and _is_continuous(candidates, source, neighbour):
+        if neighbour in existing and _is_continuous(source, candidates[neighbour]):
             scores[neighbour] += share
     return dict(scores)
 
 
-def _neighbour_shares(layer: str) -> dict[int, float]:
-    return weights.TURN_NEIGHBOURS if layer == "chronicle" else weights.NOTE_NEIGHBOURS
-
-
-def _is_continuous(candidates: Candidates, source: int, neighbour: int) -> bool:
+def _is_continuous(first: Passage, second: Passage) -> bool:
     """A conversation runs on across its turns, but a note's heading, or its next fact, starts a new subject."""
-    first, second = candidates[source], candidates[neighbour]
     if first.layer == "chronicle" and first.turn_id and second.turn_id:
         return first.project == second.project
     return (first.heading, first.turn_id) == (second.heading, second.turn_id)
