@@ -80,9 +80,9 @@ def _as_callout(opening: Token, match: re.Match[str]) -> list[Token]:
     opening.tag, title_tag = ("details", "summary") if match["fold"] else ("div", "div")
     opening.attrs = {"data-callout": kind, **({"open": ""} if match["fold"] == "+" else {})}
     return [
-        Token("callout_title_open", title_tag, 1, attrs={"class": "callout-title"}, level=opening.level + 1),
+        Token("callout_title_open", title_tag, 1, attrs={"class": "callout-title"}),
         Token("inline", "", 0, content=match["title"].strip() or kind.capitalize(), children=[]),
-        Token("callout_title_close", title_tag, -1),
+        Token("callout_title_close", title_tag, -1, block=True),
     ]
 
 
@@ -99,7 +99,7 @@ def _places(state: StateCore) -> None:
             last_closed = openings.pop()
         elif token.type != "inline":
             last_closed = token
-        else:
+        elif openings:  # A property's value stands in no block.
             # The paragraph of a tight list's item is not written out.
             block = next(opening for opening in reversed(openings) if not opening.hidden)
             if match := _BLOCK_ID.search(token.content):

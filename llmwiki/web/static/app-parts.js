@@ -18,6 +18,8 @@ export const ICONS = {
   link: "M3.5 2.5v5a2 2 0 0 0 2 2H13M10 6.5l3 3l-3 3",
 };
 
+const drawnFrom = new WeakMap();
+
 export const number = (value) => value.toLocaleString("en");
 export const noteName = (path) => path.split("/").at(-1).replace(/\.(md|canvas)$/i, "");
 
@@ -29,10 +31,9 @@ export function fill(element, ...children) {
 /** Drawing the same again would cost someone their focus, selection and open folds. */
 export function fillIfChanged(element, data, build) {
   const drawn = JSON.stringify(data);
-  if (element.drawn === drawn) return false;
-  element.drawn = drawn;
+  if (drawnFrom.get(element) === drawn) return;
+  drawnFrom.set(element, drawn);
   fill(element, build());
-  return true;
 }
 
 /** The address of a note, at a `heading` or `^block` if one is given. */

@@ -83,7 +83,7 @@ function vaultFacts(stats) {
 
 function injection({ time: when, host, tokens, prompt, sources }) {
   const source = (path) => html("a.chip", { href: noteAddress(path), title: path }, noteName(path));
-  const others = sources.length - SHOWN_SOURCES;
+  const rest = sources.slice(SHOWN_SOURCES);
   const again = { href: `#/recall?${new URLSearchParams({ prompt })}`, title: "Try this prompt in Recall" };
   return html(
     "li.memory-injection",
@@ -92,7 +92,7 @@ function injection({ time: when, host, tokens, prompt, sources }) {
     html(
       "div",
       {},
-      html("div.memory-sources", {}, sources.slice(0, SHOWN_SOURCES).map(source), others > 0 && html("span.muted", {}, `+${others}`)),
+      html("div.memory-sources", {}, sources.slice(0, SHOWN_SOURCES).map(source), rest.length > 0 && html("span.muted", { title: rest.map(noteName).join("\n") }, `+${rest.length}`)),
       html("span.muted", {}, host && `${host} · `, time(when)),
     ),
   );

@@ -4,7 +4,7 @@ import { ICONS, debounced, fill, fillIfChanged, noteAddress, number, passageAddr
 import { get, latestOnly } from "./app-server.js";
 import { html, icon } from "./dom.js";
 
-export function createList() {
+export function createList(onLeave) {
   const follow = latestOnly();
   const label = "Find a note";
   const query = html("input.input", { type: "search", "aria-label": label, placeholder: label, oninput: debounced(search, 120) });
@@ -72,7 +72,7 @@ export function createList() {
     selected = path;
     mark();
     if (!path) return;
-    if (!tree.drawn) await loadFolder("", tree).catch(() => {}); // The next refresh reports a failure.
+    if (!tree.hasChildNodes()) await loadFolder("", tree).catch(() => {}); // The next refresh reports a failure.
     for (const slash of path.matchAll("/")) {
       const folder = folders.get(path.slice(0, slash.index));
       if (!folder || folder.details.open) continue;
@@ -84,6 +84,8 @@ export function createList() {
 
   function onKey(event) {
     if (event.key === "Enter" && event.target === query) return found.querySelector("a")?.click();
+    // A folder may hold thousands of notes, which must not stand between the one that is open and its text.
+    if (event.key === "Tab" && !event.shiftKey && event.target.ariaCurrent && onLeave()) return event.preventDefault();
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step) return;
     event.preventDefault();
@@ -96,12 +98,17 @@ export function createList() {
     search();
   }
 
+  function focus() {
+    query.focus();
+    query.select();
+  }
+
   function refresh() {
     const open = [...folders.values()].filter(({ details }) => details.open && details.isConnected);
     return Promise.all([loadFolder("", tree), search(), ...open.map((folder) => folder.load())]);
   }
 
-  return { element, find, select, refresh };
+  return { element, focus, find, select, refresh };
 }
 
 function hint(text) {

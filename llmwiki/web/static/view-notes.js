@@ -7,36 +7,36 @@ import { createList } from "./view-notes-list.js";
 
 export function createNotesView() {
   const follow = latestOnly();
-  const list = createList();
+  const list = createList(enterNote);
   const reader = html("div.notes-reader", { tabindex: -1, onclick: onClick });
-  const element = html("section.view.notes", {}, list.element, reader);
+  const element = html("section.view.notes", { onkeydown: onKey }, list.element, reader);
   let path;
-  let shown;
+  let afterLoading;
 
-  async function open(query) {
+  function open(query) {
     if (query.has("find")) list.find(query.get("find"));
     element.toggleAttribute("data-reading", query.has("path"));
     path = query.get("path") ?? (query.has("find") ? path : undefined);
     const cameFromList = list.element.contains(document.activeElement) && list.element.checkVisibility();
-    await load(() => {
+    afterLoading = () => {
       if (!query.has("path")) return;
       goTo(query.get("at"));
-      if (!cameFromList) reader.focus({ preventScroll: true });
-    });
+      if (!cameFromList) enterNote();
+    };
+    load();
   }
 
-  function load(then) {
-    // A refresh that overtakes the opening of a note takes over what was to follow it.
-    load.then = then ?? load.then;
-    const done = () => (load.then?.(), (load.then = undefined));
-    return follow(path ? get("page/note", { path }) : Promise.resolve(), (note) => (show(note), done()), showMissing);
+  function load() {
+    return follow(path ? get("page/note", { path }) : Promise.resolve(), show, showMissing);
   }
 
   function show(note) {
-    shown = note;
     fillIfChanged(reader, note ?? null, () => (note ? page(note) : nothingOpen()));
     list.select(note?.path);
     if (note && !element.hidden) document.title = `${note.title} · llmwiki`;
+    // Not a part of `open`, because a refresh may overtake its request.
+    afterLoading?.();
+    afterLoading = undefined;
   }
 
   function showMissing({ message }) {
@@ -52,12 +52,23 @@ export function createNotesView() {
     if (!target) return;
     for (let fold = target.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
     target.classList.add("is-target");
-    target.scrollIntoView();
+    if (target.getBoundingClientRect().top > innerHeight / 2) target.scrollIntoView();
+  }
+
+  function enterNote() {
+    reader.focus({ preventScroll: true });
+    return document.activeElement === reader;
+  }
+
+  function onKey(event) {
+    if (event.key !== "/" || event.target.matches("input")) return;
+    event.preventDefault();
+    list.focus();
   }
 
   /** A link to where the page already is changes no hash, and would do nothing. */
   function onClick({ target }) {
-    if (shown && target.closest("a")?.href === location.href) open(new URLSearchParams(location.hash.split("?")[1]));
+    if (target.closest("a")?.href === location.href) open(new URLSearchParams(location.hash.split("?")[1]));
   }
 
   return { element, open, refresh: () => Promise.all([list.refresh(), load()]) };

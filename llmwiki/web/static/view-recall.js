@@ -1,6 +1,6 @@
 // The recall view: a prompt, the block that a model would get for it, and why each passage is there.
 
-import { ICONS, debounced, emptyState, fill, fillIfChanged, noteAddress, noteName } from "./app-parts.js";
+import { ICONS, debounced, emptyState, fillIfChanged, noteAddress, noteName } from "./app-parts.js";
 import { number, passageAddress, problem, viewHeader } from "./app-parts.js";
 import { get, latestOnly, post } from "./app-server.js";
 import { counted, html, icon } from "./dom.js";
@@ -34,8 +34,7 @@ export function createRecallView() {
   function open(query) {
     if (query.has("prompt")) {
       prompt.value = query.get("prompt");
-      history.replaceState(null, "", "#/recall"); // Coming back must not undo what is typed next.
-      dispatchEvent(new HashChangeEvent("hashchange"));
+      location.replace("#/recall"); // Coming back must not undo what is typed next.
       recall();
     }
     prompt.focus();
@@ -132,7 +131,7 @@ function block({ text, tokens }, allowed) {
 
 function blockLine(line) {
   if (/^<\/?llmwiki/.test(line)) return html("span.muted", {}, line);
-  return /^(##? |<note )/.test(line) ? html("b", {}, line) : line;
+  return /^(## |<note )/.test(line) ? html("b", {}, line) : line;
 }
 
 function reasons(hits) {
