@@ -190,7 +190,7 @@ def test_a_hostile_note_runs_and_loads_nothing(write, visit, page, server):
     visit("notes?path=Bad.md")
     expect(page.locator(".note img")).to_have_js_property("naturalWidth", 1)
     expect(page.locator(".note-properties")).to_have_text("<i>k<img src=y>")
-    expect(link(page, "remote far")).to_have_attribute("target", "_blank")
+    expect(page.locator(".prose a.external")).to_have_attribute("target", "_blank")
     assert page.evaluate("window.hit") is None
     assert all(url.startswith(server.address) for url in requested)
 

@@ -92,7 +92,8 @@ class _Notes(_Views):
         """What lies directly in a folder. Each folder comes with the number of notes under it."""
         prefix = f"{path}/" if path else ""
         rows = self._rows("SELECT path FROM notes WHERE substr(path, 1, length(?1)) = ?1", prefix)
-        below = sorted((found.removeprefix(prefix) for (found,) in rows), key=folded)
+        below = [found.removeprefix(prefix) for (found,) in rows]
+        below.sort(key=lambda name: folded(name).removesuffix(".md").split("/"))
         folders = Counter(name.partition("/")[0] for name in below if "/" in name)
         return {
             "folders": [{"path": prefix + name, "name": name, "notes": count} for name, count in folders.items()],

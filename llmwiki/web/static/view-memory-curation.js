@@ -26,7 +26,8 @@ export function createCuration(onChange) {
     if (!preview.turns && !preview.proposals.length) return fill(body, hint("Nothing to curate: every turn has been read."));
     const counts = `${counted(preview.proposals.length, "proposal")} from ${counted(preview.turns, "new turn")}`;
     const summary = preview.pending ? `${counts}, with ${preview.pending} more turns to follow` : counts;
-    const choosing = [html("label.memory-step.memory-all", {}, all, summary), list, html("h3.memory-step", {}, "What would be written"), diff];
+    const outcome = [html("h3.memory-step", {}, "What would be written"), diff];
+    const choosing = [html("label.memory-step.memory-all", {}, all, summary), list, outcome];
     const caution = html("p.muted", {}, "Applying marks these turns as read, so what you leave out is not proposed again.");
     const cancel = html("button.button", { onclick: close }, "Cancel");
     fill(body, preview.proposals.length ? choosing : hint(`${summary}.`), html("footer", {}, caution, cancel, apply));

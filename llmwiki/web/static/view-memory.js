@@ -13,7 +13,7 @@ const SHOWN_SOURCES = 4;
 export function createMemoryView(status) {
   const [title, meaning, failure] = [html("h2"), html("p"), html("div")];
   const toggle = html("button.switch", { role: "switch", "aria-label": "Memory", onclick: acting(failure, flip) });
-  const facts = html("div");
+  const facts = html("div", {}, hint("Reading the vault…"));
   const injections = html("div.memory-scroller");
   const history = createHistory(changed);
   const curation = createCuration(changed);
@@ -62,38 +62,35 @@ export function createMemoryView(status) {
   return { element, refresh, tick };
 }
 
-function vaultFacts(stats) {
-  const figure = (name, value) => html("div", {}, html("dt", {}, name), html("dd", {}, number(value ?? 0)));
-  const row = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd", {}, ...value));
-  const { vectors, skipped, excluded } = stats;
-  const tokens = stats.tokenizer === "estimate" ? "tokens are estimated" : "tokens are counted exactly";
-  const left = [excluded && `${number(excluded)} excluded or templates`, skipped && `${number(skipped)} skipped: \`llmwiki health\` says why`];
+function vaultFacts({ notes, layers, passages, links, vault, index, tokenizer, vectors, skipped, excluded }) {
+  const entry = ([name, value]) => value && html("div", {}, html("dt", {}, name), html("dd", {}, value));
+  const figures = { Notes: notes, Chronicles: layers.chronicle ?? 0, Passages: passages, Links: links };
+  const counting = tokenizer === "estimate" ? "tokens are estimated" : "tokens are counted exactly";
+  const facts = {
+    Vault: html("code", {}, vault),
+    Index: [index ? html("code", {}, index) : "In memory", html("span.muted", {}, ` · ${counting}`)],
+    Embeddings: vectors
+      ? `${number(vectors.embedded)} of ${counted(vectors.total, "text")}`
+      : withCode("Off. They need the `semantic` extra, with `semantic.enabled` on."),
+    Excluded: excluded > 0 && `${counted(excluded, "note")}, with templates`,
+    Skipped: skipped > 0 && withCode(`${counted(skipped, "file")}. \`llmwiki health\` says why.`),
+  };
   return [
-    html("dl.memory-figures", {}, figure("Notes", stats.notes), figure("Chronicles", stats.layers.chronicle), figure("Passages", stats.passages), figure("Links", stats.links)),
-    html(
-      "dl.memory-facts",
-      {},
-      row("Vault", html("code", {}, stats.vault)),
-      row("Index", stats.index ? html("code", {}, stats.index) : "In memory", html("span.muted", {}, ` · ${tokens}`)),
-      row("Embeddings", vectors ? `${number(vectors.embedded)} of ${counted(vectors.total, "text")}` : withCode("Off. They need the `semantic` extra, with `semantic.enabled` on.")),
-      left.some(Boolean) && row("Left out", withCode(left.filter(Boolean).join(" · "))),
-    ),
+    html("dl.memory-figures", {}, Object.entries(figures).map(([name, count]) => entry([name, number(count)]))),
+    html("dl.memory-facts", {}, Object.entries(facts).map(entry)),
   ];
 }
 
 function injection({ time: when, host, tokens, prompt, sources }) {
   const source = (path) => html("a.chip", { href: noteAddress(path), title: path }, noteName(path));
-  const rest = sources.slice(SHOWN_SOURCES);
+  const rest = sources.slice(SHOWN_SOURCES).map(noteName);
+  const more = rest.length > 0 && html("span.muted", { title: rest.join("\n") }, `+${rest.length}`);
+  const chips = html("div.memory-sources", {}, sources.slice(0, SHOWN_SOURCES).map(source), more);
   const again = { href: `#/recall?${new URLSearchParams({ prompt })}`, title: "Try this prompt in Recall" };
   return html(
     "li.memory-injection",
     {},
-    html("div", {}, html("a.memory-prompt", again, prompt), html("span.memory-tokens", {}, counted(tokens, "token"))),
-    html(
-      "div",
-      {},
-      html("div.memory-sources", {}, sources.slice(0, SHOWN_SOURCES).map(source), rest.length > 0 && html("span.muted", { title: rest.map(noteName).join("\n") }, `+${rest.length}`)),
-      html("span.muted", {}, host && `${host} · `, time(when)),
-    ),
+    html("div", {}, html("a.memory-prompt", again, prompt), html("span", {}, counted(tokens, "token"))),
+    html("div", {}, chips, html("span.muted", {}, host && `${host} · `, time(when))),
   );
 }

@@ -43,7 +43,8 @@ export function createList(onLeave) {
 
   function foundEntry(note) {
     const details = [html("small", {}, note.folder), note.text && html("p", {}, note.text)];
-    return html("li", {}, html("a.notes-found", { href: passageAddress(note), "data-path": note.path }, html("b", {}, note.title), details));
+    const address = { href: passageAddress(note), "data-path": note.path };
+    return html("li", {}, html("a.notes-found", address, html("b", {}, note.title), details));
   }
 
   function search() {
