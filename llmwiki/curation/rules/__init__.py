@@ -9,7 +9,8 @@ from datetime import datetime, time
 
 from llmwiki.curation.facts import Fact, FactKind
 from llmwiki.curation.rules import cues
-from llmwiki.curation.rules.choices import choice_in, subject_of
+from llmwiki.curation.rules.choices import choice_in, left_behind, subject_of
+from llmwiki.curation.rules.evidence import Reply
 from llmwiki.curation.rules.fixes import fix_in
 from llmwiki.curation.rules.prompts import approved, stated
 from llmwiki.curation.rules.prose import own_sentences
@@ -22,7 +23,6 @@ from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
 __all__ = ["facts_in", "facts_in_chronicle", "overturned"]
 
 _ENTRY_KINDS: dict[str, FactKind] = {"decision": "decision", "preference": "preference", "finding": "fact"}
-_CONFIRMATION_CHARS = 600
 
 
 def facts_in(turn: Turn) -> list[Fact]:
@@ -47,11 +47,13 @@ def _statements(turn: Turn) -> Iterator[tuple[FactKind, str]]:
     prompt, answer = own_sentences(turn.user), own_sentences(turn.assistant)
     if any(cues.TAKEN_BACK.search(sentence.plain) for sentence in prompt):
         return
-    if said := list(stated(prompt, turn.assistant[:_CONFIRMATION_CHARS])):
+    fix = fix_in(answer, prompt) or fix_in(prompt, named_only=True)
+    # A prompt that is answered with a diagnosis was a complaint, however much it looks like a rule.
+    if said := list(stated(prompt, Reply.of(answer), implied=not fix)):
         yield from said
     elif decision := approved(prompt, answer):
         yield "decision", decision
-    elif fix := fix_in(answer, prompt) or fix_in(prompt, named_only=True):
+    elif fix:
         yield "fix", fix
 
 
@@ -59,4 +61,5 @@ def _fact(kind: FactKind, text: str, turn: Turn) -> Fact:
     if kind in ("fix", "fact"):
         return Fact(kind, text, turn)
     choice = choice_in(text)
-    return Fact(kind, text, turn, subject_of(choice) if kind == "decision" else "", choice.old)
+    replaces = choice.old or left_behind(text, choice, Reply.of(own_sentences(turn.assistant)).text)
+    return Fact(kind, text, turn, subject_of(choice) if kind == "decision" else "", replaces)

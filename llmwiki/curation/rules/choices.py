@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from llmwiki.curation.rules.prose import any_of, lowered
+from llmwiki.curation.rules.signs import VIA
 from llmwiki.text.languages import is_function_word
 from llmwiki.text.terms import words
 
@@ -21,11 +22,11 @@ _LISTING = """
 _TOOLS = frozenset(_LISTING.split())
 
 _WORD = r"[\w`@][\w`@/+#'-]*(?:\.\w+)*"
-_BREAK = r"(?:for|to|as|because|since|instead|rather|over|and|but|so|from|then|now|not|in|on|with|after|is|are|it)\b"
+_BREAK = rf"(?:{VIA}|for|because|since|instead|rather|and|but|so|then|now|not|after|is|are|it|will|should)\b"
 _PHRASE = rf"(?!{_BREAK}){_WORD}(?: (?!{_BREAK}){_WORD}){{0,4}}"
 _NEW, _OLD, _TOPIC = (f"(?P<{name}>{_PHRASE})" for name in ("new", "old", "topic"))
 _FOR_TOPIC = rf"(?:(?: (?:on|with|in) {_PHRASE})?(?: (?:instead of|over) {_PHRASE})? (?:for|as) {_TOPIC})?"
-_MOVE = r"\b(?:switch|mov|migrat|chang)(?:e|es|ed|ing)?"
+_MOVE = r"\b(?:switch|mov|migrat|chang|port|convert)(?:e|es|ed|ing)?"
 _LATIN = r"[a-z0-9@][a-z0-9@./+#-]*(?: [a-z0-9][a-z0-9.+-]*)?"
 
 # In order of certainty. Each slot is filled by the first form that has it.
@@ -34,25 +35,25 @@ _FORMS = [
     for form in (
         rf"\b(?:replac|swapp?)(?:e|ed|ing)?(?: out)? {_OLD} (?:with|for) {_NEW}{_FOR_TOPIC}",
         rf"{_MOVE}(?: over| back)?(?: {_TOPIC})??(?: (?:from|off) {_OLD})?(?: over| back)? to {_NEW}",
-        rf"\b(?:drop|dropping|ditch|ditching) {_OLD} (?:in favou?r of|for) {_NEW}(?: for {_TOPIC})",
-        rf"\b(?:use|using|(?:go|going|went|stick|sticking) with|(?:settled|decided|standardi[sz]\w+) on|chose|picked"
-        rf"|adopt(?:ing)?|prefer|back to|let'?s do|we'?re (?:doing|on)) {_NEW}{_FOR_TOPIC}",
-        rf"(?:^|[,:] ){_TOPIC}(?: in [\w-]+)? (?:now |will )?(?:uses?|runs? on|lives? in|go(?:es)? (?:in|through)"
-        rf"|(?:moves?|switch(?:es)?) to|(?:is|are) (?:now )?(?:built|stored|hosted) (?:with|in|on)) {_NEW}",
+        rf"\b(?:use|using|(?:go|going|went|stick|sticking|proceed) with|(?:settled|decided|standardi[sz]\w+|host) on"
+        rf"|go for|chose|picked|adopt(?:ing)?|prefer|back to|let'?s do|we take|we'?re (?:doing|on)) {_NEW}{_FOR_TOPIC}",
+        rf"(?:^|[,:.] | so ){_TOPIC}(?: in [\w-]+)? (?:now |will )?(?:uses?|be|(?:go(?:es)?|switch(?:es)?"
+        rf"|(?:run|live|move|ship|come|stay)s?|(?:is|are|be|gets?) (?:now )?(?:\w+ed|built|written)) {VIA}) {_NEW}",
+        rf"^(?:the )?{_TOPIC} (?:is|are) (?:now )?(?P<new_name>{_PHRASE})",
+        rf"(?:^|[,:] |\. ){_NEW} (?:is|will be) (?:now )?(?:our|the new) {_TOPIC}",
         rf"\b(?:keep|store|host)(?:ing)? {_TOPIC} (?:in|on) {_NEW}",
         rf"^{_NEW}(?: it is)? for {_TOPIC}(?:[.,]| then| because| from|$)",
-        rf"{_MOVE} .* to {_PHRASE} for {_TOPIC}",
-        rf"^{_NEW} (?:it is|wins)\b",
-        rf"\b(?:instead of|rather than|in place of|no more|no longer us\w+|stop using|done with|away from) {_OLD}",
-        rf"\b(?:drop|dropping|dropped|ditch(?:ing)?|rip(?:ping)? out|scrap(?:ping)?|abandon(?:ing)?) {_OLD}",
-        rf"\b(?:prefer|chose|picked|with) {_PHRASE} over {_OLD}|, not (?P<old2>{_PHRASE})",
-        rf"(?:^|\. ){_OLD}(?: and {_PHRASE})? (?:is|are) (?:gone|out|removed)\b",
+        rf"(?:^|[,.] ){_NEW} (?:it is|wins|stays)\b",
+        rf"\b(?:instead of|rather than|no more|no longer us\w+|stop using|done with|away from|rid of) {_OLD}",
+        rf"(?:\b(?:(?:dropp?|ditch|scrapp?)(?:ing|ed)?|rip(?:ping)? out|leaving|removed)|(?:^|, | so )no) {_OLD}",
+        rf"\b(?:prefer|chose|picked|with) {_PHRASE} over {_OLD}|, not (?P<old_too>{_PHRASE})",
+        rf"(?:^|[.,] ){_OLD}(?: and {_PHRASE})? (?:is|are) (?:gone|out|removed)\b",
         rf"(?:把|从) ?(?P<old>{_LATIN}) ?(?:换成|改成|改为|迁移?到|切换?到) ?(?P<new>{_LATIN})",
         r"(?:^|[，：])(?:我们)?(?:决定|以后)?(?P<topic>(?!我们|决定|以后|不)[\u3400-\u9fff]{2,8}?)(?:我们)?(?:就|决定|还是|统一|一律|都)*"
-        rf"(?:改用|换成|换回|采用|使用|(?<![不再弃])用|定|选) ?(?P<new>{_LATIN})",
+        rf"(?:改用|换成|换回|采用|使用|(?<![不再弃])用|定|选|上|走|[迁切]移?到|[放存][在到]) ?(?P<new>{_LATIN})",
         rf"(?:不再?用|别再?用|不要再?用|弃用|放弃|去掉|代替|替代|取代) ?(?P<old>{_LATIN})"
-        rf"|(?P<old2>{_LATIN}) ?不[用要]了",
-        rf"(?:改用|换成|采用|(?<![不再弃别要])用) ?(?P<new>{_LATIN})",
+        rf"|(?P<old_too>{_LATIN}) ?不[用要]了",
+        rf"(?:改用|换成|采用|迁移?到|(?<![不再弃别要])用) ?(?P<new>{_LATIN})",
     )
 ]
 _REFUSAL = re.compile(r"(?:\bnever|n'?t|\bnot|\bstop|\blonger)(?: ever)? $")
@@ -60,7 +61,13 @@ _DETERMINER = re.compile(
     r"(?i)^(?:(?:all|of|the|our|my|an?|every|new|using|both|two|three|four|five|own)\s+)+"
     r"|\s+(?:too|going forward|again|idea)$"
 )
-_NOT_A_TOPIC = any_of(r"^(?:we|i|you|let'?s|actually|always|never|good|everything|speed|simplicity|consistency)\b")
+# A capital means nothing at the start of a sentence, and after "a" it marks a class.
+_CAPITALISED = re.compile(
+    r"(?:(?<=[^.!?] )(?<!\ba )|(?<=[\u3400-\u9fff，])|\b(?=[A-Z]\w*[A-Z]))(?<![`.])[A-Z][A-Za-z\d]+(?![a-zA-Z_(])"
+)
+# Capitals that name no product, or a place where things are tried out.
+_COMMONPLACE = re.compile(r"(?i)\w+day|(?:api|pr|ci|ui|url|id|db)s?|readme|todo|chrome|firefox|safari|android|ios")
+_NOT_A_TOPIC = any_of(r"^(?:we|i|you|let'?s|always|never|good|everything|speed|simplicity)\b")
 
 
 class Choice(NamedTuple):
@@ -73,11 +80,14 @@ def choice_in(statement: str) -> Choice:
     plain = lowered(statement)
     slots: dict[str, str] = {}
     for form in _FORMS:
-        if (match := form.search(plain)) and not _REFUSAL.search(plain[: match.start()]):
-            for name in filter(match.group, match.groupdict()):
-                phrase = _DETERMINER.sub("", statement[slice(*match.span(name))]).replace("`", "")
-                if _says_something(phrase, name):
-                    slots.setdefault(name.removesuffix("2"), phrase)
+        if not (match := form.search(plain)) or _REFUSAL.search(plain[: match.start()]):
+            continue
+        found = {slot: statement[slice(*match.span(slot))] for slot in filter(match.group, match.groupdict())}
+        if "new_name" in found and not is_named(found["new_name"]):  # "Prices are wrong" chooses nothing.
+            continue
+        for slot, typed in found.items():
+            if _says_something(phrase := _DETERMINER.sub("", typed).replace("`", ""), slot):
+                slots.setdefault(slot.partition("_")[0], phrase)
     return Choice(**slots)
 
 
@@ -89,16 +99,25 @@ def subject_of(choice: Choice) -> str:
     return "" if any(map(is_function_word, words(topic))) else topic[0].upper() + topic[1:]
 
 
-def is_named(phrase: str, confirmation: str = "") -> bool:
-    """Whether the phrase holds a product's name. The assistant's spelling can show that a lower-case word is one."""
-    for word in words(phrase):
-        if word.lower() in _TOOLS or re.fullmatch(r"[A-Z][^_.]+(?:\.js|\.io)?", word):
-            return True
-        if word.isascii() and not is_function_word(word):
-            spellings = re.findall(rf"(?<=[\w,] ){re.escape(word)}\b", confirmation, re.IGNORECASE)
-            if any(spelling[0].isupper() for spelling in spellings):
-                return True
-    return False
+def left_behind(statement: str, choice: Choice, reply: str) -> str:
+    """The product that the reply says it replaced, or else the only other one that a move speaks of for itself."""
+    names = names_in(f"- {choice_in(reply).old}")
+    if not names and is_named(choice.new) and re.search(rf"{_MOVE}\b", lowered(statement)):
+        aside = re.sub(rf"\b(?:{VIA}|for|and|our|the) \S+", "", statement)
+        names = [name for name in names_in(aside) if name not in choice.new + choice.topic]
+    return names[0] if len(names) == 1 else ""
+
+
+def is_named(phrase: str) -> bool:
+    return bool(names_in(f"- {phrase}"))
+
+
+def names_in(text: str, confirmation: str = "") -> list[str]:
+    """The names of products. The assistant's spelling can show that a word is one, or that it is a name in the code."""
+    spelt = {name.lower() for name in _CAPITALISED.findall(confirmation)}
+    spelt.update(name.lower() for name in _CAPITALISED.findall(text) if f"`{name}" not in confirmation)
+    spelt = {name for name in spelt if not (is_function_word(name) or _COMMONPLACE.fullmatch(name))}
+    return [word for word in words(text) if word.lower() in _TOOLS or word.lower() in spelt]
 
 
 def _says_something(phrase: str, slot: str) -> bool:

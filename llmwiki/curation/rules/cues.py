@@ -5,115 +5,66 @@ Every pattern reads `Sentence.plain`.
 
 from llmwiki.curation.rules.prose import any_of
 
-_CLAUSE = r"(?:^|(?<=[,;:] )|(?<=[—–-] )|(?<=[，；：—])|(?<=\bso )|(?<=\band )|(?<=\bbut ))"
+CLAUSE = r"(?:^|(?<=[,;:] )|(?<=[—–-] )|(?<=[，；：—])|(?<=\bso )|(?<=\band )|(?<=\bbut ))"
 _WE = r"(?:we|i|the team|team|everyone)(?:'?ve| have| has)?(?: all| just| finally| already| now| both)?"
-_WE_WILL = r"(?:let'?s|we(?:'?ll| will|(?:'?re| are) (?:going to|gonna))|i'?ll|i want to)(?: just| now)?"
-_WE_ARE = r"(?:we'?re|we are|i'?m|i am)(?: just| now| officially| definitely)?"
-_NOT_A_COMMAND = r"(?:mind|been|seen|heard|had|got|did|was|saw|knew|thought|forget|the|an?|gonna|\w+[^su\W]s|\w+[^e]ed)"
+_NOT_A_COMMAND = r"(?:mind|been|seen|heard|had|got|did|was|saw|kn[eo]w|forget|the|an?|\w+(?:\w\wing|[^su\W]s|[^e]ed))"
 _LEADS_ON = r"(?:[^:,.]{0,50}:| that\b|,| -)"
 _SOFTENER = r"(?:please |pls |just |also |we |you |make sure (?:to|you) |remember to )?"
 _EACH_TIME = r"(?:whenever|every time|any ?time|each time)"
-_DOCUMENTS = r"(?:repo|project|file|endpoint|service|component|module|package|script|commit|pr|test|table|app)"
 
 # "Remember that..." and its kin. What follows the cue is the fact.
 REMEMBER = any_of(rf"""
-    {_CLAUSE}(?:please |pls |just |also |do )?remember(?: that\b| this\b|(?=[:,])| (?!to\b|when|how|wh|if\b|the time))
-    {_CLAUSE}(?:please |just )?(?:(?:keep|bear) (?:this |that )?in mind|don'?t forget(?! to\b| the \w+\W*$))(?: that\b)?
+    {CLAUSE}(?:please |pls |just |also |do )?remember(?: that\b| this\b|(?=[:,])| (?!to\b|when|how|wh|if\b|the time))
+    {CLAUSE}(?:please |just )?(?:(?:keep|bear) (?:this |that )?in mind|don'?t forget(?! to\b| the \w+\W*$))(?: that\b)?
     \bfor (?:future reference|the record|your notes|the future(?=[:,]))|\bnote (?:to self|for (?:later|the future))
     \b(?:make a note|take note|(?:write|note|jot) (?:this|that|it) down|save this|memori[sz]e this)(?: that\b|(?=[:,.]))
     \b(?:worth|good to|important to|(?:thing|something) to) (?:know|not|remember)(?:e|ing)?{_LEADS_ON}
-    \b(?:thing|something) you (?:should|need to) know(?:[^:,.]{{0,50}}:| is\b|,)|\byou should know(?: that\b|[:,])
-    {_CLAUSE}(?:请|你|帮我|另外|还有|顺便)?(?:要?记住|记一下|记下来?|记着|记好|记录一下|记一笔|备忘|别忘了(?=[，：]|.*[是只会]))
+    \byou (?:should|need to) know{_LEADS_ON}
+    {CLAUSE}(?:请|你|帮我|另外|还有|顺便)?(?:要?记住|记一下|记下来?|记着|记好|记录一下|记一笔|备忘|别忘了(?=[，：]|.*[是只会]))
 """)
 # These introduce passing news as often as lasting facts.
 ASIDE = any_of(rf"""
-    {_CLAUSE}(?:fyi|(?:just a )?heads[ -]up|(?:just )?so (?:you|u) know|(?:please )?note(?: that|(?=:))|be aware)\b
-    {_CLAUSE}(?:gotcha|important|psa|nb|for context|reminder)(?=:)
-    {_CLAUSE}(?:提醒你?一下|注意(?=[，：])|顺便说一[下句]|跟你说一[下声]|你要知道|要注意)
+    {CLAUSE}(?:fyi|(?:just a )?heads[ -]up|(?:just )?so (?:you|u) know|(?:please )?note(?: that|(?=:))|be aware)\b
+    {CLAUSE}(?:gotcha|important|psa|nb|for context|reminder)(?=:)
+    {CLAUSE}(?:提醒你?一下|注意(?=[，：])|顺便说一[下句]|跟你说一[下声]|你要知道|要注意)
 """)
 NEWS = any_of(r"""
     \b(?:i|i'?m|i'?ve|i'?ll|you|your|just|currently|yesterday|again|down|broken|red|failing|this|lunch)\b
-    \b(?:was|were|pushed|merged)\b|我(?!们)|你|刚|挂了|昨天
+    \b(?:was|were|pushed|merged|meeting|demo|vacation|holiday|(?:next|last) \w+)\b|我(?!们)|你|刚|挂了|昨天
 """)
 
 DECIDED = any_of(rf"""
-    {_CLAUSE}(?:(?:final|design|team|architecture) )?(?:decision|decided|verdict|settled)(?: made)?(?=[:,]| -)
-    ^(?:final (?:call|answer|word)|new plan|(?:the )?plan is final)[:,]|\bmake it (?:a |our )?(?:policy|rule|official)\b
-    (?:{_CLAUSE}|\b{_WE} )(?:decided (?:to|on|that|against|we)|settled on|opted (?:for|to)|standardi[sz]ed on)\b
+    {CLAUSE}(?:(?:final|design|team|architecture) )?(?:decision|decided|verdict|settled)(?: made)?(?=[:,]| -)
+    ^(?:final (?:call|answer|word)|new plan)[:,]|\bmake (?:it|that) (?:a |our |the )?(?:policy|rule|standard)\b
+    (?:{CLAUSE}|\b{_WE} )(?:decided (?:to|on|that|against|we)|settled on|opted (?:for|to)|standardi[sz](?:ed|ing) on)\b
     \b{_WE} (?:decided|(?<!\bi )agreed|chosen?(?! an? )|landed on|voted (?:for|to)|made (?:the|a) (?:call|decision))\b
-    \b(?:signed off on|confirmed with \w+(?:[:,]| that))|\b(?:is|are) (?:the|our) (?:new )?standard\b
-    \b(?:the|our|my) (?:final )?(?:decision|outcome|verdict|conclusion|consensus|call|ruling) (?:is|was)\b
+    \b(?:signed off on|confirmed with \w+(?:[:,]| that))
+    \b(?:the|our|my) (?:final )?(?:decision|outcome|verdict|conclusion|consensus) (?:is|was)\b
     \b(?:it'?s|that'?s|it is|this is) (?:decided|settled|final|official|(?:the|my|our) (?:final )?(?:decision|call))\b
-    [,.—-] ?(?:full stop|period|final(?: answer| decision)?|end of (?:story|discussion)|done deal|case closed)\W*$
-    \block(?:ing|ed| it| that| this)(?: it)? in\b(?! the)|\bmade up my mind\b
-    \bmake (?:it|that|this) (?:the|our) standard\b
+    [,.—-] ?(?:full stop|period|final(?: answer| decision)?|end of (?:story|discussion))\W*$
+    \block(?:ing|ed| it| that| this)(?: it)? in\b(?! the)
     ^(?:decision made|decided|settled|final answer|full stop|end of (?:story|discussion))\W*$
     (?<![能来去再你何么])决定(?![权于的])|就这么定|就这样定|敲定|拍板|定下来了?|定了(?=\W|$)|就定|结论是|结论：|确定[用采使]|最终[选用采]
     想好了|商量好了|确认过了|说好了|定为|定成
 """)
-# A choice that may be as small as a variable's name. It counts only if something shows it to be more.
-CHOSEN = any_of(rf"""
-    (?:{_CLAUSE}|\b{_WE_WILL} )(?:use|go with|stick (?:with|to)|stay (?:on|with)|standardi[sz]e on|adopt)\b
-    (?:{_CLAUSE}|\b{_WE_WILL} )(?:switch|migrate|drop|ditch|replace|swap|rip out|scrap|abandon)\b
-    \b{_WE_WILL} (?:do|go for|go back to|move|keep|store|host|deploy (?:on|to|with)|build|write|be using)\b
-    (?:{_CLAUSE}|\b{_WE_ARE} )(?:going (?:with|back to)|sticking (?:with|to)|staying (?:on|with)|standardi[sz]ing)\b
-    (?:{_CLAUSE}|\b{_WE_ARE} )(?:switching|moving|migrating|dropping|ditching|replacing|ripping|adopting|keeping)\b
-    \b{_WE_ARE} (?:doing|done with|not (?:using|doing|going)|(?:using|on)(?=.*\b(?:now|for|instead|not)\b))\b
-    \b{_WE} (?:picked|went with|switched|moved|dropped)\b
-    \w it is(?:,| then| for|\W*$)|\w wins\b|^(?:sold|agreed|deal|convinced)[,:] |\bchange of plans?\b|\bscratch that\b
-    \b(?:moves?|go(?:es)? back|switch(?:es)?) (?:over )?to\b.*\b(?:instead|after all)\b
-    就用|改用|换成|换回|改回|采用|选用|就选|迁移?到|切换?到|弃用|不再用|我们用|还是用|统一
-""")
 LASTING = any_of(r"""
-    \bfrom (?:now|here|today|this point)(?: on(?:wards?| out)?| forward)\b|\b(?:going|moving) forwards?\b|\bhenceforth\b
+    \bfrom (?:now|here|today|this point)(?: on(?:wards?| out)?| forward)\b|\b(?:going|moving) forwards?\b
     \bin (?:the )?future\b(?! we)|\bas of (?:now|today)\b|\bstarting (?:now|today)\b|\bfor good\W*$|\bpermanently\W*$
     \bas a (?:general )?rule\b|\b(?:general|standing|house|new|team|hard|ground) (?:rule|thing|policy|preference|note)\b
     \b(?:our|my|the team'?s?) (?:convention|policy|rule|standard|preference) is\b
-    ^(?:rule|policy|convention|preference):|\brule of thumb\b|\bin this (?:repo|project|codebase|team),? we\b
-    \bthat goes for\b|\bin general[,:]|\bnext time,? (?!i\b|we\b|it\b)\w
+    ^(?:rule|policy|convention|preference):|\brule of thumb\b|\bin general[,:]|\bnext time,? (?!i\b|we\b|it\b)\w
     (?:^|(?<=[，：；])|从今|从此)以后(?!再|有|可能|会|也许|的事)|今后|往后(?![挪移推])|从现在[起开]|从今天[起开]|一律
     下次(?:记得|别|不要|要|请)
 """)
 PREFERRED = any_of(rf"""
-    {_CLAUSE}{_SOFTENER}(?:always|never) (?!{_NOT_A_COMMAND}\b)
+    {CLAUSE}{_SOFTENER}(?:always|never) (?!{_NOT_A_COMMAND}\b)
     \b(?:must|(?:you|we) should|want you to|need you to) (?:always|never)\b|\b(?:don'?t|do not|never) ever\b
     \bi(?: really| much| strongly| generally| usually| always| just| do)? prefer\b|\bi always (?:want|like|use)\b
-    \bi never want\b|\bi(?: really)? (?:hate|can'?t stand|dislike) (?:it )?when you\b|\bi (?:like|want) my \w+s\b
-    {_CLAUSE}(?:when|{_EACH_TIME}) you (?!get|are|have|finish|do\b)[^,]+, (?:always|never|use)\b
-    {_CLAUSE}{_EACH_TIME} you [^,]+, (?!it|the|i\b|you|they|\w+s\b)
-    ^(?:always|every time|no exceptions)\W*$|{_CLAUSE}(?:stop|quit) (?:adding|putting|writing|using) \w+s\b
-    {_CLAUSE}(?:ask|check with) me (?:first )?before\b|\bin any of (?:my|our)\b|\bmy preference is\b
-    {_CLAUSE}(?:please )?(?:stop|quit) (?:asking|giving me|apologi[sz]ing|saying|telling me|summari[sz]ing|explaining)\b
-    {_CLAUSE}(?:please )?keep your (?:[\w-]+ )?(?:answers|replies|responses|summaries|explanations|messages)\b
-    \b(?:in|for|across) (?:all (?:of )?(?:my|our) (?:repo|project)s|(?:every|any) (?:repo|project))\b
-    \bonly\b.*\b(?:in|for) every {_DOCUMENTS}\b|, (?:always|ever|no exceptions)\W*$
+    {CLAUSE}{_EACH_TIME} you [^,]+, (?!it|the|i\b|you|they|\w+s\b)|{CLAUSE}(?:ask|check with) me (?:first )?before\b
+    ^(?:always|every time|no exceptions)\W*$|, (?:always|ever|no exceptions)\W*$|\bi never want\b
+    \b(?:in|for|across) (?:(?:all|any) (?:of )?(?:my|our) (?:repo|project)s|(?:every|any) (?:repo|project))\b
     我(?:个人|一般|一直|还是)?(?:更|比较)?(?:喜欢|偏好|习惯)(?![这那你])|永远(?:不要|别|不|用)|(?:绝对|任何时候都?)(?:不要|不能|别|不许)
-    严禁|每次[^，。]{{0,15}}都(?:要|得|必须)(?!我)|始终[用要使保]|统一[用使采].*[，,]不|都别再|不要再用|别再用
-""")
-# Tastes and orders that are about the work in hand unless they reach further.
-LIKED = any_of(rf"""
-    \bi(?:'?d| would)(?: much| really)? (?:rather|prefer)\b|\bi(?: really)? (?:like|hate|dislike|don'?t (?:like|want))\b
-    {_CLAUSE}(?:please )?(?:(?:stop|quit) \w+ing|no more|don'?t (?:use|add|put|write)|avoid|prefer)\b
-    \bi want\b|\b(?:must|should|needs? to|has to|have to)\b|不要|必须|不喜欢|禁止
-""")
-EVERYWHERE = any_of(rf"""
-    \b(?:everywhere|anywhere|across the (?:board|\w+)|(?:project|repo|company)[ -]wide|by default|ever)\b|\bgenerally\b
-    \bshould (?:always|never)\b|\b(?:every|any|all) \w+ you\b
-    \b(?:all|every|any) (?:of )?(?:our|my|new|future)\b|\b(?:whole|entire) (?:codebase|project|repo|app)\b
-    \b(?:all|every) (?:the )?(?:\w+ ){{0,2}}{_DOCUMENTS}s? (?:must|should|use|now|gets?)\b|\b(?:for|in) (?:all|every) \w
-    所有|全部都|全局|整个|统一|任何
-""")
-
-CONTRAST = any_of(r"\b(?:instead of|rather than)\b|, (?:not|no) \w|，不[用要放]")
-# The parts of one screen or one file, about which people choose all day.
-SMALL = any_of(r"""
-    \b(?:button|tooltip|label|icon|colou?r|header|footer|modal|component|helper|variable|function|loop|name|branch)\b
-    按钮|标题|颜色|变量|分支|图标|文案
-""")
-# An answer that promises to keep to something shows that the prompt was meant to last.
-PROMISE = any_of(r"""
-    \b(?:from (?:now|here) on|going forward|in (?:the )?future|i'?ll (?:always|remember|stick to|keep that in mind))\b
-    ^noted\b|记住了|以后|今后
+    严禁|每次[^，。]{{0,15}}都(?:要|得|必须)(?!我)|始终[用要使保]|不要再用|别再用
 """)
 
 QUESTION = any_of(r"""
@@ -121,7 +72,7 @@ QUESTION = any_of(r"""
     ^(?:why|what|whats|how|which|who|where)\b|\b(?:thoughts|wdyt|or not|remind me|any ideas?)\W*$
     (?:^|, )(?:should|shall|can|could|would|does|did|is|are|have|will)(?:n'?t)? (?:we|i|you|u|it|that|this|there)\b
     (?:^|, )do (?:we|i|you|u)\b|\b(?:how|why|what) (?:do|does|can|should|is)\b
-    ^(?:check|see|find|tell me|show|explain|compare|verify|grep|search|ask|confirm)\b
+    ^(?:check|see|find|tell me|show|explain|compare|verify|grep|search (?:for|the)|ask|confirm)\b
 """)
 UNSURE = any_of(r"""
     \b(?:maybe|perhaps|might|probably|possibly|could|lean(?:ing)?|tempted|consider(?:ing)?|wonder(?:ing)?|idk|dunno)\b
@@ -138,13 +89,13 @@ FOR_NOW = any_of(r"""
     (?<!from )(?<!of )(?<!starting )\btoday\b|\b(?:tonight|tomorrow|this (?:morning|afternoon|week)|after lunch)\b
     \b(?:for|in|on) (?:this|that) (?:one|run|pr|commit|test|file|function|case|script|task|line|branch|query|session)\b
     (?<!from )(?<!around )\bhere\b|\bline \d+
-    \bto (?:call it a|take (?:a|the day)|go (?:home|to)|skip|wait|meet|sleep|postpone|revisit|look|work (?:on|from))\b
-    这次|本次|暂时|临时|先(?:用|别|不|这样|换|改)|(?<!从)今天|明天|今晚|这里|这个(?:函数|文件|测试|变量|按钮)
+    \bto (?:take (?:a|the day)|go (?:home|to)|skip|wait|meet|sleep|postpone|revisit|look|work (?:on|from))\b
+    这次|本次|暂时|临时|先(?:用|别|不|这样|换|改)|(?<!从)今天|明天|今晚|这里
 """)
 # What follows in the message is someone else's wording.
 REPORTED = any_of(r"""
     (?<!\bi )(?<!\bwe )(?<!\blet's )\b(?:says?|said|saying(?=:)|wrote|reads|claims?|suggest(?:s|ed)|recommends?)\b
-    \b(?:according to|prints)\b
+    \b(?:according to|prints|thinks|believes|insists)\b
     \b(?:output|log|readme|docs?|email|comment|message|page|ticket|error|reply|quote|text|slack):
     \b(?:translate|proofread|rephrase|reword|draft|write (?:me )?an?)\b
     写着|写道|(?:文档|日志|邮件|上面|他们?|她)里?说|翻译
@@ -160,15 +111,6 @@ TAKEN_BACK = any_of(r"""
 APPROVAL = any_of(r"""
     \b(?:do (?:it|that)|go (?:ahead|for it)|(?:go|going) with (?:that|it|your|the|option)|make (?:it so|the switch))\b
     \b(?:sold|agreed|approved|sounds good|works for me|option \w|the (?:first|second|third|latter|former))\b
-    \b(?:you'?ve convinced me|convinced|switch it|the standard)\b|^(?:yes|yep|yeah|ok|okay|sure|fine)\W*$
+    \b(?:convinced|switch it|the standard)\b|^(?:yes|yep|yeah|ok|okay|sure|fine)\W*$
     就这么[办做定]|就这样|按你说的|听你的|同意|第[一二三][个种]|方案[一二三abc]|就用[这那]个|[换改]吧
-""")
-ADOPTED = any_of(r"""
-    \bnow (?:all )?(?:uses?|runs? (?:on|in|through)|go(?:es)? through|lives? in|(?:stored|served|built|handled) \w+)\b
-    ^(?:i(?:'ve| have)? )?(?:switched|migrated|replaced|moved|adopted|standardi[sz]ed)\b|\b(?:going with|we'?ll use)\b
-    \w it is\b|改用|换成|迁移?到|切换到|现在[都统一]*(?:使?用|走)|采用
-""")
-REASON = any_of(r"""
-    \b(?:because|cause|cuz|bc|since|so that|as it|given|due to|otherwise)\b|, (?:so|it'?s|its|it|they|they'?re|we)\b
-    ,[^,]*\btoo \w|因为|由于|毕竟|免得|不然|否则
 """)

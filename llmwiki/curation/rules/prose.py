@@ -33,8 +33,9 @@ _INTRODUCES_OWN_LIST = any_of(r"""
     \b(?:remember(?: this| that)?|keep in mind|from now on|going forward|decision|we decided|reference|记住)[:：]\s*$
 """)
 _QUOTATION = re.compile(r"""`[^`\n]+`|(?<![A-Za-z0-9])"[^"]*"?|“[^”]*”?|[「『][^」』]*.?|(?<!\w)'[^'\n]+'(?!\w)""")
+_NOT_A_STOP = r"(?:(?<=\be\.g)|(?<=\bi\.e)|(?<=\bvs))\.|(?<= )(?:!!|\?\?)(?= \w)"  # Abbreviations and operators.
 # Unlike a note, a prompt often starts its sentences in lower case.
-_SENTENCE = re.compile(r"(?:[^\n.!?。！？]|[.!?](?![\s.!?]|$)|(?:(?<=\be\.g)|(?<=\bi\.e)|(?<=\bvs))\.)+[.!?。！？]*")
+_SENTENCE = re.compile(rf"(?:[^\n.!?。！？]|[.!?](?![\s.!?]|$)|{_NOT_A_STOP})+[.!?。！？]*")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+\))?\s+")
 
 

@@ -23,9 +23,10 @@ _WORDING = re.compile(
     r"|决定|以后|改成|改为|改到|一律|统一"
 )
 _REFUSES = any_of(r"\b(?:never|don'?t|do not|stop|no longer)\b|不要|别|不再")
-_ADDS = any_of(r"\b(?:also|too|as well|alongside|in addition|on top of|both)\b(?! \w+[,.])|也用|同时")
+_ADDS = any_of(r"\b(?:also|too|as well|alongside|in addition|on top of|both|stays?)\b(?! \w+[,.])|也用|同时")
 _CHANGES = any_of(r"""
     \b(?:instead|switch\w*|chang\w+|mov\w+|migrat\w+|back to|after all|now|no longer|raise\w*|lower\w*|bump\w*)\b|改|换
+    \b(?:from here on|going forward|scrap\w*|drop\w*|ditch\w*)\b
 """)
 
 
@@ -46,8 +47,8 @@ def overturned(fact: Fact, standing: Sequence[str]) -> list[int]:
         return []
     later = _read(fact.statement)
     replaced = _terms(fact.replaces) or later.old
-    sought = later.terms | replaced
-    related = {n: earlier for n, earlier in enumerate(map(_read, standing)) if not sought.isdisjoint(earlier.terms)}
+    readings = enumerate(map(_read, standing))
+    related = {n: each for n, each in readings if later.terms & each.terms or _names(replaced, each.new)}
     plain = lowered(fact.statement)
     changes = bool(_CHANGES.search(plain))
 
@@ -63,18 +64,25 @@ def overturned(fact: Fact, standing: Sequence[str]) -> list[int]:
 
 def _replaced(later: _Reading, related: dict[int, _Reading], replaced: Terms) -> list[int]:
     """Redis may stay the cache when it stops being the queue, so a topic on both sides must agree."""
-    if not replaced:
-        return []
-    chose_it = {n: earlier for n, earlier in related.items() if replaced <= earlier.new and not earlier.refuses}
+    chose_it = {n: earlier for n, earlier in related.items() if _names(replaced, earlier.new) and not earlier.refuses}
     if not later.topic:
         return list(chose_it) if len({earlier.topic for earlier in chose_it.values()} - {frozenset()}) < 2 else []
     return [n for n, earlier in chose_it.items() if earlier.topic <= later.terms or later.topic <= earlier.terms]
 
 
+def _names(short: Terms, full: Terms) -> bool:
+    """People shorten a product's name once it is familiar, as in "mongo" and "elastic"."""
+    return bool(short) and all(
+        term in full or (len(term) > 4 and any(other.startswith(term) for other in full)) for term in short
+    )
+
+
 def _answers_differently(later: _Reading, earlier: _Reading, changes: bool) -> bool:
     if later.topic != earlier.topic or not later.new or not earlier.new or later.new & earlier.new:
         return False
-    return not earlier.new <= later.terms - later.old and (changes or (later.named and earlier.named))
+    if earlier.new <= later.terms - later.old:  # Naming the old choice may be keeping it.
+        return changes and later.named and earlier.named
+    return changes or (later.named and earlier.named)
 
 
 def _is_opposite(later: _Reading, earlier: _Reading) -> bool:

@@ -1,0 +1,104 @@
+"""Add up weak signs that a sentence was meant to last, when no cue says so outright.
+
+Most prompts are errands, questions and complaints. A lasting one takes a stance: it chooses, says how things are
+arranged, or says how work should be done. A stance is not enough, for "use a set for this" takes one too.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from llmwiki.curation.facts import FactKind
+from llmwiki.curation.rules import cues, signs
+from llmwiki.curation.rules.choices import choice_in, names_in
+from llmwiki.curation.rules.prose import Sentence
+from llmwiki.curation.rules.statements import statement
+from llmwiki.text.sentences import size
+
+_ENOUGH, _NO_STANCE = 5, -5
+_FACT_BYTES = 40
+
+
+class Reply(NamedTuple):
+    """How the assistant took the prompt."""
+
+    text: str
+    acts: bool
+    adopts: bool
+    agrees: bool
+    promises: bool
+    notes: bool
+
+    @classmethod
+    def of(cls, answer: Sequence[Sentence]) -> "Reply":
+        opening = [sentence for sentence in answer[:3] if not cues.QUESTION.search(sentence.plain)]
+        shown = (signs.DONE, signs.ADOPTED, signs.AGREES, signs.PROMISES, signs.NOTES)
+        text = " ".join(sentence.text for sentence in opening)
+        return cls(text, *(any(sign.search(sentence.plain) for sentence in opening) for sign in shown))
+
+
+def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Reply) -> FactKind | None:
+    """A reason, or what is ruled out, often stands in a neighbouring sentence."""
+    plain, context = sentence.plain, ", ".join(each.plain for each in (sentence, *neighbours))
+    # A second clause that states something is a reason, with or without a "because".
+    explained = signs.STATES.search(context.partition(", ")[2])
+    shared = (
+        bool(explained or signs.REASON.search(context) or signs.MERIT.search(context))
+        + bool(signs.REJECTS.search(context))
+        + 2 * bool(signs.EVERYWHERE.search(plain))
+        - bool(signs.AT_HAND.search(signs.REASON.split(plain)[0] or plain))
+    )
+    decision, preference = shared + _as_decision(sentence, context, reply), shared + _as_preference(plain, reply)
+    if max(decision, preference) >= _ENOUGH:
+        return "decision" if decision > preference else "preference"
+    return "fact" if reply.notes and is_lasting_news(sentence) and not signs.ERRAND.search(plain) else None
+
+
+def is_lasting_news(sentence: Sentence) -> bool:
+    return size(sentence.text) >= _FACT_BYTES and not cues.NEWS.search(sentence.plain)
+
+
+def _as_decision(sentence: Sentence, context: str, reply: Reply) -> int:
+    plain = sentence.plain
+    chosen, commits = bool(signs.CHOOSES.search(plain)), bool(signs.COMMITS.search(plain))
+    taken_up = reply.acts or reply.agrees or reply.promises
+    if not chosen and (not taken_up or signs.ERRAND.search(plain)):
+        return _NO_STANCE
+    choice, names = choice_in(statement(sentence)), names_in(sentence.text, reply.text)
+    # "The Redis config" and "Postman's format" are things at hand, not choices of a product.
+    names = [name for name in names if not re.search(rf"\bthe {re.escape(name)} |{re.escape(name)}'s", sentence.text)]
+    in_role = any(name in choice.new or name in choice.old for name in names)
+    adopted = reply.adopts and any(name.lower() in reply.text.lower() for name in names)
+    arranged = bool(signs.ARRANGES.search(plain) or (signs.EVERYWHERE.search(plain) and signs.STATES.search(plain)))
+    if not (chosen or arranged or in_role or adopted):
+        return _NO_STANCE
+    bare_order = chosen and not (commits or choice.old or ", " in context or signs.REASON.search(plain))
+    complains = not chosen and signs.COMPLAINS.search(plain.rpartition(" so ")[2].partition(", ")[0])
+    return (
+        (chosen or arranged)
+        + commits
+        + (bool(names) + in_role + adopted)
+        + bool(choice.new and (choice.topic or choice.old))
+        + bool(arranged and signs.AMOUNT.search(plain))
+        + bool(signs.DELIBERATED.search(context))
+        + bool(arranged and not in_role and signs.GENERIC.search(plain))
+        + (reply.adopts or reply.agrees or (reply.acts and (arranged or commits or in_role)))
+        + reply.promises
+        - 2 * bare_order
+        - 2 * bool(signs.SMALL.search(plain) and not (in_role and choice.topic and commits))
+        - 2 * bool(complains)
+    )
+
+
+def _as_preference(plain: str, reply: Reply) -> int:
+    taste, directs = bool(signs.TASTE.search(plain)), bool(signs.DIRECTS.search(plain))
+    if not (taste or directs or reply.promises):
+        return _NO_STANCE
+    return (
+        (2 if taste else directs)
+        + bool(signs.GENERIC.search(plain))
+        + bool(signs.CONDUCT.search(plain))
+        + bool(signs.HABIT.search(plain))
+        + (3 if reply.promises else 2 if reply.agrees else reply.acts)
+        - bool(signs.SMALL.search(plain))
+    )
