@@ -64,6 +64,7 @@ def test_the_estimate_errs_high(text):
 
 def test_the_frame_costs_what_the_assembler_reserves():
     assert count(citations.OPENING + citations.CLOSING) == citations.FRAME_TOKENS
+    assert count(citations.GAP) == citations.GAP_TOKENS
 
 
 def test_every_format_cites_path_heading_and_date_and_keeps_the_text(wiki, write):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from zlib import crc32
 
-from llmwiki.context.formats import needs_heading, render
+from llmwiki.context.formats import lead_in, render
 from llmwiki.model import Context, Hit
 from llmwiki.text import citations
 from llmwiki.text.sentences import sentences, size
@@ -95,7 +95,7 @@ def _packed(hits: Sequence[Hit], budget: int) -> tuple[list[Hit], int]:
 def _note_tokens(hits: list[Hit]) -> int:
     tokens = hits[0]._passage.source_tokens if hits else 0
     for previous, hit in zip([None, *hits], hits, strict=False):
-        tokens += hit._passage.tokens + hit._passage.heading_tokens * needs_heading(previous, hit)
+        tokens += hit._passage.tokens + lead_in(previous, hit)[1]
     return tokens
 
 

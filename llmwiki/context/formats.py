@@ -15,13 +15,14 @@ def render(hits: Sequence[Hit], style: str) -> str:
     return "".join({"markdown": _markdown, "xml": _xml, "json": _json}[style](notes))
 
 
-def needs_heading(previous: Hit | None, hit: Hit) -> bool:
-    """An unbroken stretch of conversation is cited once, by the time at which it starts."""
-    if previous is None:
-        return True
-    in_conversation = hit._passage.layer == "chronicle" and previous.turn_id and hit.turn_id
-    continues = in_conversation and previous._passage.id + 1 == hit._passage.id
-    return previous.heading != hit.heading and not (continues and previous.heading[:2] == hit.heading[:2])
+def lead_in(previous: Hit | None, hit: Hit) -> tuple[str, int]:
+    """The Markdown before a passage, and its tokens. An hour of conversation is cited once, with its gaps marked."""
+    if previous and previous.heading == hit.heading:
+        return "", 0
+    in_conversation = previous and hit._passage.layer == "chronicle" and previous.turn_id and hit.turn_id
+    if previous and in_conversation and previous.heading[:2] == hit.heading[:2]:
+        return ("", 0) if previous._passage.id + 1 == hit._passage.id else (citations.GAP, citations.GAP_TOKENS)
+    return citations.heading_line(hit.heading), hit._passage.heading_tokens
 
 
 def _markdown(notes: list[list[Hit]]) -> Iterator[str]:
@@ -29,7 +30,7 @@ def _markdown(notes: list[list[Hit]]) -> Iterator[str]:
     for hits in notes:
         yield citations.source_line(hits[0].path, hits[0].date)
         for previous, hit in zip([None, *hits], hits, strict=False):
-            yield citations.heading_line(hit.heading) if needs_heading(previous, hit) else ""
+            yield lead_in(previous, hit)[0]
             yield citations.passage_lines(hit.text)
     yield citations.CLOSING
 

@@ -77,4 +77,5 @@ class Candidates:
         in_project = project and is_project(passage.project, project)
         prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
         prior *= 1 + weights.READ * interest.get(passage.path, 0)
-        return prior * math.pow(max(passage.tokens / weights.SHORT_PASSAGE, 1), weights.LENGTH)
+        power = weights.MESSAGE_LENGTH if passage.layer == "chronicle" else weights.LENGTH
+        return prior * math.pow(max(passage.tokens / weights.SHORT_PASSAGE, 1), power)

@@ -19,11 +19,12 @@ NOTE_NEIGHBOURS = {1: 0.2, -1: 0.15}
 WHOLE_NOTE = 0.8  # The words of a question are often spread over the note that answers it.
 NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
 LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
-SPEAKER = 1.5  # Asked about a person, prefer what they said themselves.
+SPEAKER = 1.7  # Asked about a person, prefer what they said themselves.
 SAME_PROJECT = 1.3  # Enough to break a tie, not to bury a better answer from another project.
 READ = 0.2  # The most that a note gains from being read by agents: it settles close calls only.
 # BM25 favours short passages, and the shortest say least. Past this many tokens, a score grows by this power.
 SHORT_PASSAGE, LENGTH = 30, 0.1
+MESSAGE_LENGTH = 0.2  # The same in a conversation, where a short message is most often a courtesy.
 
 # Graph strategy.
 SEEDS = 6  # Links in weaker matches lead off the subject.
@@ -57,7 +58,7 @@ FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.0}
 
 # Semantic strategy. Similarities run from 0, for texts with nothing in common, to 1.
 TITLE = 0.3  # The title's share in a passage's similarity.
-NEAR_SHARE = 0.5  # Everything is a little near to everything: below this share of the best, it counts for nothing.
+NEAR_SHARE = 0.4  # Everything is a little near to everything: below this share of the best, it counts for nothing.
 NEAR_NEIGHBOURS = 0.5  # An answer is nearer to its question in meaning than in words, so it needs less help.
 # Words and links lose weight by this power of how far in meaning their leading matches fall behind the nearest.
 LEADING_MATCHES, DOUBT = 5, 5

@@ -41,12 +41,13 @@ def _title(label: str) -> str:
 def _description(nodes: Sequence[Node], named_by: Node) -> str:
     decision = next((node for node in reversed(nodes) if node.type == "decision"), named_by)
     counts = Counter(node.type for node in nodes).most_common(3)
-    parts = [", ".join(_counted(count, kind) for kind, count in counts)]
+    parts = []
     if decision is not named_by:
         parts.append(f"Decided: {decision.label}")
     latest = next((node for node in reversed(nodes) if node in (named_by, decision) or _is_news(node)), named_by)
     if latest not in (named_by, decision):
         parts.append(f"Latest: {latest.label}")
+    parts.append(", ".join(_counted(count, kind) for kind, count in counts))
     return " ".join(part if part[-1] in "?？…" else f"{part}." for part in parts)
 
 

@@ -51,13 +51,13 @@ def read_body(text: str) -> Body:
         if token.type == "inline":
             for kind, value in inline.links_and_tags(token.content):
                 found[kind].append(value)
-    pieces = list(_pieces(tokens, _visible_lines(text, tokens), set(found["link"])))
+    pieces = list(_pieces(tokens, visible_lines(text, tokens), set(found["link"])))
     too_deep = any(token.level >= limits.MARKDOWN_DEPTH - 1 for token in tokens)
     return Body(pieces, found["link"], found["tag"], too_deep)
 
 
 def without_comments(text: str) -> str:
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(_visible_lines(text, parse_blocks(text))))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(visible_lines(text, parse_blocks(text))))
 
 
 def section(text: str, heading: str) -> str | None:
@@ -84,7 +84,7 @@ def _heading_key(heading: str) -> list[str]:
     return re.findall(r"\w+", heading.casefold())
 
 
-def _visible_lines(text: str, tokens: list[Token]) -> list[str]:
+def visible_lines(text: str, tokens: list[Token]) -> list[str]:
     """The text's lines with comments blanked, so that the parser's line numbers still hold."""
     if "%%" not in text and "<!--" not in text:
         return text.split("\n")

@@ -62,7 +62,7 @@ class Rendering:
         return self.markdown(body)
 
     def markdown(self, text: str) -> str:
-        visible = "\n".join(markdown._visible_lines(text, parse_blocks(text)))
+        visible = "\n".join(markdown.visible_lines(text, parse_blocks(text)))
         # The joiners have done their work once the text is escaped, and would spoil code that is copied.
         return _sanitised(_parser().render(visible, {"rendering": self}).replace(JOINER, ""))
 
