@@ -100,7 +100,7 @@ class _Endpoint:
         try:
             import openai  # noqa: F401
         except ImportError:
-            raise LlmError('A model needs the extra `llm`: pip install "llmwiki-engine[llm]"') from None
+            raise LlmError("A model needs the extra `llm`, which is one package: pip install openai") from None
 
     def __call__(self, messages: list[Any]) -> tuple[object, int | None]:
         import openai
