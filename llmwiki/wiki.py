@@ -228,22 +228,15 @@ class Wiki:
 
         parts = self._parts()
         change = forget(parts.writer, str(path_or_turn_id), parts.locate, removal.derived, dry_run)
-        if not dry_run:
-            parts.storylines.follow(change)
-        parts.index.refresh_if_built()
-        return change
+        return change if dry_run else self._drop_traces(change)
 
     def clear(self, confirm: str | None = None) -> Change:
         """Remove what llmwiki wrote, if `confirm` is "clear my memory". Without it, only say what would go."""
         from llmwiki.capture.forgetting import clear
         from llmwiki.curation import removal
 
-        parts = self._parts()
-        change = clear(parts.writer, confirm, removal.everything)
-        if confirm is not None:
-            parts.storylines.follow(change)
-        parts.index.refresh_if_built()
-        return change
+        change = clear(self._parts().writer, confirm, removal.everything)
+        return change if confirm is None else self._drop_traces(change)
 
     def history(self, limit: int | None = None) -> list[Change]:
         """The changes that were not appends, the latest first."""
@@ -318,6 +311,16 @@ class Wiki:
         from llmwiki.capture.exchange import Exchange
 
         return after.answer(self._parts(), Exchange(prompt, answer, session, None, project, host, tools), turn)
+
+    def _drop_traces(self, removal: Change) -> Change:
+        """What has left the notes also leaves the storylines, the conversations' recent prompts and the index."""
+        from llmwiki.agent.conversation import Conversations
+
+        parts = self._wired
+        parts.storylines.follow(removal)
+        Conversations(parts.settings.vault_cache).drop_prompts()
+        parts.index.refresh_if_built()
+        return removal
 
     def _request(
         self, query: str, strategies: Iterable[str] | None, now: datetime | None, filters: Filters

@@ -1,4 +1,4 @@
-"""A real `llmwiki serve` process. A test file gets the fixture with `from served import served  # noqa: F401`."""
+"""A real `llmwiki serve` process."""
 
 import json
 import subprocess
@@ -8,8 +8,6 @@ import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
-
-import pytest
 
 
 class Server:
@@ -56,9 +54,3 @@ def serving(vault, *arguments):
             process.wait(60)
         errors.seek(0)
         assert "Traceback" not in (told := errors.read()), told
-
-
-@pytest.fixture
-def served(vault):
-    with serving(vault) as server:
-        yield server

@@ -84,10 +84,11 @@ def test_a_turn_that_cannot_be_stored_does_not_hold_up_later_ones(wiki, vault, t
     assert [turn.assistant[:4] for turn in wiki.turns()] == ["Mira", "The ", "The "]
 
 
-def test_a_forgotten_prompt_leaves_the_cache_with_the_history(wiki, tmp_path):
+@pytest.mark.parametrize("everything", [False, True])
+def test_a_forgotten_prompt_leaves_the_cache(wiki, tmp_path, everything):
     wiki.before_turn("Where does Zanzibar keep the spare kiln key?", "s")
-    wiki.forget(wiki.after_turn("Under the third pot.", "s").id)
-    wiki.purge_history()
+    turn = wiki.after_turn("Under the third pot.", "s")
+    wiki.clear("clear my memory") if everything else wiki.forget(turn.id)
     assert not [path for path in (tmp_path / "cache").rglob("*.json") if b"Zanzibar" in path.read_bytes()]
 
 

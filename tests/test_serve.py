@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 from mcp import Client
-from served import eventually, served, serving  # noqa: F401
+from served import eventually, serving
 from test_hook import FACT, QUESTION, Host, logged
 
 from llmwiki import limits
@@ -22,6 +22,12 @@ ROUTES = ["/", "/static/theme.css", "/api/stats", "/page/state", "/mcp", "/hook"
 
 def recalled(server, query):
     return server.call("/api/recall", {"query": query})["text"]
+
+
+@pytest.fixture
+def served(vault):
+    with serving(vault) as server:
+        yield server
 
 
 def test_every_route_needs_the_token(served):

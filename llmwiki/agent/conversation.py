@@ -41,11 +41,8 @@ class Conversations:
         return Conversation(**scratch.load(self._path(session))) if session else Conversation()
 
     def save(self, session: str | None, conversation: Conversation) -> None:
-        try:
-            if session:
-                scratch.save(self._path(session), asdict(conversation))
-        except OSError as error:
-            warn(f"Cannot write to {self._folder} ({error.strerror}). Set LLMWIKI_CACHE_DIR to a writable folder.")
+        if session:
+            self._store(self._path(session), asdict(conversation))
 
     def drop_old(self) -> None:
         for path in self._folder.glob("*"):
@@ -60,7 +57,7 @@ class Conversations:
         for path in self._folder.glob("*.json"):
             state = scratch.load(path)
             waiting = [prompt for prompt in state.get("prompts", ()) if not prompt.get("answered")]
-            scratch.save(path, state | {"prompts": waiting, "subject": "", "injections": []})
+            self._store(path, state | {"prompts": waiting, "subject": "", "injections": []})
 
     def recent_injections(self) -> list[dict[str, Any]]:
         """The latest first. Each has `time`, `session`, `tokens`, the start of its `prompt`, and `sources`."""
@@ -71,6 +68,12 @@ class Conversations:
         latest = nlargest(KEPT_INJECTIONS, changed, key=changed.__getitem__)
         found = [injection for path in latest for injection in scratch.load(path).get("injections", ())]
         return nlargest(KEPT_INJECTIONS, found, key=lambda injection: injection["time"])
+
+    def _store(self, path: Path, state: dict[str, Any]) -> None:
+        try:
+            scratch.save(path, state)
+        except OSError as error:
+            warn(f"Cannot write to {self._folder} ({error.strerror}). Set LLMWIKI_CACHE_DIR to a writable folder.")
 
     def _path(self, session: str) -> Path:
         return self._folder / f"{sha256(str(session).encode(errors='replace')).hexdigest()[:24]}.json"
