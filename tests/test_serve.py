@@ -136,7 +136,8 @@ def test_a_watched_vault_is_not_scanned_again_until_it_changes(vault, write):
     def survives(change):
         before = watcher.listing()
         write(change)
-        assert (after := watcher.listing()).fingerprint() == Listing(vault).fingerprint()
+        after = watcher.listing()
+        assert after.fingerprint() == Listing(vault).fingerprint()
         return after is before
 
     # On a busy machine a report can come late, and then the watcher scans to be safe.
