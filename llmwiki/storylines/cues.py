@@ -21,7 +21,8 @@ EVERYDAY_WORDS = """
     available type kind form case place world area level amount several various certain specific main major known
     given taken follow increase reduce lead set run ran end early late recent heard hear ask talk learn read write
     wrote answer question information according able feel felt similar difference related affect effect benefit fact
-    reason test pass commit push file line code branch update remove btw etc 测试 提交 通过 文件 代码 现在 今天 以后
+    reason test pass commit push file line code branch update remove btw etc remember noted decide prefer understood
+    测试 提交 通过 文件 代码 现在 今天 以后 记住 决定
 """
 
 # How a prompt stands to the one before it.

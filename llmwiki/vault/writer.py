@@ -23,7 +23,7 @@ _STATE_FILES = {
 }
 _FIXES = {
     **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Free some space"),
-    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], "Make it writable"),
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], "Make it writable, or close the program that holds it"),
 }
 
 
