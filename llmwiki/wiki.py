@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -227,7 +228,7 @@ class Wiki:
         from llmwiki.curation import removal
 
         parts = self._parts()
-        change = forget(parts.writer, str(path_or_turn_id), parts.locate, removal.derived, dry_run)
+        change = forget(parts.writer, str(path_or_turn_id), parts.locate, partial(removal.derived, parts.index), dry_run)
         return change if dry_run else self._drop_traces(change)
 
     def clear(self, confirm: str | None = None) -> Change:

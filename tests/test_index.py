@@ -167,7 +167,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("files", ["**/*", "catalogue.db", "terms/meta.json", "terms/*.idx", "terms/*.term"])
+@pytest.mark.parametrize("files", ["**/*", "catalogue.db", "terms*/meta.json", "terms*/*.idx", "terms*/*.term"])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_index_is_rebuilt(vault, write, files, damage):
     write(KILN)
@@ -193,6 +193,37 @@ def test_an_index_damaged_under_a_running_process_is_rebuilt(vault, write, damag
             if not path.name.endswith("-shm"):  # Shared memory between processes, not stored data.
                 DAMAGE[damage](path)
         assert "Friday" in process.communicate("\n", timeout=60)[0]
+
+
+def test_a_rebuild_works_where_open_files_cannot_be_deleted(vault, write, wiki, monkeypatch):
+    def refuse(path, *arguments, unlink=os.unlink, **options):
+        if "catalogue.db" in str(path) or str(path).endswith(".idx"):
+            raise PermissionError(13, "The file is being used by another process")
+        unlink(path, *arguments, **options)
+
+    write(KILN | {"Secret.md": "The gate code is zq7719."})
+    folder = Path(wiki.stats()["index"])
+    (vault / "Secret.md").unlink()
+    with monkeypatch.context() as windows, Wiki(vault) as other:
+        windows.setattr(os, "unlink", refuse)
+        assert other.sync(rebuild=True)["changed"] == 1 and other.stats()["engine"] == "tantivy"
+    assert "Friday" in wiki.recall("kiln").text and len(list(folder.glob("terms*"))) == 2
+    wiki.sync()
+    assert len(list(folder.glob("terms*"))) == 1
+    assert not any(b"zq7719" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def test_a_note_that_was_away_while_it_was_indexed_is_read_later(vault, write):
+    def move_away(task, done, total):
+        if not done and not moves:
+            moves.append((vault / "Studio").rename(vault / ".away"))
+
+    moves = []
+    write(KILN)
+    with Wiki(vault, progress=move_away) as wiki:
+        assert wiki.recall("kiln").text == ""
+        moves[0].rename(vault / "Studio")  # The note itself keeps its stamp.
+        assert "Friday" in wiki.recall("kiln").text
 
 
 KILLS = {

@@ -9,7 +9,8 @@ from statistics import fmean
 
 import pytest
 
-from llmwiki import Wiki
+from llmwiki import Wiki, limits
+from llmwiki.index.meaning import backlog
 
 SET = json.loads((Path(__file__).parent / "data/meaning.json").read_text("utf-8"))
 WORDS = ["keyword", "graph", "temporal"]
@@ -84,6 +85,30 @@ def test_a_finished_turn_is_embedded_for_the_next_prompt(wiki):
     wiki.sync()
     wiki.after_turn("The spare key hangs behind the fridge.", "one", prompt="Note where the spare key is.")
     assert "semantic" in wiki.recall("how can I unlock the door if I lose my keys?").hits[0].ranks
+
+
+def test_turns_work_off_a_backlog_and_look_only_at_what_is_left(wiki, write, monkeypatch):
+    def notes_looked_at(number):
+        looked.clear()
+        wiki.after_turn(f"Crate {number} is in the loft.", "one", prompt=f"Where is crate {number}?")
+        return sum(looked)
+
+    def missing():
+        vectors = wiki.stats()["vectors"]
+        return vectors["total"] - vectors["embedded"]
+
+    looked, keys = [], backlog._keys
+    monkeypatch.setattr(backlog, "_keys", lambda index, notes: looked.append(len(notes)) or keys(index, notes))
+    wiki.sync()
+    write({f"{2000 + n // 12}-{1 + n % 12:02}-01.md": f"Gauge {n} was read." for n in range(140)})
+    assert missing() == 280
+    notes_looked_at(1)
+    assert missing() == 282 - limits.HURRIED_EMBEDDINGS
+    assert "semantic" in wiki.recall("which room holds the boxes?").hits[0].ranks
+    assert notes_looked_at(2) and notes_looked_at(3) and missing() == 0
+    assert notes_looked_at(4) == 1
+    write({"2000-01-01.md": "Gauge 0 was replaced."})
+    assert notes_looked_at(5) == 2 and missing() == 0
 
 
 def test_an_english_model_leaves_other_languages_to_words(wiki, write):

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import random
+import shutil
 import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -126,23 +128,25 @@ def test_a_recall_sees_each_change_that_was_made_before_it(served, vault, write)
     assert "folder0" not in recalled(served, "kiln cone1x")
 
 
-def test_a_watched_vault_is_not_scanned_again_until_it_changes(vault, write):
+def test_a_watched_vault_is_scanned_again_only_where_it_changes(vault, write):
     from llmwiki.vault.scan import Listing
     from llmwiki.vault.watch import Watcher
 
-    write({"a.md": "one"})
-    watcher = Watcher(vault.resolve())
-
-    def survives(change):
-        before = watcher.listing()
-        write(change)
+    write({"a.md": "one", "far/b.md": "two"})
+    watcher, chance, survivals = Watcher(vault.resolve()), random.Random(0), 0
+    for step in range(60):
+        before, some = watcher.listing(), chance.choice(sorted(vault.rglob("[a-z]*")))
+        folder, ending = chance.choice(["", "far/", "far/deep/", "near/"]), chance.choice(["md", "png"])
+        write({f"{folder}n{step % 5}.{ending}": "x" * step})
+        if step % 3 == 1:
+            some.rename(some.with_stem(f"moved{step}"))
+        elif step % 6 == 5:
+            shutil.rmtree(some) if some.is_dir() else some.unlink()
+            write({"a.md": "back"})
         after = watcher.listing()
-        assert after.fingerprint() == Listing(vault).fingerprint()
-        return after is before
-
-    # On a busy machine a report can come late, and then the watcher scans to be safe.
-    assert eventually(lambda: survives({"a.md": os.urandom(4).hex(), ".llmwiki/x": "hidden"}))
-    assert not survives({"b.md": "two"})
+        assert (after.stamps, after.fingerprint()) == (Listing(vault).stamps, Listing(vault).fingerprint())
+        survivals += after is before
+    assert survivals  # On a busy machine a report can come late, and then the watcher scans to be safe.
     watcher.close()
 
 

@@ -4,7 +4,6 @@ It is all phrased as fact, because hosts treat commands in injected text as an a
 """
 
 from llmwiki import limits
-from llmwiki.index import reports
 from llmwiki.index.store import Index
 from llmwiki.text import citations
 from llmwiki.text.sentences import within
@@ -31,6 +30,6 @@ def briefing(summary: str, most_bytes: int | None) -> tuple[str, bool]:
 
 
 def pointer(index: Index) -> str:
-    documents = reports.stats(index)["notes"]
+    documents = index.catalogue.column("SELECT count(*) FROM notes WHERE visibility != 'hidden'")[0]
     line = f"llmwiki holds {documents:,} documents from earlier rounds; the memory_search tool searches them."
     return f"<{citations.TAG}>{line}{citations.CLOSING}" if documents else ""

@@ -1,12 +1,13 @@
 """Take out what curation wrote: for turns and notes that are forgotten, or all of it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from llmwiki.curation import lines, summary
 from llmwiki.curation.distilling import distilled_path
 from llmwiki.curation.ledger import Ledger, new_record, record_paths
 from llmwiki.curation.page import Page
 from llmwiki.errors import VaultError, warn
+from llmwiki.index.store import Index
 from llmwiki.model import Edit
 from llmwiki.vault import curated
 from llmwiki.vault.layout import DISTILLED_MARKS
@@ -15,12 +16,12 @@ from llmwiki.vault.scan import Listing, read_note
 from llmwiki.vault.writer import Writer
 
 
-def derived(writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
+def derived(index: Index, writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
     """The edits that go with forgetting some turns and removing some files."""
     rounds = [link_name(path) for path in removed if path.startswith("raw/")]
     documents = {distilled_path(turn_id) for turn_id in [*turn_ids, *rounds]}
     edits = [Edit(path, content, None) for path in sorted(documents) if (content := writer.read(path)) is not None]
-    pages = [page for page in _pages(writer) if page.path not in documents]
+    pages = [page for page in _pages(writer, index.plain_notes()) if page.path not in documents]
     origins = set(map(curated.origin_of, turn_ids))
     forgotten = [
         line
@@ -45,7 +46,7 @@ def derived(writer: Writer, turn_ids: Collection[str], removed: Collection[str])
 
 def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
     """Our lines in the notes that stay, whichever turns they came from, and our state."""
-    pages = [page for page in _pages(writer) if page.path not in removed]
+    pages = [page for page in _pages(writer, {}) if page.path not in removed]
     marks = Ledger(writer, strict=False).marks
     for page in pages:
         page.replace(dict.fromkeys(filter(lines.is_intact, page.lines)), marks)
@@ -53,15 +54,15 @@ def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[st
     return _changed(pages) + [Edit(path, writer.read(path), None) for path in [*record_paths(writer), *distilled]]
 
 
-def _pages(writer: Writer) -> Iterator[Page]:
-    """The notes that hold lines of ours, wherever they have been moved."""
-    for path in Listing(writer.root).stamps:
-        if path.endswith(".md") and not path.lower().startswith(("chronicle/", "raw/")):
+def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[Page]:
+    """The notes that hold lines of ours, wherever they have been moved. `plain` has stamps of some that do not."""
+    for path, stamp in Listing(writer.root).stamps.items():
+        if plain.get(path) != stamp and path.endswith(".md") and not path.lower().startswith(("chronicle/", "raw/")):
             try:
                 text = read_note(writer.root / path)
             except VaultError:
                 continue
-            if "^f1-" in text or "^i1-" in text:
+            if curated.has_our_lines(text):
                 yield Page(path, writer.read(path))
 
 

@@ -10,17 +10,21 @@ from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
 from llmwiki.vault.links import resolve
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 5
+VERSION = 6
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
-CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, skipped TEXT);
+-- A plain file is a note without lines that curation wrote.
+CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, skipped TEXT, plain INTEGER);
 CREATE INDEX files_by_name ON files (name);
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT, title TEXT, layer TEXT, visibility TEXT, language TEXT, day TEXT,
     expires TEXT, source_tokens INTEGER, passages INTEGER, own_id TEXT, problems TEXT, properties TEXT,
-    meaning INTEGER
+    meaning INTEGER, generation INTEGER
 );
+CREATE INDEX notes_by_day ON notes (day, id, generation, visibility);
+CREATE INDEX notes_by_language ON notes (language, passages);
+CREATE INDEX notes_retiring ON notes (visibility, expires) WHERE visibility = 'withheld' OR expires IS NOT NULL;
 CREATE INDEX notes_by_meaning ON notes (meaning);
 CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
 CREATE TABLE passages (

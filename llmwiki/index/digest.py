@@ -11,6 +11,7 @@ from llmwiki.text.inert import readable
 from llmwiki.text.languages import detect, is_english
 from llmwiki.text.terms import name_key, terms
 from llmwiki.vault import inline
+from llmwiki.vault.curated import has_our_lines
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import Piece
 from llmwiki.vault.obsidian import Obsidian
@@ -30,6 +31,7 @@ class Entry(NamedTuple):
 class Digest(NamedTuple):
     note: ParsedNote
     checksum: int
+    plain: bool
     language: str = "english"
     entries: tuple[Entry, ...] = ()
     whole: str = ""  # The terms of the note as one document.
@@ -44,8 +46,9 @@ def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
         return error.reason
     note = parse_note(path, text, obsidian)
     pieces = dict(_numbered(note)) if note.visibility != "hidden" else {}
+    plain = not has_our_lines(text)
     if not pieces:
-        return Digest(note, checksum(text))
+        return Digest(note, checksum(text), plain)
     bodies = [inline.searchable(piece.text) for piece in pieces.values()]
     language = detect(" ".join(bodies[:12]))
 
@@ -64,7 +67,7 @@ def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
         searched = f"{name_terms} {context} {analysed(body)}"
         entries.append(Entry(position, piece, heading, searched, meaning, is_english(body, language)))
     whole = [name_terms, name_terms, analysed(" ".join(note.tags)), *headings.values(), *map(analysed, bodies)]
-    return Digest(note, checksum(text), language, tuple(entries), " ".join(whole), tuple(map(name_key, names)))
+    return Digest(note, checksum(text), plain, language, tuple(entries), " ".join(whole), tuple(map(name_key, names)))
 
 
 def _numbered(note: ParsedNote) -> Iterator[tuple[int, Piece]]:

@@ -19,6 +19,9 @@ class Engine(Protocol):
 
     def commit(self) -> None: ...
 
+    def finish(self) -> None:
+        """Wait for the tidying up that follows a commit. It can take seconds, and loses nothing if it is cut short."""
+
     def abandon(self) -> None:
         """Drop uncommitted changes."""
 

@@ -66,6 +66,9 @@ class MemoryEngine:
     def commit(self) -> None:
         """Nothing outlives the process, and `reload` shows the changes."""
 
+    def finish(self) -> None:
+        """There is nothing to tidy up."""
+
     def abandon(self) -> None:
         """The next sync removes each changed note before adding it, so nothing needs undoing."""
 

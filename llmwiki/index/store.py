@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from llmwiki import limits
@@ -45,6 +45,7 @@ class Index:
         self._settings, self._progress = settings, progress
         self._mutex = threading.RLock()
         self._opened: tuple[int, int] | None = None  # The catalogue's device and inode.
+        self._engine_build: str | None = None
         self._loaded: object = None
         self._hurried = False
         self._watcher: Watcher | None = None
@@ -81,12 +82,28 @@ class Index:
             estimated = self._open() and not self.counts_exactly
             if rebuild or (estimated and self._can_count_exactly()):
                 self._discard()
-            return self._refresh()
+            changes = self._refresh()
+            if not self.in_memory and len(list(self.folder.glob("terms*"))) > 1:
+                with self._locked():
+                    self._open()
+                    self._sweep(kept=self._engine_build)
+            return changes
 
         return self._repairing(work)
 
     def refresh_if_built(self) -> None:
         self._repairing(lambda: self._open() and self._refresh())
+
+    def plain_notes(self) -> dict[str, str]:
+        """Notes that had no line of curation's when they had these stamps. Nothing is built or updated for this."""
+
+        def known() -> dict[str, str]:
+            if not self._open():
+                return {}
+            rows = self.catalogue.db.execute("SELECT path, stamp FROM files WHERE plain")
+            return {path: stamp for path, stamp in rows if path not in self.catalogue.meta["unsettled"]}
+
+        return self._repairing(known)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -112,7 +129,7 @@ class Index:
             if self._opened:
                 self.catalogue.db.close()
                 vars(self).pop("engine", None)
-            self._opened = self._loaded = None
+            self._opened = self._loaded = self._engine_build = None
 
     def _repairing(self, work: Callable[[], T], hurried: bool = False) -> T:
         with self._mutex:
@@ -122,9 +139,9 @@ class Index:
                     return work()
             except DamagedIndexError as error:
                 warn(f"The index was damaged ({error}). Rebuilding it.")
-                self._discard()
             try:
                 with _translated():
+                    self._discard()
                     return work()
             except DamagedIndexError as error:
                 self._fall_back_to_memory(error)
@@ -143,21 +160,28 @@ class Index:
 
     def _refresh(self) -> Changes:
         obsidian = Obsidian(self.root)
-        if self._open() and self._is_current(obsidian):
+        shape = self._shape(obsidian)
+        compared = self.generation if self._open() and self.catalogue.meta["shape"] == shape else None
+        listing = self._listing() if compared else None
+        if listing and self._is_current(listing):
             return Changes()
         with self._locked():
             # Another process may have done the work, or some of it, while we waited.
-            if not self._open() or self.catalogue.meta["shape"] != self._shape(obsidian):
+            if not self._open() or self.catalogue.meta["shape"] != shape:
                 self._create(obsidian)
-            return self._update(obsidian)
+            if not listing or self.generation != compared:  # Then it may have seen more than our listing has.
+                listing = self._listing()
+                if self._is_current(listing):
+                    return Changes()
+            return self._update(obsidian, listing)
 
-    def _is_current(self, obsidian: Obsidian) -> bool:
+    def _is_current(self, listing: Listing) -> bool:
         meta = self.catalogue.meta
+        fresh = [path for path, known in meta["unsettled"].items() if known is not None]
         return (
-            meta["shape"] == self._shape(obsidian)
-            and not meta["pending"]
-            and len(meta["unsettled"]) <= _FEW_UNSETTLED
-            and meta["listing"] == self._listing().fingerprint()
+            not meta["pending"]
+            and meta["listing"] == listing.fingerprint()
+            and len(fresh) <= _FEW_UNSETTLED
             and not self._silently_edited()
         )
 
@@ -169,19 +193,17 @@ class Index:
         return watcher.listing() if watcher else Listing(self.root, self._settings["vault.follow_symlinks"])
 
     def _silently_edited(self) -> set[str]:
-        edited = set()
-        for path, known in self.catalogue.meta["unsettled"].items():
-            try:
-                if checksum(read_note(self.root / path)) != known:
-                    edited.add(path)
-            except UnreadableNoteError:
-                edited.add(path)
-        return edited
+        return {path for path, known in self.catalogue.meta["unsettled"].items() if self._checksum(path) != known}
 
-    def _update(self, obsidian: Obsidian) -> Changes:
+    def _checksum(self, path: str) -> int | None:
+        try:
+            return checksum(read_note(self.root / path))
+        except UnreadableNoteError:
+            return None
+
+    def _update(self, obsidian: Obsidian, listing: Listing) -> Changes:
         from llmwiki.index.update import Update  # The parsers load only when a note has changed.
 
-        listing = self._listing()
         known = dict(self.catalogue.db.execute("SELECT path, stamp FROM files"))
         suspect = self._silently_edited() | set(self.catalogue.meta["pending"])
         changed = sorted(path for path, stamp in listing.stamps.items() if known.get(path) != stamp or path in suspect)
@@ -212,8 +234,8 @@ class Index:
         if self.catalogue.column("PRAGMA user_version") != [VERSION]:
             return False
         self.catalogue.read_meta()
-        if "engine" not in vars(self):
-            self.engine = self._new_engine(create=False)
+        if self._engine_build != self.catalogue.meta["build"]:
+            self._start_engine(self.catalogue.meta["build"], create=False)
         return True
 
     def _create(self, obsidian: Obsidian) -> None:
@@ -227,27 +249,29 @@ class Index:
         if self.in_memory:
             self.catalogue, self._opened = Catalogue(":memory:"), (0, 0)
         else:
-            self.folder.mkdir(0o700)
+            self.folder.mkdir(0o700, exist_ok=True)
             self.catalogue = Catalogue(str(self.folder / "catalogue.db"))
             self.catalogue.db.execute("PRAGMA journal_mode = WAL")
             stat = (self.folder / "catalogue.db").stat()
             self._opened = stat.st_dev, stat.st_ino
-        self.engine = self._new_engine(create=True)
+        self._start_engine(build := os.urandom(8).hex(), create=True)
         self.catalogue.db.executescript(f"BEGIN; {SCHEMA}")
-        identity = {"build": os.urandom(8).hex(), "shape": self._shape(obsidian), "exact": exact}
+        identity = {"build": build, "shape": self._shape(obsidian), "exact": exact}
         self.catalogue.write_meta(**identity, generation=0, listing="", unsettled={}, pending=[])
         self.catalogue.db.execute(f"PRAGMA user_version = {VERSION}")
         self.catalogue.db.execute("COMMIT")
         self.catalogue.read_meta()
 
-    def _new_engine(self, create: bool) -> Engine:
+    def _start_engine(self, build: str, create: bool) -> None:
         if self.in_memory:
             from llmwiki.index.memory_engine import MemoryEngine
 
-            return MemoryEngine()
-        from llmwiki.index.tantivy_engine import TantivyEngine
+            self.engine = MemoryEngine()
+        else:
+            from llmwiki.index.tantivy_engine import TantivyEngine
 
-        return TantivyEngine(self.folder / "terms", create)
+            self.engine = TantivyEngine(self.folder / f"terms-{build}", create)
+        self._engine_build = build
 
     def _counter(self) -> tokens.Counter:
         return tokens.exact_counter(self._settings.cache_root) if self.counts_exactly else tokens.estimate
@@ -263,15 +287,30 @@ class Index:
             self._delete()
 
     def _delete(self) -> None:
-        import shutil
-
         self.close()
         if self.in_memory:
-            return
-        if self.folder.is_dir():
-            (self.folder / "catalogue.db").unlink(missing_ok=True)  # First, so that readers wait for the lock.
-            shutil.rmtree(self.folder)
-        self.folder.unlink(missing_ok=True)
+            return None
+        if not self.folder.is_dir():
+            return self.folder.unlink(missing_ok=True)
+        try:  # The catalogue goes first, so that readers wait for the lock.
+            for ending in ("", "-wal", "-shm"):
+                (self.folder / f"catalogue.db{ending}").unlink(missing_ok=True)
+        except PermissionError:  # Windows keeps a file that a server has open, so it is emptied instead.
+            with closing(sqlite3.connect(":memory:")) as nothing:
+                emptied = Catalogue(str(self.folder / "catalogue.db"))
+                with closing(emptied.db):
+                    nothing.execute("PRAGMA user_version = 0")
+                    nothing.backup(emptied.db)
+                    emptied.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return self._sweep()
+
+    def _sweep(self, kept: str | None = None) -> None:
+        """Remove the terms of other builds. Windows keeps files that are mapped; the next `sync` removes them."""
+        import shutil
+
+        for folder in self.folder.glob("terms*"):
+            if folder.name != f"terms-{kept}":
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _fall_back_to_memory(self, cause: Exception) -> None:
         warn(

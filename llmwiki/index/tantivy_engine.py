@@ -59,10 +59,14 @@ class TantivyEngine:
             self._writing().delete_documents_by_query(Query.term_query(self._schema, "note", note_id))
 
     def commit(self) -> None:
+        if self._writer:
+            with _translated():
+                self._writer.commit()
+
+    def finish(self) -> None:
         writer, self._writer = self._writer, None
         if writer:
             with _translated():
-                writer.commit()
                 writer.wait_merging_threads()
 
     def abandon(self) -> None:

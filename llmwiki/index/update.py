@@ -1,6 +1,7 @@
 """Bring the catalogue and the keyword engine in line with a listing of the vault, in one transaction."""
 
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -21,10 +22,8 @@ from llmwiki.text.inert import readable
 from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import scalars, values
-from llmwiki.vault.scan import Listing, file_size, modified
+from llmwiki.vault.scan import UNREADABLE, Listing, file_size, is_settled, modified
 
-# A file this fresh could change again without its stamp changing, on a file system with a coarse clock.
-_SETTLING_SECONDS = 2.5
 _MOST_WARNINGS = 5
 _NOTE_ID_BITS = 63 - POSITION_BITS
 
@@ -36,12 +35,19 @@ class Update:
         self._root, self._obsidian, self._catalogue, self._engine = root, obsidian, catalogue, engine
         self._db = catalogue.db
         self._count = lru_cache(1024)(count)
-        self._unsettled: dict[str, int] = {}
+        self._generation = catalogue.meta["generation"] + 1
+        # Notes whose stamps cannot be trusted, each with its checksum, or None if it could not be read.
+        self._unsettled: dict[str, int | None] = {}
         self._skipped: list[str] = []
         self._started = time.time()
 
     def apply(self, listing: Listing, changed: list[str], removed: list[str], progress: Progress | None) -> None:
         meta = self._catalogue.meta
+        self._unsettled = {
+            path: checksum
+            for path, checksum in meta["unsettled"].items()
+            if path in listing.stamps and (checksum is None or not is_settled(listing.stamps[path], self._started))
+        }
         known = {path for path, *_ in meta.get("problems", ())}
         self._skipped += [f"Skipped {path}: {reason}." for path, reason, _ in listing.problems if path not in known]
         # The engine commits first. If we die before the catalogue does, this list tells the next update
@@ -70,11 +76,12 @@ class Update:
                 listing=listing.fingerprint(),
                 problems=listing.problems,
                 unsettled=self._unsettled,
-                generation=meta["generation"] + 1,
+                generation=self._generation,
                 pending=[],
             )
             self._engine.commit()
             self._db.execute("COMMIT")
+            self._engine.finish()
         finally:
             digested.close()
             self._engine.abandon()
@@ -99,13 +106,17 @@ class Update:
 
     def _add(self, path: str, stamp: str, found: Digest | str | None) -> None:
         identity, skipped = self._free_id(path), found if isinstance(found, str) else None
-        if skipped:
+        self._unsettled.pop(path, None)
+        if skipped and skipped.startswith(UNREADABLE):  # Another program may hold it, or have moved it for a moment.
+            self._unsettled[path] = None
+        if skipped and os.path.lexists(self._root / path):
             self._skipped.append(f"Skipped {path}: {skipped}.")
         if isinstance(found, Digest):
-            if abs(self._started - modified(stamp)) < _SETTLING_SECONDS:
+            if not is_settled(stamp, self._started):
                 self._unsettled[path] = found.checksum
             self._add_note(identity, found, stamp)
-        self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", [identity, path, link_name(path), stamp, skipped])
+        row = identity, path, link_name(path), stamp, skipped, isinstance(found, Digest) and found.plain
+        self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def _free_id(self, path: str) -> int:
         """Derived from the path, so that equal scores fall in the same order on every machine."""
@@ -118,7 +129,7 @@ class Update:
         note, first = found.note, id_range(identity)[0]
         day = (note.days[0] if note.days else date.fromtimestamp(max(modified(stamp), 86_400))).isoformat()
         self._db.execute(
-            "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(identity, note.path, readable(note.title), note.layer, note.visibility, found.language, day),
                 note.expires and note.expires.isoformat(),
@@ -128,6 +139,7 @@ class Update:
                 "\n".join(note.problems),
                 json.dumps(note.properties),
                 meaning_key(note.title) if note.layer in ("note", "distilled") else None,
+                self._generation,
             ],
         )
         links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.piece.links)]
@@ -158,19 +170,22 @@ class Update:
         sql = "UPDATE links SET target = -1 WHERE name IN (SELECT value FROM json_each(?)) AND target IS NOT -1"
         self._db.execute(sql, [json.dumps(list(changed_names))])
         named = lru_cache(20_000)(self._catalogue.named)
+
+        @lru_cache(100_000)
+        def target(written: str, folder: str) -> str | None:
+            return resolve(written, folder, named)
+
         sql = "SELECT links.rowid, written, path FROM links JOIN files ON id = source WHERE target = -1 LIMIT 10000"
         while links := self._db.execute(sql).fetchall():
-            targets = [(resolve(written, source, named), row) for row, written, source in links]
+            targets = [(target(written, source[: source.rfind("/") + 1]), row) for row, written, source in links]
             self._db.executemany(
                 "UPDATE links SET target = (SELECT id FROM files WHERE path = ?) WHERE rowid = ?", targets
             )
 
     def _summary(self) -> dict[str, object]:
         """What every recall needs to know of the whole vault, worked out here once."""
-        languages: Counter[str] = Counter()
+        languages = Counter(dict(self._db.execute("SELECT language, sum(passages) FROM notes GROUP BY language")))
         retired, expiring = [], []
-        for language, passages in self._db.execute("SELECT language, sum(passages) FROM notes GROUP BY language"):
-            languages[language] = passages
         for note, visibility, expires in self._db.execute(
             "SELECT id, visibility, expires FROM notes WHERE visibility = 'withheld' OR expires IS NOT NULL"
         ):

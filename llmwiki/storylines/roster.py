@@ -7,10 +7,8 @@ from zlib import crc32
 from llmwiki.config.settings import Settings
 from llmwiki.index import scratch
 from llmwiki.model import Progress, Turn
-from llmwiki.vault.scan import modified
+from llmwiki.vault.scan import is_settled
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle
-
-_SETTLING_SECONDS = 2.5  # A coarse clock can give a second edit the same stamp.
 
 
 class Roster:
@@ -42,11 +40,7 @@ class Roster:
         self._paths = {identity: path for path, turns in self._files.items() for identity in turns}
         self._stamps = stamps
         # A file without turns may be unreadable, which is to be said each time.
-        settled = {
-            path: stamp
-            for path, stamp in stamps.items()
-            if self._files[path] and abs(started - modified(stamp)) > _SETTLING_SECONDS
-        }
+        settled = {path: stamp for path, stamp in stamps.items() if self._files[path] and is_settled(stamp, started)}
         if settled != self._settled:
             self._settled = settled
             with suppress(OSError):

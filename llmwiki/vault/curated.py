@@ -32,6 +32,11 @@ def origin_of(turn_id: str) -> str:
     return digest(turn_id, digits=8)
 
 
+def has_our_lines(text: str) -> bool:
+    """Facts, or the lines of the summary that list their notes."""
+    return MARK in text or "^i1-" in text
+
+
 def read_item(source: str) -> Item:
     line, newline, remarks = source.partition("\n")
     if not (match := FACT.fullmatch(line)):

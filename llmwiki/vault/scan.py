@@ -1,6 +1,7 @@
 """List a vault's files with one stat of each note, and read them."""
 
 import os
+import stat
 from collections.abc import Iterable
 from hashlib import sha1
 from pathlib import Path
@@ -11,6 +12,8 @@ from llmwiki.errors import VaultError
 from llmwiki.model import Problem
 
 PARSED = (".md", ".canvas")
+UNREADABLE = "unreadable"  # Starts the reason for an error of the system, which may pass without the file changing.
+_SETTLING_SECONDS = 2.5
 
 
 class Listing:
@@ -21,26 +24,48 @@ class Listing:
         self.problems: list[Problem] = []
         self._follow, self._only = follow_symlinks, only
         self._trees = [root]
+        self._folders: set[str] = set()
         self._fingerprint = ""
         if root.is_dir():
             self._walk(str(root), "")
 
     def fingerprint(self) -> str:
         if not self._fingerprint:
-            content = "\n".join([*self.stamps, *self.stamps.values(), repr(self.problems)])
+            paths = sorted(self.stamps)
+            content = "\n".join([*paths, *map(self.stamps.__getitem__, paths), repr(sorted(self.problems))])
             self._fingerprint = sha1(content.encode(errors="replace"), usedforsecurity=False).hexdigest()
         return self._fingerprint
 
-    def restamp(self, notes: Iterable[str]) -> bool:
-        """Catch up with notes that were edited in place. False if one is not a note that was listed."""
-        for path in notes:
-            if not self.stamps.get(path):
+    def catch_up(self, paths: Iterable[str]) -> None:
+        """Look again at what has changed, come or gone. This is only for a listing that follows no symlinks."""
+        prefixes = tuple(sorted({self._listed_folder_of(path) for path in paths if not self._restamp(path)}))
+        if not prefixes:
+            return
+        self.stamps = {path: stamp for path, stamp in self.stamps.items() if not path.startswith(prefixes)}
+        self.problems = [problem for problem in self.problems if not problem.path.startswith(prefixes)]
+        self._folders = {folder for folder in self._folders if not folder.startswith(prefixes)}
+        self._fingerprint = ""
+        for prefix in prefixes:
+            if prefix not in self._folders:  # Or else it was walked with its parent.
+                self._walk(str(self._trees[0] / prefix), prefix)
+
+    def _restamp(self, path: str) -> bool:
+        """False unless it is a listed file, and still a file."""
+        try:
+            if path not in self.stamps or not stat.S_ISREG((status := (self._trees[0] / path).lstat()).st_mode):
                 return False
-            try:
-                self.stamps[path], self._fingerprint = _stamp((self._trees[0] / path).lstat()), ""
-            except OSError:
-                return False
+        except OSError:
+            return False
+        if self.stamps[path]:
+            self.stamps[path], self._fingerprint = _stamp(status), ""
         return True
+
+    def _listed_folder_of(self, path: str) -> str:
+        """The nearest one that is still there. The system may report a name in another case or Unicode form."""
+        while path := path.rpartition("/")[0]:
+            if f"{path}/" in self._folders and os.path.isdir(self._trees[0] / path):
+                return f"{path}/"
+        return ""
 
     def _walk(self, folder: str, prefix: str) -> None:
         if prefix.count("/") > limits.FOLDER_DEPTH:
@@ -51,7 +76,9 @@ class Listing:
         except OSError as error:
             if not prefix:
                 raise VaultError(f"Cannot read the vault {folder}: {error.strerror}.") from None
-            return self._skip(prefix, f"unreadable ({error.strerror})")
+            is_gone = isinstance(error, FileNotFoundError)
+            return None if is_gone else self._skip(prefix, f"{UNREADABLE} ({error.strerror})")
+        self._folders.add(prefix)
         if self._only and not prefix:  # One folder at the top, in any letter case.
             entries = [entry for entry in entries if entry.name.lower() == self._only]
         if self._follow:  # Of two symlinks to one folder, the same one must win each time.
@@ -77,7 +104,7 @@ class Listing:
             except FileNotFoundError:
                 continue  # Deleted while we were looking.
             except OSError as error:
-                self._skip(path, f"unreadable ({error.strerror})")
+                self._skip(path, f"{UNREADABLE} ({error.strerror})")
             except UnicodeEncodeError:
                 self._skip(path, "its name is not UTF-8; rename it")
         return None
@@ -99,8 +126,13 @@ class Listing:
         self.problems.append(Problem(path.encode(errors="replace").decode(), reason))
 
 
-def _stamp(stat: os.stat_result) -> str:
-    return f"{stat.st_mtime_ns} {stat.st_size} {stat.st_ctime_ns}"
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_mtime_ns} {status.st_size} {status.st_ctime_ns}"
+
+
+def is_settled(stamp: str, now: float) -> bool:
+    """A fresher file could change again without its stamp changing, on a file system with a coarse clock."""
+    return abs(now - modified(stamp)) > _SETTLING_SECONDS
 
 
 def modified(stamp: str) -> float:
@@ -128,7 +160,7 @@ def read_note(path: Path) -> str:
             raise UnreadableNoteError(path, f"larger than the {limits.NOTE_BYTES // 2**20} MiB limit; split it")
         text = path.read_text("utf-8-sig")
     except OSError as error:
-        raise UnreadableNoteError(path, f"unreadable ({error.strerror})") from None
+        raise UnreadableNoteError(path, f"{UNREADABLE} ({error.strerror})") from None
     except UnicodeDecodeError:
         raise UnreadableNoteError(path, "not UTF-8; save it again as UTF-8") from None
     if "\0" in text:

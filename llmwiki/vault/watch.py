@@ -1,4 +1,4 @@
-"""A listing that is made again only when the operating system reports a change."""
+"""A listing that is made again only where the operating system reports a change."""
 
 import os
 import time
@@ -38,11 +38,12 @@ class Watcher:
 
     def listing(self) -> Listing:
         """The vault as it is now, with every edit that was finished before this call."""
-        edited = self._edited_notes()
-        trusted = time.monotonic() < self._trusted_until
-        if self._listing and trusted and edited is not None and self._listing.restamp(edited):
-            return self._listing
-        started, self._listing = time.monotonic(), None
+        changed, started = self._changed_paths(), time.monotonic()
+        known, self._listing = self._listing, None  # In case this fails half-way.
+        if known and changed is not None and started < self._trusted_until:
+            known.catch_up(changed)
+            self._listing = known
+            return known
         self._listing = Listing(self._root)
         now = time.monotonic()
         self._trusted_until = now + max((now - started) / _SCANNING_SHARE, _SHORTEST_REST_SECONDS)
@@ -52,27 +53,24 @@ class Watcher:
         self._reports.close()
         self._markers.cleanup()
 
-    def _edited_notes(self) -> set[str] | None:
-        """The files that were edited in place. None if anything else has happened, or may have."""
+    def _changed_paths(self) -> set[str] | None:
+        """None if there is no telling."""
         if (reports := self._reports_so_far()) is None:
             return None
-        inside = ((change, Path(path)) for change, path in reports if Path(path).is_relative_to(self._root))
-        relative = ((change, path.relative_to(self._root).as_posix()) for change, path in inside)
-        visible = {(change, path) for change, path in relative if path == "." or "/." not in f"/{path}"}
-        if any(change != watchfiles.Change.modified for change, _ in visible):
-            return None
-        return {path for _, path in visible}
+        inside = (path for path in map(Path, reports) if path.is_relative_to(self._root))
+        relative = {path.relative_to(self._root).as_posix() for path in inside}
+        return None if "." in relative else {path for path in relative if "/." not in f"/{path}"}
 
-    def _reports_so_far(self) -> set[tuple[watchfiles.Change, str]] | None:
+    def _reports_so_far(self) -> set[str] | None:
         """Reports lag, but keep their order. Once a file made now is reported, so is everything before it."""
         marker = Path(self._markers.name, os.urandom(6).hex())
-        reports: set[tuple[watchfiles.Change, str]] = set()
+        reports: set[str] = set()
         deadline = time.monotonic() + _PATIENCE_MS / 1000
         try:
             marker.touch()
-            while not any(path.endswith(marker.name) for _, path in reports) and time.monotonic() < deadline:
-                reports |= next(self._reports)
+            while not any(path.endswith(marker.name) for path in reports) and time.monotonic() < deadline:
+                reports.update(path for _, path in next(self._reports))
             marker.unlink()
         except (OSError, RuntimeError, StopIteration):  # The watch has broken down, so each call scans.
             return None
-        return reports if any(path.endswith(marker.name) for _, path in reports) else None
+        return reports if any(path.endswith(marker.name) for path in reports) else None

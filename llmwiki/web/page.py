@@ -15,6 +15,7 @@ from llmwiki import limits
 from llmwiki.capture.forgetting import CLEAR_PHRASE
 from llmwiki.config.keys import STRATEGIES
 from llmwiki.errors import LlmwikiError
+from llmwiki.index.meaning import backlog
 from llmwiki.model import Note
 from llmwiki.text.inert import readable
 from llmwiki.vault import obsidian
@@ -81,7 +82,7 @@ class _Shell(_Views):
         return {
             "budget": settings["context.token_budget"],
             "strategies": {name: name in settings["retrieve.strategies"] for name in STRATEGIES},
-            "semantic": self._wiki.stats()["vectors"] is not None,
+            "semantic": backlog.is_on(self._wiki._parts().index),
             "projects": [label.removeprefix("project:") for (label,) in labels],
             "examples": [title for (title,) in self._rows(f"{latest} ORDER BY day DESC, path LIMIT 3")],
         }

@@ -1,42 +1,94 @@
 """Which of the catalogue's texts should have vectors, and embedding those that lack them."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
 
 from llmwiki.index.meaning.keys import meaning_text
-from llmwiki.index.meaning.store import is_installed
+from llmwiki.index.meaning.store import Lacking, is_installed
 from llmwiki.index.store import Index
 from llmwiki.model import POSITION_BITS, Progress
 
 _PASSAGES = f"passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
+_NOTES_AT_ONCE = 64
+_AFTER_EVERY_DAY = "~"
+
+
+class Mark(NamedTuple):
+    """How far embedding has come: through one generation of the index, from the newest note down to this one."""
+
+    build: str
+    generation: int
+    day: str = ""  # By default, past the oldest.
+    note: int = 0
 
 
 def embed_missing(index: Index, progress: Progress | None, most: int | None = None, tidy: bool = False) -> int:
-    """The index is free for other readers while the model runs."""
-    if not _is_on(index):
+    """Embed for an index that has just been refreshed. It is free for other readers while the model runs.
+
+    With `most`, only so many texts are done, only if the model is at hand, and only notes past the mark are looked
+    at. Otherwise the model is fetched, and every vector checked. `tidy` leaves no vector of a text that has gone.
+    """
+    if not is_on(index):
         return 0
-    keys = index.read(lambda: _wanted(index), hurried=most is not None)
-    return index.meanings.fill(keys, lambda some: index.peek(lambda: _texts(index, some)), progress, most, tidy)
+
+    def texts(keys: Sequence[int]) -> dict[int, str]:
+        return index.peek(lambda: _texts(index, keys))
+
+    meanings = index.meanings
+    if most is None:
+        keys, mark = index.peek(lambda: (_wanted(index), Mark(*index.generation)))
+        return meanings.fill(keys, mark, texts, progress, tidy)
+    return meanings.top_up(lambda *known: index.peek(lambda: _next(index, most, *known)), texts, progress)
 
 
 def coverage(index: Index) -> dict[str, int] | None:
     """Counts of distinct passages and titles. None if the semantic strategy is off or not installed."""
-    if not _is_on(index):
+    if not is_on(index):
         return None
     keys = _wanted(index)
     return {"embedded": index.meanings.count(keys), "total": len(keys)}
 
 
-def _is_on(index: Index) -> bool:
+def is_on(index: Index) -> bool:
     return index.meanings.wanted and not index.in_memory and is_installed()
 
 
 def _wanted(index: Index) -> list[int]:
-    """Newest first. An English model makes nonsense of other languages, so it is not shown them."""
-    sql = f"""SELECT p.meaning, n.meaning FROM {_PASSAGES} WHERE (p.english OR ?) AND visibility = 'shown'
-        ORDER BY n.day DESC, p.id DESC"""
-    rows = index.catalogue.db.execute(sql, [index.meanings.multilingual])
-    return list(dict.fromkeys(key for row in rows for key in row if key is not None))
+    return _keys(index, [note for _, note in _notes_past(index, Mark(*index.generation, _AFTER_EVERY_DAY))])
+
+
+def _next(index: Index, most: int, stored: Sequence[Any], lacking: Lacking) -> tuple[list[int], Mark]:
+    """The first keys that lack a vector, and the mark to store once they have one."""
+    present = index.generation
+    mark = Mark(*stored) if stored and stored[0] == present[0] else Mark(*present, _AFTER_EVERY_DAY)
+    missing: dict[int, None] = {}
+    with closing(_notes_past(index, mark)) as notes:
+        while some := notes.fetchmany(_NOTES_AT_ONCE):
+            missing |= dict.fromkeys(lacking(_keys(index, [note for _, note in some])))
+            if len(missing) > most:
+                return list(missing)[:most], mark
+            if some[-1] < (mark.day, mark.note):  # Every changed note above the old mark is done too.
+                mark = Mark(*present, *some[-1])
+    return list(missing), Mark(*present)
+
+
+def _notes_past(index: Index, mark: Mark) -> sqlite3.Cursor:
+    """(day, note), the newest first."""
+    sql = """SELECT day, id FROM notes WHERE visibility = 'shown' AND (generation > ? OR (day, id) < (?, ?))
+        ORDER BY day DESC, id DESC"""
+    return index.catalogue.db.execute(sql, [mark.generation, mark.day, mark.note])
+
+
+def _keys(index: Index, notes: list[int]) -> list[int]:
+    """An English model makes nonsense of other languages, so it is not shown them."""
+    sql = f"""SELECT p.meaning, n.meaning FROM json_each(?) CROSS JOIN notes n ON n.id = value CROSS JOIN passages p
+        ON p.id BETWEEN n.id << {POSITION_BITS} AND (n.id << {POSITION_BITS}) + {2**POSITION_BITS - 1}
+        WHERE p.english OR ?"""
+    rows = index.catalogue.db.execute(sql, [json.dumps(notes[::-1]), index.meanings.multilingual]).fetchall()
+    return list(dict.fromkeys(key for row in reversed(rows) for key in row if key is not None))
 
 
 def _texts(index: Index, keys: Sequence[int]) -> dict[int, str]:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 # Cosines by key, for (how many, among which keys or all), scaled so that unrelated texts are at 0.
 Nearest = Callable[[int, Collection[int] | None], dict[int, float]]
+Texts = Callable[[Sequence[int]], dict[int, str]]
+Lacking = Callable[[Sequence[int]], list[int]]  # Those of some keys that have no vector.
+# From the mark of how far embedding had come: the keys to embed now, and the mark after that.
+Choose = Callable[[Sequence[Any], Lacking], tuple[list[int], Sequence[Any]]]
 
 _STEP = 256  # Texts between two saves.
 _MOST_UNUSED = 0.25
@@ -63,38 +67,43 @@ class Meanings:
         return 0
 
     def fill(
-        self,
-        keys: Sequence[int],
-        texts: Callable[[Sequence[int]], dict[int, str]],
-        progress: Progress | None,
-        most: int | None = None,
-        tidy: bool = False,
+        self, keys: Sequence[int], mark: Sequence[Any], texts: Texts, progress: Progress | None, tidy: bool
     ) -> int:
-        """Embed the keys that have no vector, in their order, and count them.
+        """Fetch the model, repair any damage, embed the keys that have no vector, in their order, and count them."""
+        if keys or self._state():
+            with self._or_notice(), self._locked(wait=True):
+                state = self._repaired(keys, tidy)
+                return self._embed(state, self._vectors(state).lacking(keys), mark, texts, progress)
+        return 0
 
-        With `most`, do only so many, and only if the model is at hand. Otherwise fetch it, and repair any damage.
-        `tidy` leaves no vector of a text that has gone.
-        """
-        done = 0
-        if not keys and not self._state():
-            return done
-        with self._or_notice(), self._locked(wait=most is None) as held:
-            state = (self._repaired(keys, tidy) if most is None else self._usable_state()) if held else None
-            if not state:
-                return done
-            file = self._vectors(state, shared=False)
-            present = set(file.keys.tolist())
-            missing = [key for key in keys if key not in present][:most]
-            for start in range(0, len(missing), _STEP):
-                if progress:
-                    progress("Embedding", start, len(missing))
-                if batch := texts(missing[start : start + _STEP]):
-                    file.append(batch, self._loaded(state).passages(list(batch.values())))
-                    scratch.save(self._folder / "state.json", state | {"count": len(file)})
-                    done += len(batch)
-            if progress and missing:
-                progress("Embedding", len(missing), len(missing))
+    def top_up(self, choose: Choose, texts: Texts, progress: Progress | None) -> int:
+        """Embed a few keys, if the model is at hand and no other process is embedding."""
+        with self._or_notice(), self._locked(wait=False) as held:
+            if held and (state := self._usable_state()):
+                stored = state["mark"] if state.get("marked_for") == self._reach(state) else ()
+                return self._embed(state, *choose(stored, self._vectors(state).lacking), texts, progress)
+        return 0
+
+    def _embed(
+        self, state: dict[str, Any], keys: Sequence[int], mark: Sequence[Any], texts: Texts, progress: Progress | None
+    ) -> int:
+        file = self._vectors(state, shared=False)
+        for start in range(0, len(keys), _STEP):
+            if progress:
+                progress("Embedding", start, len(keys))
+            if batch := texts(keys[start : start + _STEP]):
+                file.append(batch, self._loaded(state).passages(list(batch.values())))
+                scratch.save(self._folder / "state.json", state | {"count": len(file)})
+        if progress and keys:
+            progress("Embedding", len(keys), len(keys))
+        marked = {"count": len(file), "mark": mark, "marked_for": self._reach(state)}
+        scratch.save(self._folder / "state.json", state | marked)
+        done: int = len(file) - state["count"]
         return done
+
+    def _reach(self, state: dict[str, Any]) -> list[object]:
+        """A mark says nothing of another vector file, or of other languages."""
+        return [state["stem"], self.multilingual]
 
     def _state(self) -> dict[str, Any]:
         return scratch.load(self._folder / "state.json") if self.wanted else {}

@@ -4,7 +4,7 @@ One holds each vector in bytes. The other holds its key and its signs, an eighth
 the signs, and reads in full only the vectors whose signs agree best. Each file is also the other's checksum.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,10 @@ class VectorFile:
         endings[wanted & 0xFFFF] = True
         rows = np.flatnonzero(endings[self.keys & 0xFFFF])
         return rows[np.isin(self.keys[rows], wanted)]
+
+    def lacking(self, keys: Sequence[int]) -> list[int]:
+        present = set(self.keys[self.rows_of(keys)].tolist())
+        return [key for key in keys if key not in present]
 
     def sound_rows(self, keys: Collection[int]) -> Rows:
         """The rows of those keys that are undamaged."""
