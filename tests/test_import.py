@@ -337,7 +337,7 @@ def test_half_an_emoji_does_not_end_an_export(put, run, wiki):
 @pytest.mark.parametrize("padding", ["x" * 30_000, [[]] * 2000], ids=["bytes", "values"])
 def test_an_oversized_record_is_skipped(padding, put, old, run, wiki, monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 25_000)
-    monkeypatch.setattr(limits, "RECORD_VALUES", 1000)
+    monkeypatch.setattr(limits, "JSON_VALUES", 1000)
     put([*dsh(TURNS[:1]), {"type": "plugin/event", "data": padding}, *dsh(TURNS[1:2])[1:]])
     put(listed(claude_ai(TURNS, "large") | {"summary": padding}, claude_ai(TURNS[2:])), "export")
     assert run(old).damaged == 2

@@ -31,7 +31,7 @@ def set_in_file(path: Path, key: str, typed: Any) -> None:
         source = content.decode("utf-8-sig").replace("\r\n", "\n")
         tree = yaml.load(source)
     except (YAMLError, ValueError):
-        raise SettingsError(f"{path} is not valid YAML in UTF-8. Correct or remove it first.") from None
+        raise SettingsError(f"{path} is not valid YAML in UTF-8. Save it as UTF-8, or correct it first.") from None
     output = io.StringIO()
     if tree is None:
         tree = {}

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 STRATEGIES = ("keyword", "graph", "temporal", "semantic")
 PRIORITIES = ("relevance", "recency", "diversity", "structured")
 FORMATS = ("markdown", "xml", "json")
+OFF = ("false", "no", "off", "0")
+_QUOTING = "in YAML, put it in straight single quotes"
+_ON = ("true", "yes", "on", "1")
 
 
 class Key(NamedTuple):
@@ -18,9 +21,9 @@ class Key(NamedTuple):
 
 def switch(value: Any) -> bool:
     word = str(value).strip().lower()
-    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+    if word not in _ON + OFF:
         raise ValueError("true or false")
-    return word in ("true", "yes", "on", "1")
+    return word in _ON
 
 
 def whole(least: int) -> Callable[[Any], int]:
@@ -37,6 +40,12 @@ def text(value: Any) -> str:
     if isinstance(value, list | dict):
         raise ValueError("text")
     return str(value).strip()
+
+
+def place(value: Any) -> str:
+    if re.search(r"[\x00-\x1f\x85\u2028\u2029]", path := text(value)):
+        raise ValueError(f"a path ({_QUOTING})")
+    return path
 
 
 def one_of(*choices: str, **synonyms: str) -> Callable[[Any], str]:
@@ -59,6 +68,9 @@ def strategies(value: Any) -> tuple[str, ...]:
 
 def patterns(value: Any) -> tuple[str, ...]:
     sources = tuple(map(text, value)) if isinstance(value, list | tuple) else (text(value),)
+    # "\b" in double quotes is a backspace, and curly quotes are text. Either would redact nothing, in silence.
+    if any(re.search(r"[\a\x08]|^[“‘].*[”’]$", source) for source in sources):
+        raise ValueError(f"a list of regular expressions ({_QUOTING})")
     try:
         for source in sources:
             re.compile(source)
@@ -69,7 +81,7 @@ def patterns(value: Any) -> tuple[str, ...]:
 
 KEYS = {
     "enabled": Key(True, switch, "The main switch. When off, nothing is recalled, searched, captured or saved."),
-    "vault.path": Key("~/llmwiki-vault", text, "The vault. The default is created on the first write.", True),
+    "vault.path": Key("~/llmwiki-vault", place, "The vault. The default is created on the first write.", True),
     "vault.follow_symlinks": Key(False, switch, "Read through symlinks that lead out of the vault.", True),
     "index.engine": Key(
         "tantivy",
@@ -88,7 +100,7 @@ KEYS = {
         "`cl100k_base`, or `estimate`, which counts high and needs no download.",
     ),
     "semantic.enabled": Key(True, switch, "Embed notes and recall by meaning, if the `semantic` extra is installed."),
-    "semantic.model": Key("Xenova/all-MiniLM-L6-v2", text, "A model's name on Hugging Face, or its folder.", True),
+    "semantic.model": Key("Xenova/all-MiniLM-L6-v2", place, "A model's name on Hugging Face, or its folder.", True),
     "semantic.file": Key(
         "onnx/model_quantized.onnx", text, "Its ONNX file. `tokenizer.json` must be at the top.", True
     ),
@@ -116,5 +128,5 @@ KEYS = {
     "cache.enabled": Key(True, switch, "Keep recent results in memory."),
     "cache.maxsize": Key(100, whole(0), "How many results to keep."),
     "cache.ttl": Key(300, whole(0), "How many seconds to keep a result."),
-    "cache.dir": Key("", text, "Where the index lives. Empty means the platform's cache folder.", True),
+    "cache.dir": Key("", place, "Where the index lives. Empty means the platform's cache folder.", True),
 }

@@ -141,9 +141,17 @@ def parsed(content: bytes, path: Path) -> Mapping[str, Any]:
     try:
         return load_mapping(content)
     except ValueError as error:
-        invisible = b"\t" in content or "\xa0".encode() in content
-        fix = "Use plain spaces, not tabs or no-break spaces" if invisible else "Correct or remove the file"
-        raise SettingsError(f"Cannot read the settings in {path}: {error}. {fix}.") from None
+        raise SettingsError(f"Cannot read the settings in {path}: {error}. {_likely_fix(content, error)}.") from None
+
+
+def _likely_fix(content: bytes, error: ValueError) -> str:
+    if "UTF-8" in str(error):
+        return "Save it as UTF-8"
+    if b"\t" in content or "\xa0".encode() in content:
+        return "Use plain spaces, not tabs or no-break spaces"
+    if "escape" in str(error) or "hex" in str(error):
+        return "Put text with backslashes in single quotes"
+    return "Correct or remove the file"
 
 
 def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

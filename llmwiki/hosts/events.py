@@ -1,6 +1,5 @@
 """Answer one event of the hook contract that Claude Code, Codex and dsh share."""
 
-import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from llmwiki.capture.wrappers import typed_text
 from llmwiki.errors import InputError
 from llmwiki.hosts import rendezvous
+from llmwiki.text.json_input import parse_json
 from llmwiki.vault.projects import project_id
 from llmwiki.wiki import Wiki
 
@@ -48,9 +48,8 @@ class Reply(NamedTuple):
 
 def read_event(payload: bytes, host: str | None) -> Event:
     try:
-        fields = json.loads(payload, strict=False)
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "it is not UTF-8")
+        fields = parse_json(payload)
+    except ValueError as cause:
         raise InputError(f"The event on standard input is not JSON ({cause}). Run `llmwiki install HOST`.") from None
     if isinstance(fields, dict) and fields.get("type") == "agent-turn-complete":  # Codex's older `notify`.
         names = {"session_id": "thread-id", "turn_id": "turn-id", "last_assistant_message": "last-assistant-message"}

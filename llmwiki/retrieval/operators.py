@@ -17,7 +17,7 @@ Day = date | str | None
 
 _OPERATOR = re.compile(
     r"""(?<!\S)(?P<negated>-)?(?:
-      (?P<field>tag|path|file|kind|tool|project):(?:["“](?P<quoted>[^"”]+)["”]|(?P<value>\S+))
+      (?P<field>tag|path|file|kind|tool|project):(?:\ (?=\#))?(?:["“](?P<quoted>[^"”]+)["”]|(?P<value>\S+))
     | \[(?P<key>[^\[\]:]{1,200})(?::(?P<wanted>[^\[\]]{0,500}))?\](?!\S)
     | ["“](?P<phrase>[^"”]{1,2000})["”]
     | /(?P<pattern>(?:[^/\\]|\\.){1,2000}+)/(?!\S)
@@ -78,7 +78,10 @@ def _period(name: str, value: date | str, today: date) -> Period:
     if isinstance(value, date):
         day = value.date() if isinstance(value, datetime) else value
         return Period(day, day)
-    found = dates.mentions(value, today) or dates.mentions(f"in {value}", today)
-    if not found:
+    found = dates.mentions(value, today)
+    # A spelling that only names and properties have, such as 20260302. As prose, it would lose its year.
+    if (written := dates.written_day(value)) and not any(written in mention.period for mention in found):
+        return Period(written, written)
+    if not (found := found or dates.mentions(f"in {value}", today)):
         raise InputError(f'{name} must be a date such as 2026-03-02, "yesterday" or "last week", not {value!r}.')
     return found[0].period

@@ -1,6 +1,7 @@
 """Find the periods that a text names, in English and Chinese."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -196,6 +197,17 @@ _RULES: tuple[_Rule, ...] = (
     ("recent|lately|other day|近", r"\b(?:recently|recent|lately|the other day)\b|最近|近期|近来", _trailing),
 )
 
+# Spellings that mean a day in a name or a property, though in prose they might not.
+_RESPELLED = (
+    (r"[\u2010-\u2015\u2212_]", "-"),
+    (r"(?<!\d)((?:19|20)\d\d) ?([01]\d) ?([0-3]\d)(?:\d{4}|\d{6})?(?!\d)", r"\1-\2-\3"),
+    (r"(?<!\d)(\d{1,4})\. ?(\d\d?)\. ?(?=\d)", r"\1.\2."),
+    (r"(\d{4})년 ?(\d\d?)월 ?(\d\d?)일", r"\1-\2-\3"),
+    (rf"\b{_MONTH}[-/]?{_DAY} ?[-/,.] ?{_YEAR}", r"\g<day> \g<month> \g<year>"),
+    (rf"(?<!\d){_YEAR}[-/. ]{_MONTH}[-/ ]{_DAY}(?! \d{{4}})", r"\g<day> \g<month> \g<year>"),
+    (rf"\b(?P<day>\d\d?)/?({'|'.join(MONTHS)})/?{_YEAR}", r"\g<day> \2 \g<year>"),
+)
+
 
 def mentions(text: str, today: date, days_back: int = 7) -> list[Mention]:
     """The periods in a text, in its order. "Since", "before" and "from ... to ..." are applied."""
@@ -245,8 +257,10 @@ def written_day(text: str) -> date | None:
     """The first full date in a file name or property, however it is spelled."""
     if not re.search(r"\d{4}", text):
         return None
-    text = re.sub(r"(?<!\d)((?:19|20)\d\d)([01]\d)([0-3]\d)(?:\d{4}|\d{6})?(?!\d)", r"\1-\2-\3", text[:200])
+    text = " ".join(unicodedata.normalize("NFKC", text[:200]).lower().split())
+    for spelling, usual in _RESPELLED:
+        text = re.sub(spelling, usual, text)
     # A year that no text names, so that dates without one are recognised and passed over.
     no_year = date(1600, 12, 31)
-    found = _plain_mentions(" ".join(text.lower().split()), _Clock(no_year, 0))
+    found = _plain_mentions(text, _Clock(no_year, 0))
     return next((m.period.first for m in found if m.period.first == m.period.last > no_year + timedelta(7)), None)

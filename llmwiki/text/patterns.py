@@ -13,6 +13,9 @@ from llmwiki.errors import InputError
 
 T = TypeVar("T")
 
+# It can use up the memory well within the time. Neither Obsidian's expressions nor Python's have it.
+_RECURSION = r"(?<!\\)(?:\\\\)*+\(\?(?:R|[+-]?\d|&|P[>&])"
+
 
 class UserPattern:
     """All calls on one instance share one allowance of time."""
@@ -20,14 +23,13 @@ class UserPattern:
     def __init__(self, source: str, ignore_case: bool = True) -> None:
         self._name = f"/{source[:60]}/"
         self._seconds_left: float = limits.REGEX_SECONDS
-        # The compiler unrolls counted repeats, and no timeout covers that.
-        repeats = [int(count) or 1 for count in re.findall(r"(?<=[)}])\{(\d+)", source)]
-        longest = max(map(int, re.findall(r"\{(\d+)", source)), default=1)
-        if len(source) > limits.REGEX_CHARS or math.prod(repeats) * longest > limits.REGEX_REPEATS:
+        if len(source) > limits.REGEX_CHARS or _repeats(source) > limits.REGEX_REPEATS:
             raise InputError(f"The regular expression {self._name} is too large. Use a simpler one.")
+        if re.search(_RECURSION, source):
+            raise InputError(f"The regular expression {self._name} calls itself or a group. Use a simpler one.")
         try:
             self._pattern = regex.compile(source, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0))
-        except (regex.error, RecursionError) as error:
+        except (regex.error, ValueError, KeyError, RecursionError) as error:
             raise InputError(f"The regular expression {self._name} is not valid: {error}.") from None
 
     def matches(self, text: str) -> bool:
@@ -46,3 +48,9 @@ class UserPattern:
             ) from None
         finally:
             self._seconds_left -= time.monotonic() - started
+
+
+def _repeats(source: str) -> int:
+    """The compiler unrolls counted repeats, and no timeout covers that."""
+    nested = [int(count) or 1 for count in re.findall(r"(?<=[)}])\{(\d+)", source)]
+    return math.prod(nested) * max(map(int, re.findall(r"\{(\d+)", source)), default=1)

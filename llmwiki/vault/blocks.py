@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
@@ -25,12 +26,34 @@ _MARKS = {
 
 
 def parse_blocks(text: str) -> list[Token]:
+    text = text.replace("\r", " ")  # The parser would count it as a line break, and its callers do not.
     lines = "\n" + text
     return _parser(tuple(rule for rule, marks in _MARKS.items() if not marks.search(lines))).parse(text)
 
 
+def bounded_parser() -> MarkdownIt:
+    """CommonMark with tables, within the limits on nesting and on elements."""
+    parser = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH}).enable("table")
+    # A table asks the rules that end a quotation whether it should end too.
+    parser.block.ruler.before("table", "overflow", _overflow, {"alt": ["blockquote"]})
+    return parser
+
+
+def _overflow(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Past the limit, the rest is one paragraph: its words and links are kept, and only its structure is lost."""
+    if len(state.tokens) < limits.MARKDOWN_ELEMENTS:
+        return False
+    if not silent:
+        state.line = end
+        state.push("paragraph_open", "p", 1).map = [start, end]
+        text = state.push("inline", "", 0)
+        text.content, text.children = state.src[state.bMarks[start] : state.eMarks[end - 1]], []
+        state.push("paragraph_close", "p", -1)
+    return True
+
+
 @cache
 def _parser(unneeded: tuple[str, ...]) -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH}).enable("table")
+    parser = bounded_parser()
     # Reference definitions stay as text: Obsidian's footnotes look like them, and can hold links.
     return parser.use(dollarmath_plugin, allow_labels=False).disable(["inline", "text_join", "reference", *unneeded])

@@ -20,6 +20,7 @@ FOLDER = "chronicle/daily"
 _HEADING = re.compile(r" {0,3}## +([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?(?: +\(session: *(.*)\))?\s*$", re.I)
 _SPEAKER = re.compile(r" {0,3}\*\*(user|assistant)(?::\*\*|\*\*:) ?", re.IGNORECASE)
 _FOOTER = re.compile(r" {0,3}%%llmwiki (\d+)%% \d\d:\d\d:([0-5]\d)(.*?) \^([A-Za-z0-9-]+)\s*$")
+_QUOTED = re.compile(r" {0,3}> ?")
 _ENTRY = re.compile(r"### +(Decision|Preference|Entity|Concept|Comparison|Project|Finding|Query): *(\S.*)", re.I)
 _SESSION_END = re.compile(r"\*\*(?:Session End|Topics|Turns|Session ID):\*\*")
 _TITLE = re.compile(r"# Daily Chronicle: [\d-]+\s*$")
@@ -71,7 +72,7 @@ class Chronicle:
         if first is None:
             return
         label_stands_alone = _SPEAKER.fullmatch(self.lines[first].rstrip()) and first + 1 < span.stop
-        ours = footer is not None or bool(label_stands_alone and self.lines[first + 1].startswith(">"))
+        ours = footer is not None or bool(label_stands_alone and _QUOTED.match(self.lines[first + 1]))
         messages, owned = (
             self._quoted(range(first, footer or span.stop)) if ours else self._bare(range(first, span.stop))
         )
@@ -99,8 +100,8 @@ class Chronicle:
             if (speaker := _SPEAKER.fullmatch(line.rstrip())) and speaker[1].lower() not in messages:
                 current = messages[speaker[1].lower()] = []
                 owned.append(number)
-            elif line.startswith(">") and current is not None:
-                current.append(line[1:].removeprefix(" "))
+            elif (mark := _QUOTED.match(line)) and current is not None:
+                current.append(line[mark.end() :])
                 owned.append(number)
             elif current and not line.strip():
                 current = None  # A quotation after a blank line is a new one, which a person added.
@@ -122,7 +123,7 @@ class Chronicle:
 
 
 def is_chronicle(path: str, text: str) -> bool:
-    return path.lower().startswith("chronicle/") or bool(_TITLE.match(text[:60].partition("\n")[0]))
+    return path.lower().startswith("chronicle/") or bool(_TITLE.match(text[:60].lstrip().partition("\n")[0]))
 
 
 def content_key(session: str | None, user: str, assistant: str) -> str:

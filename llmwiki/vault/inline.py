@@ -30,7 +30,7 @@ _SYNTAX = re.compile(
     | {WIKILINK} | {_LABEL}{_DESTINATION} | {_TAG})""",
     re.VERBOSE,
 )
-_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
+EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 _BEFORE_TAG = re.compile(r"(?:\s|\*|~~|==|(?<![^\W_])_|\A)\Z")
 _MAY_HOLD_SYNTAX = re.compile(r"\[\[|\]\((?!https?:)|#(?<![^\W_]#)(?<!/#)[^\s#]")
 _PROPERTY_LINK = re.compile(f"{WIKILINK}|{_LABEL}{_DESTINATION}")
@@ -75,7 +75,7 @@ def _target(match: re.Match[str]) -> str | None:
     if match["wiki"]:
         return _file_part(match["wiki"].partition("|")[0].removesuffix("\\"))
     destination = (match["destination"] or "").strip("<>")
-    if not destination or _SCHEME.match(destination):
+    if not destination or EXTERNAL.match(destination):
         return None
     destination = re.sub(r"\\([^\w\s]|_)", r"\1", destination)
     if "&" in destination and ";" in destination:
@@ -117,7 +117,7 @@ def compact(text: str) -> str:
 
     def shorter(match: re.Match[str]) -> str:
         destination = match["destination"]
-        if not destination or not _SCHEME.match(destination):
+        if not destination or not EXTERNAL.match(destination):
             return match[0]
         if match["image"]:
             return ""

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from markdown_it.token import Token
@@ -47,11 +47,11 @@ class Body(NamedTuple):
 def read_body(text: str) -> Body:
     tokens = parse_blocks(text)
     found: dict[str, list[str]] = {"link": [], "tag": []}
-    for token in tokens:
-        if token.type == "inline":
-            for kind, value in inline.links_and_tags(token.content):
-                found[kind].append(value)
-    pieces = list(_pieces(tokens, visible_lines(text, tokens), set(found["link"])))
+    marks = (mark for token in tokens if token.type == "inline" for mark in inline.links_and_tags(token.content))
+    # One more than each limit, so that the caller can tell that it was passed.
+    for kind, value in islice(marks, limits.NOTE_LINKS + 1):
+        found[kind].append(value)
+    pieces = list(islice(_pieces(tokens, visible_lines(text, tokens), set(found["link"])), limits.NOTE_PASSAGES + 1))
     too_deep = any(token.level >= limits.MARKDOWN_DEPTH - 1 for token in tokens)
     return Body(pieces, found["link"], found["tag"], too_deep)
 

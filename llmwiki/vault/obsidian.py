@@ -2,15 +2,17 @@
 
 import json
 import re
-import unicodedata
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from llmwiki import limits
 from llmwiki.errors import InputError, VaultError
 from llmwiki.model import Problem
+from llmwiki.text.json_input import parse_json
+from llmwiki.vault.links import folded, normalised
 
 if TYPE_CHECKING:
     from llmwiki.text.patterns import UserPattern
@@ -49,7 +51,8 @@ class Obsidian:
                 f"Cannot tell which notes are excluded: {root / self.problems[0].path} is "
                 f"{self.problems[0].reason}. Correct or remove that file."
             )
-        self._filters = [entry for entry in filters if isinstance(entry, str)] if isinstance(filters, list) else []
+        entries = filters if isinstance(filters, list) else [filters]
+        self._filters = [entry for entry in entries if isinstance(entry, str)]
         daily = self._load("daily-notes.json")
         self._daily_folder = _path_setting(daily, "folder")
         self._daily_format = str(daily.get("format") or "")
@@ -64,14 +67,14 @@ class Obsidian:
         return json.dumps([self._filters, daily, self._template_folders])
 
     def is_excluded(self, path: str) -> bool:
-        prefixes, patterns = self._exclusions
         try:
-            return _folded(path).startswith(prefixes) or any(pattern.matches(path) for pattern in patterns)
+            prefixes, patterns = self._exclusions
+            return folded(path).startswith(prefixes) or any(pattern.matches(normalised(path)) for pattern in patterns)
         except InputError as error:
             raise VaultError(f"{error} It is among Obsidian's excluded files, in app.json.") from None
 
     def is_template(self, path: str, text: str) -> bool:
-        path = _folded(path)
+        path = folded(path)
         if path.removesuffix(".md") == self._daily_template:
             return True
         if any(folder and path.startswith(f"{folder}/") for folder in self._template_folders):
@@ -81,10 +84,10 @@ class Obsidian:
 
     def daily_note_day(self, path: str) -> date | None:
         folder = f"{self._daily_folder}/".lstrip("/")
-        if not self._daily_format or not _folded(path).startswith(folder):
+        if not self._daily_format or not folded(path).startswith(folder):
             return None
         pattern, fields = self._daily_pattern
-        match = pattern.search(_folded(path).removesuffix(".md"))
+        match = pattern.search(folded(path).removesuffix(".md"))
         # strptime refuses a repeated field, as in YYYY/MM/MM-DD, so it gets each just once.
         parts = dict(zip(fields, match.groups(), strict=True)) if match else {}
         if "%m" in parts:  # The month's name may be in another language.
@@ -100,7 +103,7 @@ class Obsidian:
     def _daily_pattern(self) -> tuple[re.Pattern[str], list[str]]:
         """What a daily note's path ends with, and the strptime field of each group."""
         tokens = re.findall(rf"\[[^\]]*\]|{'|'.join(_MOMENT)}|.", self._daily_format[:_LONGEST_FORMAT].strip("/ "))
-        parts = [_MOMENT.get(token, ("", re.escape(_folded(token).strip("[]")))) for token in tokens]
+        parts = [_MOMENT.get(token, ("", re.escape(folded(token).strip("[]")))) for token in tokens]
         shape = "".join(shape for _, shape in parts)
         return re.compile(f"(?:^|/){shape}$"), [field for field, _ in parts if field]
 
@@ -111,22 +114,26 @@ class Obsidian:
             if len(entry) > 2 and entry[0] == entry[-1] == "/":
                 from llmwiki.text.patterns import UserPattern
 
-                try:
-                    patterns.append(UserPattern(entry[1:-1]))
-                except InputError as error:
-                    raise VaultError(f"{error} It is among Obsidian's excluded files, in app.json.") from None
+                patterns.append(UserPattern(normalised(entry[1:-1])))
             else:
-                prefixes.append(_folded(entry))
+                prefixes.append(folded(entry).replace("\\", "/"))
         return tuple(prefixes), patterns
 
     def _load(self, name: str) -> dict[str, Any]:
         path = self._folder / name
         try:
-            settings = json.loads(path.read_bytes().strip() or b"{}") if path.is_file() else {}
-        except (OSError, ValueError, RecursionError) as error:
-            self.problems.append(Problem(path.relative_to(self._root).as_posix(), f"not valid JSON ({error})", False))
-            return {}
-        return settings if isinstance(settings, dict) else {}
+            if not path.is_file():
+                return {}
+            if path.stat().st_size <= limits.NOTE_BYTES:
+                settings = parse_json(content) if (content := path.read_bytes()).strip() else {}
+                return settings if isinstance(settings, dict) else {}
+            reason = f"larger than the {limits.NOTE_BYTES // 2**20} MiB limit"
+        except OSError as error:
+            reason = f"unreadable ({error.strerror})"
+        except ValueError as error:
+            reason = f"not valid JSON ({error})"
+        self.problems.append(Problem(path.relative_to(self._root).as_posix(), reason, False))
+        return {}
 
 
 def uri(root: Path, path: str) -> str:
@@ -135,8 +142,4 @@ def uri(root: Path, path: str) -> str:
 
 
 def _path_setting(settings: dict[str, Any], key: str) -> str:
-    return _folded(str(settings.get(key) or "")).strip("/ ")
-
-
-def _folded(path: str) -> str:
-    return unicodedata.normalize("NFC", path).lower()
+    return folded(str(settings.get(key) or "")).replace("\\", "/").strip("/ ")

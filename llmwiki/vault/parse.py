@@ -1,48 +1,35 @@
 """Parse a file once into everything that the index needs."""
 
-import json
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
 from llmwiki import limits
+from llmwiki.config.keys import OFF
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert, readable, restored
+from llmwiki.text.json_input import parse_json
 from llmwiki.text.sentences import shortened
 from llmwiki.vault import curated, inline, rounds
 from llmwiki.vault.chronicle import Chronicle, is_chronicle
 from llmwiki.vault.layout import kind_of_folder
-from llmwiki.vault.links import title_of
+from llmwiki.vault.links import normalised, title_of
 from llmwiki.vault.markdown import Piece, read_body
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import scalars, split_properties, texts, values
 
 _DATE_KEYS = (
-    "date",
-    "created",
-    "date created",
-    "created_at",
-    "day",
-    "updated",
-    "modified",
-    "date modified",
-    "published",
-)
+    "date", "created", "date created", "created_at", "day", "updated", "modified", "date modified", "published",
+)  # fmt: skip
 # Properties that file a note and say nothing about its subject.
-_BOOKKEEPING = {"id", "llmwiki", "kind", "type", "source", "title", "name", "aliases", "cssclasses", "cssclass"}
-_BOOKKEEPING |= {
-    "permalink",
-    "publish",
-    "recall",
-    "ai-first",
-    "confidence",
-    "session",
-    "turn",
-    "host",
-    "tools",
-    "project",
-}
-_BOOKKEEPING |= {"date", "created", "updated", "modified", "supersedes", "cover", "image", "tags"}
+_BOOKKEEPING = {
+    "id", "llmwiki", "kind", "type", "source", "title", "name", "aliases", "cssclasses", "cssclass", "permalink",
+    "publish", "recall", "ai-first", "confidence", "session", "turn", "host", "tools", "project", "date", "created",
+    "updated", "modified", "supersedes", "cover", "image", "tags",
+}  # fmt: skip
+# Day, month and year in any order and language, unlike a year alone or a day of an earlier century.
+_MEANT_AS_DAY = re.compile(r"(?!1[0-8]\d\d-)(?:\d{1,4}\W{1,2}\w+\W{1,2}|[^\W\d]+\W{1,2}\d\d?\W{1,2})\d{1,4}(?!\d)")
 
 
 @dataclass
@@ -69,6 +56,9 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
     if path.lower().endswith(".canvas"):
         _read_canvas(note, text)
     else:
+        if text.count("\n") > limits.NOTE_LINES:
+            note.problems.append(f"over {limits.NOTE_LINES:,} lines, and the rest are not read; split it")
+            text = "\n".join(text.split("\n", limits.NOTE_LINES)[:-1])
         note.properties, body, problem = split_properties(text)
         note.problems += [problem] if problem else []
         named_day = obsidian.daily_note_day(path) or written_day(note.title) or written_day(path)
@@ -79,11 +69,24 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
             note.pieces += [piece for section in rounds.sections(body) for piece in _read_markdown(note, section)]
         else:
             note.pieces += _read_markdown(note, body)
+    _keep_within_limits(note)
+    note.problems = list(dict.fromkeys(note.problems))
     note.tags = list(dict.fromkeys(note.tags))
     note.labels += [f"kind:{note.layer}", *(f"tag:{tag}" for tag in _with_parents(note.tags))]
     if obsidian.is_excluded(path) or obsidian.is_template(path, text):
         note.visibility = "hidden"
     return note
+
+
+def _keep_within_limits(note: ParsedNote) -> None:
+    if len(note.pieces) > limits.NOTE_PASSAGES:
+        note.problems.append(f"over {limits.NOTE_PASSAGES:,} passages, and the rest are not read; split it")
+        del note.pieces[limits.NOTE_PASSAGES :]
+    if len(note.links) + len(note.tags) > limits.NOTE_LINKS:
+        note.problems.append(f"over {limits.NOTE_LINKS:,} links and tags, and the rest count only as text; split it")
+        del note.links[limits.NOTE_LINKS :], note.tags[limits.NOTE_LINKS :]
+        kept = set(note.links)
+        note.pieces = [piece._replace(links=tuple(filter(kept.__contains__, piece.links))) for piece in note.pieces]
 
 
 def _read_properties(note: ParsedNote, named_day: date | None) -> None:
@@ -94,11 +97,13 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     note.title = restored(next(iter(texts(properties, "title")), note.title))
     items = (item for value in properties.values() for item in (value if isinstance(value, list) else [value]))
     note.links += filter(None, (inline.property_link(item) for item in items if isinstance(item, str)))
-    note.supersedes = [inline.property_link(value) or value for value in texts(properties, "supersedes")]
+    # To YAML, a [[link]] without quotes is a list in a list.
+    older = (name.strip() for name in scalars(values(properties, "supersedes")))
+    note.supersedes = [inline.property_link(name) or normalised(name).partition("|")[0] for name in older if name]
     note.expires = next(iter(_days(note, "expires", required=True)), None)
     days = [named_day, *(day for key in _DATE_KEYS for day in _days(note, key, required=False))]
     note.days = list(dict.fromkeys(filter(None, days)))
-    if values(properties, "recall") == [False]:
+    if any(str(value).strip().lower() in OFF for value in values(properties, "recall")):
         note.visibility = "withheld"
 
     kinds = [kind.lower() for kind in texts(properties, "kind") or texts(properties, "type")]
@@ -121,13 +126,15 @@ def _days(note: ParsedNote, key: str, required: bool) -> list[date]:
     for value in scalars(values(note.properties, key)):
         if day := written_day(value):
             days.append(day)
-        elif required or value.replace("/", "").isdigit() and value.count("/") == 2:  # noqa: RUF021
+        elif required or _MEANT_AS_DAY.match(value):
             note.problems.append(f"{key}: {value!r} is not a date, or could be two; write it as YYYY-MM-DD")
     return days
 
 
 def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
     """The text's passages. Its links and tags are added to the note."""
+    if len(note.pieces) > limits.NOTE_PASSAGES:
+        return []
     body = read_body(text)
     note.links += body.links
     note.tags += body.tags
@@ -160,10 +167,11 @@ def _read_chronicle(note: ParsedNote, chronicle: Chronicle, day: date) -> None:
 
 def _read_canvas(note: ParsedNote, text: str) -> None:
     try:
-        nodes = json.loads(text.strip() or "{}").get("nodes", [])
+        nodes = parse_json(text.rstrip() or "{}").get("nodes", [])
         cards = [(node.get("type"), node.get("file"), node.get("text")) for node in nodes]
-    except (ValueError, RecursionError, AttributeError, TypeError):
-        note.problems.append("not a valid JSON Canvas; its cards are ignored")
+    except (ValueError, AttributeError, TypeError) as error:
+        cause = error if isinstance(error, ValueError) else "it has no list of nodes"
+        note.problems.append(f"not a valid JSON Canvas ({cause}); its cards are ignored")
         return
     for kind, file, card_text in cards:
         if kind == "file" and isinstance(file, str):

@@ -7,6 +7,7 @@ from typing import Any
 
 from frontmatter.default_handlers import YAMLHandler
 
+from llmwiki.config.keys import OFF
 from llmwiki.config.safe_yaml import load_mapping
 
 
@@ -20,22 +21,31 @@ class ObsidianHandler(YAMLHandler):  # type: ignore[misc,unused-ignore]
 
 
 _HANDLER = ObsidianHandler()
+_PROPERTY = r"(?m)^[\w\"'][^\n:]{0,60}:(?:\s|$)|^[ \t]*+\{"
+_WITHHELD = rf"""(?im)^[^\S\n]*+recall[^\S\n]*+:[^\S\n]*+["']?(?:{"|".join(OFF)})(?![\w.])"""
 
 
 def split_properties(text: str) -> tuple[dict[str, Any], str, str | None]:
     """The properties, the body, and what is wrong with the properties if they had to be dropped."""
-    if not _HANDLER.detect(text):
+    if not _HANDLER.detect(trimmed := text.lstrip()):
         return {}, text, None
     try:
-        source, body = _HANDLER.split(text)
+        source, body = _HANDLER.split(trimmed)
     except ValueError:  # A rule that never closes.
         return {}, text, None
+    if trimmed != text:
+        problem = "properties ignored: remove the blank space before the first ---"
+        return _salvaged(source), text, problem if re.search(_PROPERTY, source) else None
     try:
         return _HANDLER.load(source), body, None
     except ValueError as error:
         # Prose between two rules is not properties, and must not vanish.
-        looks_like_properties = re.search(r"^[\w\"'][^\n:]{0,60}:(?:\s|$)|^\s*\{", source, re.MULTILINE)
-        return {}, body if looks_like_properties else text, f"properties ignored: {error}"
+        return _salvaged(source), body if re.search(_PROPERTY, source) else text, f"properties ignored: {error}"
+
+
+def _salvaged(source: str) -> dict[str, Any]:
+    """A slip of the pen must not expose a note that its writer keeps out of recall."""
+    return {"recall": False} if re.search(_WITHHELD, source) else {}
 
 
 def values(properties: Mapping[str, Any], key: str) -> list[Any]:

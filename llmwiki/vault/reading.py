@@ -29,7 +29,7 @@ def note_text(root: Path, path: str, section: str | None = None) -> str:
     if not section or round_path(section.lstrip("#^")) == path:  # A raw round is one turn.
         whole = (
             "\n".join(piece.text for piece in note.pieces)
-            if path.endswith(".canvas")
+            if path.lower().endswith(".canvas")
             else markdown.without_comments(body)
         )
         return f"{note.facts}\n\n{readable(whole).strip()}".strip()

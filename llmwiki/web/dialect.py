@@ -1,6 +1,7 @@
 """What Obsidian adds to Markdown, as rules for markdown-it. The index needs only blocks; a page needs all of it."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Iterator
 
@@ -12,8 +13,8 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.tasklists import tasklists_plugin
 
-from llmwiki import limits
 from llmwiki.vault import inline
+from llmwiki.vault.blocks import bounded_parser
 
 _WIKILINK = re.compile(f"(?P<embed>!?){inline.WIKILINK}")
 _HIGHLIGHT = re.compile(rf"==(?![\s=])(?:{inline.CODE_SPAN}|[^=]|=(?!=)){{1,2000}}+(?<!\s)==")
@@ -23,16 +24,28 @@ _ADDRESS_OR_TAG = re.compile(r"(\bhttps?://[^\s<>]*[^\s<>.,;:!?'\")\]]|(?<!\S)#[
 
 
 def obsidian_parser() -> MarkdownIt:
-    """Its `wikilink` and `tag` tokens need render rules."""
-    parser = MarkdownIt("commonmark", {"maxNesting": limits.MARKDOWN_DEPTH, "breaks": True})
-    parser.enable(["table", "strikethrough"]).use(footnote_plugin).use(tasklists_plugin)
+    """Its `wikilink` and `tag` tokens need render rules, and its environment a `deadline`."""
+    parser = bounded_parser()
+    parser.options["breaks"] = True
+    parser.enable("strikethrough").use(footnote_plugin).use(tasklists_plugin)
     parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
+    parser.inline.ruler.after("text", "overdue", _overdue)
     parser.inline.ruler.before("link", "wikilink", _wikilink)
     parser.inline.ruler.before("emphasis", "highlight", _highlight)
     parser.core.ruler.before("inline", "callouts", _callouts)
     parser.core.ruler.before("inline", "places", _places)
     parser.core.ruler.before("text_join", "addresses_and_tags", _addresses_and_tags)
     return parser
+
+
+def _overdue(state: StateInline, silent: bool) -> bool:
+    """Thousands of open brackets can take minutes to pair. Past the deadline, the rest stays as it was typed."""
+    if time.monotonic() < state.env["deadline"]:
+        return False
+    if not silent:
+        state.pending += state.src[state.pos : state.posMax]
+    state.pos = state.posMax
+    return True
 
 
 def _wikilink(state: StateInline, silent: bool) -> bool:

@@ -1,6 +1,7 @@
 """A note as HTML for the page. Notes can come from strangers, so all that they say passes through the sanitiser."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from html import escape
@@ -14,6 +15,7 @@ from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
+from llmwiki import limits
 from llmwiki.model import Turn
 from llmwiki.text.inert import JOINER, inert, readable
 from llmwiki.vault import inline, links, markdown, obsidian
@@ -27,7 +29,6 @@ from llmwiki.web.dialect import obsidian_parser
 IMAGE_TYPES = {f".{name}": f"image/{name}" for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")}
 IMAGE_TYPES[".jpg"] = "image/jpeg"
 
-_EXTERNAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 _WEB_ADDRESS = re.compile(r"https?://\S+", re.IGNORECASE)
 # Any other address could reach this server's own routes, or make Obsidian write a note.
 _ALLOWED_ADDRESS = {
@@ -51,6 +52,7 @@ class Rendering:
 
     def __init__(self, root: Path, path: str, named: Callable[[str], Sequence[str]]) -> None:
         self._root, self._path, self._named = root, path, cache(named)
+        self._deadline = time.monotonic() + limits.RENDERED_SECONDS
 
     def note(self, note: ParsedNote, body: str) -> str:
         if note.path.lower().endswith(".canvas"):
@@ -64,14 +66,14 @@ class Rendering:
     def markdown(self, text: str) -> str:
         visible = "\n".join(markdown.visible_lines(text, parse_blocks(text)))
         # The joiners have done their work once the text is escaped, and would spoil code that is copied.
-        return _sanitised(_parser().render(visible, {"rendering": self}).replace(JOINER, ""))
+        return _sanitised(_parser().render(visible, self._environment()).replace(JOINER, ""))
 
     def property_values(self, value: Any) -> list[str]:
         """Each of a property's values. Only one that is a link as a whole is a link."""
 
         def shown(text: str) -> str:
             if inline.property_link(text) or _WEB_ADDRESS.fullmatch(text):
-                return _sanitised(_parser().renderInline(text, {"rendering": self}))
+                return _sanitised(_parser().renderInline(text, self._environment()))
             return escape(readable(text))
 
         return [shown(text) for text in scalars(value)]
@@ -96,7 +98,7 @@ class Rendering:
 
     def image(self, address: str, label: str, in_link: bool = False) -> str:
         """Loading a remote image would tell its host that the note was read, so it becomes a link."""
-        if not _EXTERNAL.match(address):
+        if not inline.EXTERNAL.match(address):
             return self.embed(unquote(address), label)
         label = _IMAGE_SIZE.sub("", label).strip() or address.partition("//")[2].partition("/")[0] or "Image"
         if in_link:
@@ -112,6 +114,9 @@ class Rendering:
             return f'<a class="{style}" href="{obsidian.uri(self._root, path)}" title="Open in Obsidian">'
         place = {"at": at} if (at := target.partition("#")[2].strip()) else {}
         return f'<a class="{style}" href="{_notes_view(path=path, **place)}">'
+
+    def _environment(self) -> dict[str, Any]:
+        return {"rendering": self, "deadline": self._deadline}
 
     def _resolve(self, target: str) -> str | None:
         file = links.normalised(target.partition("#")[0]).strip()
@@ -137,8 +142,8 @@ class Rendering:
             for speaker, text in (("User", turn.user), ("Assistant", turn.assistant))
             if text.strip()
         )
-        time = f"{turn.when:%H:%M}"
-        header = f'<header><h2 data-heading="{time}">{time}</h2>{details}{session}</header>'
+        minute = f"{turn.when:%H:%M}"
+        header = f'<header><h2 data-heading="{minute}">{minute}</h2>{details}{session}</header>'
         return f'<section class="turn" data-block="{escape(turn.id)}">{header}{messages}</section>'
 
 
@@ -205,7 +210,7 @@ def _written(token: Token, rendering: Rendering, in_link: bool) -> str:
             return f'<a class="tag" href="{_notes_view(find=f"tag:{token.content}")}">#{escape(token.content)}</a>'
         case "image":
             return rendering.image(address, token.content, in_link)
-        case "link_open" if _EXTERNAL.match(address):
+        case "link_open" if inline.EXTERNAL.match(address):
             return f'<a class="external" href="{escape(address)}">'
         case "link_open":
             return rendering.opening(unquote(address))

@@ -1,6 +1,5 @@
 """Put turns together from the prompts, answers and tool calls that a reader finds."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 from llmwiki import limits
 from llmwiki.capture.exchange import Exchange
 from llmwiki.capture.wrappers import typed_text
+from llmwiki.text.json_input import parse_json
 
 Record = dict[str, Any]
 
@@ -156,12 +156,7 @@ def _project(folder: str | None) -> Path | str | None:
 
 
 def _decoded(arguments: Any) -> Any:
-    if isinstance(arguments, str) and arguments.startswith("{") and marks(arguments) <= limits.RECORD_VALUES:
-        with suppress(ValueError, RecursionError):
-            return json.loads(arguments)
+    if isinstance(arguments, str) and arguments.startswith("{"):
+        with suppress(ValueError):
+            return parse_json(arguments)
     return arguments
-
-
-def marks(text: str) -> int:
-    """No fewer than the values in a JSON text. Each takes far more memory once parsed than it does written."""
-    return sum(map(text.count, ",[{"))

@@ -12,7 +12,7 @@ from llmwiki.capture.exchange import Exchange
 from llmwiki.capture.transcripts.chatgpt import ChatGpt
 from llmwiki.capture.transcripts.claude_ai import ClaudeAi
 from llmwiki.capture.transcripts.dialogue import MISSHAPEN, Tally
-from llmwiki.capture.transcripts.streams import UnreadableError
+from llmwiki.capture.transcripts.streams import NOT_UTF8, UnreadableError
 
 _FORMATS: dict[str, type[ChatGpt | ClaudeAi]] = {"mapping": ChatGpt, "chat_messages": ClaudeAi}
 _ITEMS_TO_RECOGNISE = 50
@@ -32,6 +32,8 @@ def conversations(stream: io.BufferedReader, tally: Tally) -> Iterator[list[Exch
             tally.unknown += item is not None
             if not tally.recognised and tally.unknown >= _ITEMS_TO_RECOGNISE:
                 return
+    except UnicodeEncodeError:
+        raise UnreadableError(NOT_UTF8) from None
     except (ijson.JSONError, UnicodeDecodeError):
         tally.damaged += 1
         if tally.recognised:
@@ -60,10 +62,12 @@ def _items(stream: io.BufferedReader) -> Iterator[Any]:
     for event, value in ijson.basic_parse(source, buf_size=2**18):
         source.unparsed = 0
         before, depth = depth, depth + _DEPTH.get(event, 0)
+        if depth > limits.JSON_VALUES:  # The parser keeps every open bracket, so this item cannot be passed over.
+            raise UnreadableError("its JSON is nested too deeply")
         if not before or not depth:  # The list's own brackets.
             continue
         values, size = values + 1, size + (len(value) if isinstance(value, str) else 0)
-        if fits := values <= limits.RECORD_VALUES and size <= limits.RECORD_BYTES:
+        if fits := values <= limits.JSON_VALUES and size <= limits.RECORD_BYTES:
             builder.event(event, float(value) if event == "number" and not isinstance(value, int) else value)
         if depth == 1:
             yield builder.value if fits else None
@@ -74,7 +78,7 @@ class _Source:
     """The bytes for the parser, which holds on to them until a value is complete."""
 
     def __init__(self, stream: io.BufferedReader) -> None:
-        self._text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+        self._text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
         self.unparsed = 0
 
     def read(self, size: int) -> bytes:
@@ -84,4 +88,6 @@ class _Source:
         self.unparsed += len(text)
         if self.unparsed > 2 * limits.RECORD_BYTES:
             raise UnreadableError("one of its values is too long")
+        if len(text) < size:  # The end, which may be cut inside a character.
+            text = re.sub(r"[\udc80-\udcff]{1,3}\Z", "", text)
         return _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd", text).encode()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from llmwiki.capture.exchange import Exchange
 from llmwiki.capture.transcripts import exports, logs
 from llmwiki.capture.transcripts.dialogue import Tally
-from llmwiki.capture.transcripts.streams import Unpacker, UnreadableError, open_regular
+from llmwiki.capture.transcripts.streams import NOT_UTF8, Unpacker, UnreadableError, open_regular
 
 _ZIP = b"PK\x03\x04"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
@@ -89,7 +89,7 @@ def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Ou
         if head.startswith(_ZIP):
             raise UnreadableError("it is a zip inside another archive, so unpack the outer one first")
         if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            raise UnreadableError("it is UTF-16, so save it as UTF-8")
+            raise UnreadableError(NOT_UTF8)
         is_list = head.removeprefix(BOM_UTF8).lstrip().startswith(b"[")
         yield from _export(stream, tally) if is_list else _log(stream, tally)
     except OSError as error:

@@ -1,6 +1,5 @@
 """Read a log of JSON lines, whichever host wrote it."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO
@@ -9,8 +8,10 @@ from llmwiki import limits
 from llmwiki.capture.exchange import Exchange
 from llmwiki.capture.transcripts.claude_code import ClaudeCode
 from llmwiki.capture.transcripts.codex import Codex
-from llmwiki.capture.transcripts.dialogue import MISSHAPEN, Log, Record, Tally, marks
+from llmwiki.capture.transcripts.dialogue import MISSHAPEN, Log, Record, Tally
 from llmwiki.capture.transcripts.dsh import Dsh
+from llmwiki.capture.transcripts.streams import NOT_UTF8, UnreadableError
+from llmwiki.text.json_input import parse_json
 
 _FORMATS: tuple[type[Log], ...] = (Dsh, Codex, ClaudeCode)
 _LINES_TO_RECOGNISE = 50
@@ -23,7 +24,7 @@ def records(stream: IO[bytes]) -> Iterator[Record | None]:
             skip_line(stream)
             yield None
         elif not line.isspace():
-            yield _parsed(line.decode("utf-8-sig", "replace"))
+            yield _record(line)
 
 
 def skip_line(stream: IO[bytes]) -> None:
@@ -61,11 +62,19 @@ def _read(log: Log, record: Record | None, tally: Tally) -> bool:
     return True
 
 
-def _parsed(line: str) -> Record | None:
-    if len(line) > limits.RECORD_VALUES and marks(line) > limits.RECORD_VALUES:
-        return None
+def _record(line: bytes) -> Record | None:
     try:
-        record = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
+        return _parsed(line.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        # A line that is whole was not cut inside a character. Reading on would store its words garbled, for good.
+        if _parsed(line.decode("utf-8-sig", "replace")):
+            raise UnreadableError(NOT_UTF8) from None
+        return None
+
+
+def _parsed(line: str) -> Record | None:
+    try:
+        record = parse_json(line)
+    except ValueError:
         return None
     return record if isinstance(record, dict) and isinstance(record.get("type"), str) else None

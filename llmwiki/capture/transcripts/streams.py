@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _ZSTD_STEP = 512  # Four bytes can stand for 128 KiB, so this unpacks to 16 MiB at most.
+NOT_UTF8 = "it is not UTF-8, so save it as UTF-8"
 
 
 class UnreadableError(OSError):
