@@ -1,5 +1,6 @@
 """Before the model runs: the briefing for a new conversation, and the recall for a prompt."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from llmwiki import limits
@@ -72,6 +73,8 @@ def prompt(
         warn(str(error))
         return Context()
     if context.text:
+        # The turn before may have been captured in the meantime.
+        conversation = replace(conversations.load(session), pointed=conversation.pointed)
         conversation.passages += [fingerprint(hit.text) for hit in context.hits]
         asked = shortened(text.strip().partition("\n")[0], _SHOWN_PROMPT_CHARS) if settings["capture.auto"] else ""
         sources = list(dict.fromkeys(hit.path for hit in context.hits))

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable
-from hashlib import sha1
+from itertools import chain
 from pathlib import Path
 from zlib import crc32
 
@@ -30,10 +30,10 @@ class Listing:
             self._walk(str(root), "")
 
     def fingerprint(self) -> str:
+        """A sum, so that the order in which the files were found does not matter."""
         if not self._fingerprint:
-            paths = sorted(self.stamps)
-            content = "\n".join([*paths, *map(self.stamps.__getitem__, paths), repr(sorted(self.problems))])
-            self._fingerprint = sha1(content.encode(errors="replace"), usedforsecurity=False).hexdigest()
+            entries = chain(map("\0".join, self.stamps.items()), map(repr, self.problems))
+            self._fingerprint = f"{len(self.stamps)} {sum(map(crc32, map(str.encode, entries)))}"
         return self._fingerprint
 
     def catch_up(self, paths: Iterable[str]) -> None:

@@ -1,10 +1,12 @@
 """What the server does between requests: follow the vault, keep storylines current, and embed the backlog."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from llmwiki import limits
 from llmwiki.agent.conversation import Conversations
 from llmwiki.config.editing import set_in_file
 from llmwiki.config.settings import VAULT_FILE, user_file, variable
@@ -17,6 +19,8 @@ from llmwiki.wiring import Parts
 
 _TICK_SECONDS = 0.5
 _EMBEDDING_STEP = 4096
+_FEW_NOTES = 16  # They are indexed in less time than a hook takes to do without us.
+_WAITING_SHARE = 0.75
 
 
 class Service:
@@ -84,8 +88,15 @@ class Service:
         max_bytes: int | None,
     ) -> dict[str, str | None]:
         """No text tells the hook to do the work itself."""
-        is_indexing = any(task["name"] == "Indexing" for task in self._tasks.copy().values())
-        if is_indexing or outlook != rendezvous.outlook(self.wiki._parts().settings):
+        started, parts = time.monotonic(), self.wiki._parts()
+        tasks = self._tasks.copy().values()
+        is_building = any(task["name"] == "Indexing" and task["total"] > _FEW_NOTES for task in tasks)
+        if is_building or outlook != rendezvous.outlook(parts.settings):
+            return {"text": None}
+        with suppress(BusyError):
+            parts.index.read(lambda: None, hurried=True)
+        # Once the hook has given up, our recall would count as given to a model that never saw it.
+        if time.monotonic() - started > limits.SERVED_HOOK_SECONDS * _WAITING_SHARE:
             return {"text": None}
         context = self.wiki.before_turn(
             prompt, session, turn=turn, project=project, max_tokens=max_tokens, max_bytes=max_bytes
