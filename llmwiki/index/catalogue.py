@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -50,6 +50,7 @@ SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.pr
 FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
 """
 _PAGE_CACHE_KIB = 64_000  # Ids are hashes, so rows lie all over the file.
+_KEPT_PASSAGES = 40_000
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -60,9 +61,13 @@ class Catalogue:
         self.db.execute("PRAGMA synchronous = NORMAL")
         self.db.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
         self.meta: dict[str, Any] = {}
+        self._passages: dict[int, Passage | None] = {}  # Those that were asked for in this generation.
 
     def read_meta(self) -> None:
+        before = self.meta
         self.meta = {key: json.loads(value) for key, value in self.db.execute("SELECT key, value FROM meta")}
+        if any(self.meta.get(key) != before.get(key) for key in ("build", "generation")):
+            self._passages.clear()
 
     def write_meta(self, **values: Any) -> None:
         rows = [(key, json.dumps(value)) for key, value in values.items()]
@@ -71,8 +76,14 @@ class Catalogue:
     def column(self, sql: str, *arguments: Any) -> list[Any]:
         return [row[0] for row in self.db.execute(sql, arguments)]
 
-    def passages(self, ids: Iterable[int]) -> list[Passage]:
-        return list(map(Passage._make, self.db.execute(f"{_PASSAGE} WHERE p.id {_AMONG}", [_array(ids)])))
+    def passages(self, ids: Collection[int]) -> Iterator[Passage]:
+        known = self._passages
+        if len(known) > _KEPT_PASSAGES:
+            known.clear()
+        if missing := [identity for identity in ids if identity not in known]:
+            rows = self.db.execute(f"{_PASSAGE} WHERE p.id {_AMONG}", [_array(missing)])
+            known |= dict.fromkeys(missing) | {row[0]: Passage._make(row) for row in rows}
+        return filter(None, map(known.__getitem__, ids))
 
     def passage_ids(self, notes: Iterable[int], most_each: int = -1) -> list[int]:
         sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"
