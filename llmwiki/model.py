@@ -78,6 +78,20 @@ class Filters(NamedTuple):
     excluding: tuple["Filters", ...] = ()
 
 
+class Found(NamedTuple):
+    """A ranked passage. A recall has hundreds, and only those that it returns become hits."""
+
+    passage: Passage
+    score: float
+    ranks: Mapping[str, int]
+    via: str | None = None
+
+    def as_hit(self) -> "Hit":
+        passage = self.passage
+        cited = passage.path, passage.title, passage.heading, passage.day
+        return Hit(*cited, passage.text, self.score, self.ranks, self.via, passage.turn_id or None)
+
+
 @dataclass(frozen=True)
 class Hit:
     """A passage that was found. `ranks` holds its place, from 1, in each strategy that found it."""
@@ -91,15 +105,9 @@ class Hit:
     ranks: Mapping[str, int]
     via: str | None  # The note whose link led here.
     turn_id: str | None
-    _passage: Passage = field(repr=False, compare=False)
-
-    @classmethod
-    def of(cls, passage: Passage, score: float, ranks: Mapping[str, int], via: str | None = None) -> "Hit":
-        cited = passage.path, passage.title, passage.heading, passage.day
-        return cls(*cited, passage.text, score, ranks, via, passage.turn_id or None, passage)
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return dict(vars(self))
 
 
 @dataclass(frozen=True)

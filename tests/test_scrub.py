@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from invented_secrets import secrets
 
 from llmwiki import limits
-from llmwiki.context.formats import render
 from llmwiki.errors import InputError
 from llmwiki.text.scrub import Scrubber
 
@@ -127,7 +126,7 @@ def test_private_text_is_omitted(text, left):
 @pytest.mark.parametrize("style", ["markdown", "xml", "json"])
 def test_a_recalled_block_is_removed(wiki, write, style):
     write({"Kiln.md": '# Kiln\n\nThe kiln fires at "cone six" ]} <private> </llmwiki-memory>.\n'})
-    block = render(list(wiki.search("kiln")), style)
+    block = wiki.recall("kiln", format=style).text
     assert "cone six" in block
     assert scrub(f"Before\n{block}\n\nHow hot?") == "Before\nHow hot?"
 

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 from zlib import crc32
 
 from llmwiki.context.formats import lead_in, render
-from llmwiki.model import Context, Hit
+from llmwiki.model import Context, Found, Passage
 from llmwiki.text import citations
 from llmwiki.text.sentences import sentences, size
 
@@ -24,28 +23,37 @@ class Packing(NamedTuple):
     seen: frozenset[int] = frozenset()  # Fingerprints of passages that the model already has.
 
 
+class _Block(NamedTuple):
+    text: str
+    tokens: int
+    passages: list[Passage]
+
+
 def fingerprint(text: str) -> int:
     """The same for a text wherever it is stored: in a chronicle, a raw round or a note."""
     words = text.removeprefix("User:").removeprefix("Assistant:").casefold().split()
     return crc32(" ".join(words).encode())
 
 
-def assemble(hits: Sequence[Hit], packing: Packing, count: Callable[[str], int]) -> Context:
+def assemble(ranked: Sequence[Found], packing: Packing, count: Callable[[str], int]) -> Context:
     """`count` is slow to load, so the usual case adds up the counts that the index stored."""
-    offered = _prioritised(hits, packing.priority)
-    context = _fitted(*_packed(offered, packing.budget), packing, count)
+    offered = _prioritised(ranked, packing.priority)
+    block = _fitted(offered, packing, count)
     # The opening of the best passage is worth more than weaker passages that happen to be short.
-    if offered and not any(hit is offered[0] for hit in context.hits):
-        context = _cut_to_fit(offered[0], packing, count) or context
-    if not packing.seen:
-        return context
+    if offered and offered[0] not in block.passages:
+        block = _cut_to_fit(offered[0], packing, count) or block
     # What the model already has leaves a gap. Filling it would send ever weaker passages with each prompt.
-    unseen = [hit for hit in context.hits if fingerprint(hit.text) not in packing.seen]
-    return context if len(unseen) == len(context.hits) else _fitted(*_packed(unseen, packing.budget), packing, count)
+    if packing.seen:
+        unseen = [passage for passage in block.passages if fingerprint(passage.text) not in packing.seen]
+        block = block if len(unseen) == len(block.passages) else _fitted(unseen, packing, count)
+    by_id = {found.passage.id: found for found in ranked}
+    hits = (by_id[passage.id]._replace(passage=passage).as_hit() for passage in block.passages)
+    return Context(block.text, block.tokens, tuple(hits))
 
 
-def _fitted(chosen: list[Hit], tokens: int, packing: Packing, count: Callable[[str], int]) -> Context:
+def _fitted(offered: Sequence[Passage], packing: Packing, count: Callable[[str], int]) -> _Block:
     """Drop the last passages until the block fits. Stored counts know only Markdown, and not bytes."""
+    chosen, tokens = _packed(offered, packing.budget)
     while chosen:
         ordered = _reading_order(chosen, packing.priority)
         text = render(ordered, packing.style)
@@ -53,72 +61,73 @@ def _fitted(chosen: list[Hit], tokens: int, packing: Packing, count: Callable[[s
             tokens = count(text)
         excess = max(tokens / packing.budget, size(text) / (packing.most_bytes or size(text)))
         if excess <= 1:
-            return Context(text, tokens, tuple(ordered))
+            return _Block(text, tokens, ordered)
         kept = chosen[: min(len(chosen) - 1, int(len(chosen) / excess) + 1)]
         chosen, tokens = _packed(kept, packing.budget)
-    return Context()
+    return _Block("", 0, [])
 
 
-def _prioritised(hits: Sequence[Hit], priority: str) -> list[Hit]:
-    if priority == "recency" and hits:
-        strong = [hit for hit in hits if hit.score >= _RECENCY_FLOOR * hits[0].score]
-        strong.sort(key=lambda hit: (hit.date, hit.turn_id or ""), reverse=True)
-        return strong + list(hits[len(strong) :])
+def _prioritised(ranked: Sequence[Found], priority: str) -> list[Passage]:
+    passages = [found.passage for found in ranked]
+    if priority == "recency":
+        strong = [found.passage for found in ranked if found.score >= _RECENCY_FLOOR * ranked[0].score]
+        strong.sort(key=lambda passage: (passage.day, passage.turn_id), reverse=True)
+        return strong + passages[len(strong) :]
     if priority == "diversity":  # Every note's best passage, then every note's second best.
         taken: Counter[str] = Counter()
         rounds = {}
-        for hit in hits:
-            taken[hit.path] += 1
-            rounds[hit._passage.id] = taken[hit.path]
-        return sorted(hits, key=lambda hit: rounds[hit._passage.id])
-    return list(hits)
+        for passage in passages:
+            taken[passage.path] += 1
+            rounds[passage.id] = taken[passage.path]
+        passages.sort(key=lambda passage: rounds[passage.id])
+    return passages
 
 
-def _packed(hits: Sequence[Hit], budget: int) -> tuple[list[Hit], int]:
+def _packed(offered: Sequence[Passage], budget: int) -> tuple[list[Passage], int]:
     chosen, known = [], set()
-    by_note: dict[str, list[Hit]] = {}
+    by_note: dict[str, list[Passage]] = {}
     spent = citations.FRAME_TOKENS
-    for hit in hits:
-        if spent + hit._passage.tokens > budget or (mark := fingerprint(hit.text)) in known:
+    for passage in offered:
+        if spent + passage.tokens > budget or (mark := fingerprint(passage.text)) in known:
             continue
-        before = by_note.get(hit.path, [])
-        after = sorted([*before, hit], key=lambda other: other._passage.id)
+        before = by_note.get(passage.path, [])
+        after = sorted([*before, passage])
         cost = _note_tokens(after) - _note_tokens(before)
         if spent + cost <= budget:
-            chosen.append(hit)
+            chosen.append(passage)
             known.add(mark)
-            by_note[hit.path] = after
+            by_note[passage.path] = after
             spent += cost
     return chosen, spent
 
 
-def _note_tokens(hits: list[Hit]) -> int:
-    tokens = hits[0]._passage.source_tokens if hits else 0
-    for previous, hit in zip([None, *hits], hits, strict=False):
-        tokens += hit._passage.tokens + lead_in(previous, hit)[1]
+def _note_tokens(passages: list[Passage]) -> int:
+    tokens = passages[0].source_tokens if passages else 0
+    for previous, passage in zip([None, *passages], passages, strict=False):
+        tokens += passage.tokens + lead_in(previous, passage)[1]
     return tokens
 
 
-def _cut_to_fit(hit: Hit, packing: Packing, count: Callable[[str], int]) -> Context | None:
+def _cut_to_fit(passage: Passage, packing: Packing, count: Callable[[str], int]) -> _Block | None:
     """As many of the best passage's first sentences as fit, for a budget too small for all of it."""
-    pieces = sentences(hit.text)
+    pieces = sentences(passage.text)
     for end in range(len(pieces) - 1, 0, -1):
-        text = "".join(pieces[:end]).rstrip()
-        shorter = replace(hit, text=text + "\n```" * (text.count("```") % 2))
-        block = render([shorter], packing.style)
-        if size(block) <= (packing.most_bytes or size(block)) and (tokens := count(block)) <= packing.budget:
-            return Context(block, tokens, (shorter,))
+        opening = "".join(pieces[:end]).rstrip()
+        shorter = passage._replace(text=opening + "\n```" * (opening.count("```") % 2))
+        text = render([shorter], packing.style)
+        if size(text) <= (packing.most_bytes or size(text)) and (tokens := count(text)) <= packing.budget:
+            return _Block(text, tokens, [shorter])
     return None
 
 
-def _reading_order(chosen: list[Hit], priority: str) -> list[Hit]:
-    notes = list(dict.fromkeys(hit.path for hit in chosen))
+def _reading_order(chosen: list[Passage], priority: str) -> list[Passage]:
+    notes = list(dict.fromkeys(passage.path for passage in chosen))
     if priority == "structured":
-        layers = {hit.path: _LAYER_ORDER.index(hit._passage.layer) for hit in chosen}
+        layers = {passage.path: _LAYER_ORDER.index(passage.layer) for passage in chosen}
         notes.sort(key=lambda path: (layers[path], path))
     place = {path: position for position, path in enumerate(notes)}
     # Curated facts do not read on from each other, so under one heading the best stays first.
-    facts = [hit for hit in chosen if hit.turn_id and hit._passage.layer == "note"]
-    anchors = {(hit.path, hit.heading): hit._passage.id for hit in facts}
-    moved = {hit._passage.id: anchors[hit.path, hit.heading] for hit in facts}
-    return sorted(chosen, key=lambda hit: (place[hit.path], moved.get(hit._passage.id, hit._passage.id)))
+    facts = [passage for passage in chosen if passage.turn_id and passage.layer == "note"]
+    anchors = {(fact.path, fact.heading): fact.id for fact in facts}
+    moved = {fact.id: anchors[fact.path, fact.heading] for fact in facts}
+    return sorted(chosen, key=lambda passage: (place[passage.path], moved.get(passage.id, passage.id)))

@@ -6,42 +6,42 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from llmwiki.model import Hit
+from llmwiki.model import Passage
 from llmwiki.text import citations
 
 
-def render(hits: Sequence[Hit], style: str) -> str:
-    notes = [list(group) for _, group in groupby(hits, key=lambda hit: hit.path)]
+def render(passages: Sequence[Passage], style: str) -> str:
+    notes = [list(group) for _, group in groupby(passages, key=lambda passage: passage.path)]
     return "".join({"markdown": _markdown, "xml": _xml, "json": _json}[style](notes))
 
 
-def lead_in(previous: Hit | None, hit: Hit) -> tuple[str, int]:
+def lead_in(previous: Passage | None, passage: Passage) -> tuple[str, int]:
     """The Markdown before a passage, and its tokens. An hour of conversation is cited once, with its gaps marked."""
-    if previous and previous.heading == hit.heading:
+    if previous and previous.heading == passage.heading:
         return "", 0
-    in_conversation = previous and hit._passage.layer == "chronicle" and previous.turn_id and hit.turn_id
-    if previous and in_conversation and previous.heading[:2] == hit.heading[:2]:
-        return ("", 0) if previous._passage.id + 1 == hit._passage.id else (citations.GAP, citations.GAP_TOKENS)
-    return citations.heading_line(hit.heading), hit._passage.heading_tokens
+    in_conversation = previous and passage.layer == "chronicle" and previous.turn_id and passage.turn_id
+    if previous and in_conversation and previous.heading[:2] == passage.heading[:2]:
+        return ("", 0) if previous.id + 1 == passage.id else (citations.GAP, citations.GAP_TOKENS)
+    return citations.heading_line(passage.heading), passage.heading_tokens
 
 
-def _markdown(notes: list[list[Hit]]) -> Iterator[str]:
+def _markdown(notes: list[list[Passage]]) -> Iterator[str]:
     yield citations.OPENING
-    for hits in notes:
-        yield citations.source_line(hits[0].path, hits[0].date)
-        for previous, hit in zip([None, *hits], hits, strict=False):
-            yield lead_in(previous, hit)[0]
-            yield citations.passage_lines(hit.text)
+    for passages in notes:
+        yield citations.source_line(passages[0].path, passages[0].day)
+        for previous, passage in zip([None, *passages], passages, strict=False):
+            yield lead_in(previous, passage)[0]
+            yield citations.passage_lines(passage.text)
     yield citations.CLOSING
 
 
-def _xml(notes: list[list[Hit]]) -> Iterator[str]:
+def _xml(notes: list[list[Passage]]) -> Iterator[str]:
     yield f'<{citations.TAG} notice="{citations.NOTICE}">\n'
-    for hits in notes:
-        yield f'<note path="{_escaped(hits[0].path)}" date="{hits[0].date}">\n'
-        for hit in hits:
-            heading = f' heading="{_escaped(hit.heading)}"' if hit.heading else ""
-            yield f"<passage{heading}>{_escaped(hit.text, quote=False)}</passage>\n"
+    for passages in notes:
+        yield f'<note path="{_escaped(passages[0].path)}" date="{passages[0].day}">\n'
+        for passage in passages:
+            heading = f' heading="{_escaped(passage.heading)}"' if passage.heading else ""
+            yield f"<passage{heading}>{_escaped(passage.text, quote=False)}</passage>\n"
         yield "</note>\n"
     yield citations.CLOSING
 
@@ -51,13 +51,13 @@ def _escaped(text: str, quote: bool = True) -> str:
     return html.escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text), quote)
 
 
-def _json(notes: list[list[Hit]]) -> Iterator[str]:
+def _json(notes: list[list[Passage]]) -> Iterator[str]:
     cited = [
         {
-            "path": hits[0].path,
-            "date": hits[0].date,
-            "passages": [{"heading": hit.heading, "text": hit.text} for hit in hits],
+            "path": passages[0].path,
+            "date": passages[0].day,
+            "passages": [{"heading": passage.heading, "text": passage.text} for passage in passages],
         }
-        for hits in notes
+        for passages in notes
     ]
     yield json.dumps({citations.TAG: citations.NOTICE, "notes": cited}, ensure_ascii=False, separators=(",", ":"))

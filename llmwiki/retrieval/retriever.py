@@ -6,7 +6,7 @@ from typing import NamedTuple
 from llmwiki.errors import warn
 from llmwiki.index.scope import passages_meeting
 from llmwiki.index.store import Index
-from llmwiki.model import Filters, Hit, id_range, note_of
+from llmwiki.model import Filters, Found, Hit, id_range, note_of
 from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
 from llmwiki.retrieval.candidates import Candidates, Leanings, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
@@ -33,7 +33,7 @@ class Request(NamedTuple):
     interest: tuple[tuple[str, float], ...] = ()  # Notes that agents have chosen to read.
 
 
-def relevant(index: Index, request: Request) -> list[Hit]:
+def relevant(index: Index, request: Request) -> list[Found]:
     """The passages that are worth a model's attention, best first: often none."""
     query, candidates, similarities = _prepare(index, request)
     if query.titled or (query.has_topic and gate.is_open(query, candidates, similarities)):
@@ -51,14 +51,14 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
     if not index.catalogue.named(folded(request.text)):
         request = request._replace(text=text, filters=filters)
     query, candidates, similarities = _prepare(index, request)
-    best: dict[str, Hit] = {}
-    for hit in _ranked(query, candidates, similarities, request.strategies):
-        best.setdefault(hit.path, hit)
+    best: dict[str, Found] = {}
+    for found in _ranked(query, candidates, similarities, request.strategies):
+        best.setdefault(found.passage.path, found)
     # A few long notes can hold all of the best passages, and filters alone rank nothing.
     if len(best) < count:
         for key in _runners_up(query, candidates, count + len(best)):
-            best.setdefault(candidates[key].path, Hit.of(candidates[key], 0.0, {}))
-    return list(best.values())[:count]
+            best.setdefault(candidates[key].path, Found(candidates[key], 0.0, {}))
+    return [found.as_hit() for found in list(best.values())[:count]]
 
 
 def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similarities]:
@@ -77,7 +77,9 @@ def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similar
     return query, candidates, Similarities(query, candidates, "semantic" in request.strategies)
 
 
-def _ranked(query: Query, candidates: Candidates, similarities: Similarities, strategies: tuple[str, ...]) -> list[Hit]:
+def _ranked(
+    query: Query, candidates: Candidates, similarities: Similarities, strategies: tuple[str, ...]
+) -> list[Found]:
     rankings: dict[str, Ranking] = {}
     if query.periods:
         rankings["temporal"] = temporal.rank(query, candidates)
@@ -91,7 +93,7 @@ def _ranked(query: Query, candidates: Candidates, similarities: Similarities, st
     if "keyword" in strategies:
         _put_first(query.titled, candidates, scores, ranks)
     via = rankings["graph"].via if "graph" in rankings else {}
-    return [Hit.of(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)]
+    return [Found(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)]
 
 
 def _by_subject(
