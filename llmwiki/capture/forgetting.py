@@ -13,7 +13,7 @@ from llmwiki.vault.layout import tombstone
 from llmwiki.vault.properties import split_properties, texts
 from llmwiki.vault.rounds import round_path
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
-from llmwiki.vault.turns import chronicle_stamps, chronicles, read_chronicle
+from llmwiki.vault.turns import chronicles, holding, read_chronicle
 from llmwiki.vault.writer import Writer
 
 CLEAR_PHRASE = "clear my memory"
@@ -60,15 +60,9 @@ def _carry_out(writer: Writer, plan: Callable[[], Removal], derived: Derived, dr
 
 
 def _turn_removal(writer: Writer, turn_id: str) -> Removal:
-    def likeliest_first(path: str) -> bool:
-        return turn_id[:8] not in re.sub(r"\D", "", path)
-
     edits = list(_traces(writer, [turn_id]))
-    for path in sorted(chronicle_stamps(writer.settings), key=likeliest_first):
-        if likeliest_first(path) and any(edit.path.lower().startswith("chronicle/") for edit in edits):
-            break
-        if chronicle := read_chronicle(writer.root, path):
-            edits += _without(writer, chronicle, [record for record in chronicle.records if record.turn.id == turn_id])
+    for chronicle, records in holding(writer.settings, turn_id):
+        edits += _without(writer, chronicle, records)
     if all(edit.before is None for edit in edits):
         raise NotFoundError(f"There is no turn {turn_id} in {writer.root}. `llmwiki search --json` shows turn ids.")
     return Removal(f"Forget turn {turn_id}", edits, [turn_id])

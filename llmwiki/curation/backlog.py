@@ -1,5 +1,6 @@
 """The turns that curation has yet to read."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,11 +10,13 @@ from typing import NamedTuple
 from llmwiki.config.settings import Settings
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.ledger import Ledger
+from llmwiki.index import scratch
 from llmwiki.model import Turn
 from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
 from llmwiki.vault.curated import digest
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import split_properties, values
+from llmwiki.vault.scan import is_settled
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle
 
 
@@ -30,10 +33,7 @@ class Backlog:
         self._files: dict[str, list[str]] = {}
         unread: dict[str, Unread] = {}
         obsidian = Obsidian(settings.vault)
-        for path in chronicle_stamps(settings):
-            key = ""
-            with suppress(OSError):  # Reading it again below says what is wrong.
-                key = digest(path, sha256((settings.vault / path).read_bytes()).hexdigest())
+        for path, key in _keys(settings).items():
             if key in ledger.finished or obsidian.is_excluded(path):
                 continue
             if (chronicle := read_chronicle(settings.vault, path)) and not _is_withheld(chronicle):
@@ -50,6 +50,21 @@ class Backlog:
             for key, turns in self._files.items()
             if all(turn in read or turn in runs for turn in turns)
         }
+
+
+def _keys(settings: Settings) -> dict[str, str]:
+    """A hash of each chronicle's path and bytes. The cache folder has those of the files that have not changed."""
+    cache, started = settings.vault_cache / "curation.json", time.time()
+    known, stamps, keys = scratch.load(cache), chronicle_stamps(settings), {}
+    for path, stamp in stamps.items():
+        keys[path] = known.get(f"{path} {stamp}", "")
+        with suppress(OSError):  # Parsing it says what is wrong.
+            keys[path] = keys[path] or digest(path, sha256((settings.vault / path).read_bytes()).hexdigest())
+    settled = {f"{path} {stamp}": keys[path] for path, stamp in stamps.items() if is_settled(stamp, started)}
+    if settled != known:
+        with suppress(OSError):
+            scratch.save(cache, settled)
+    return keys
 
 
 def contents(chronicle: Chronicle) -> list[Unread]:

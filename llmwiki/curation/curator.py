@@ -3,12 +3,10 @@
 The rules are slow to load, so a run with nothing new does not import them.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
-
-from filelock import FileLock, Timeout
 
 from llmwiki import limits
 from llmwiki.curation import applying, saved, validation
@@ -19,7 +17,7 @@ from llmwiki.curation.facts import Fact
 from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.lines import one_line
 from llmwiki.curation.shelf import PREFERENCES, Shelf, project_name
-from llmwiki.errors import BusyError
+from llmwiki.index import scratch
 from llmwiki.llm import Chat, Model
 from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
 from llmwiki.text.inert import readable
@@ -62,17 +60,9 @@ def take_back(writer: Writer, proposals: object, handed_over: Collection[str] | 
         return applying.apply(writer, replace(preview, rejected=tuple(found.rejected)))
 
 
-@contextmanager
-def _one_run_at_a_time(writer: Writer) -> Iterator[None]:
+def _one_run_at_a_time(writer: Writer) -> AbstractContextManager[None]:
     """The vault's own lock would keep hooks from capturing while a model thinks. Applying still takes it."""
-    with ExitStack() as stack:
-        with suppress(OSError):  # Without a cache folder, the later of two runs finds its work done, or a conflict.
-            writer.settings.vault_cache.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(writer.settings.vault_cache / "curation.lock", limits.LOCK_SECONDS))
-            except Timeout:
-                raise BusyError(f"Another process is curating {writer.root}. Try again later.") from None
-        yield
+    return scratch.alone(writer.settings.vault_cache / "curation.lock", f"curating {writer.root}")
 
 
 class _Run:

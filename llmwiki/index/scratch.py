@@ -1,9 +1,14 @@
-"""Small JSON files in the cache folder: private to the user, replaced whole, and no loss if they go."""
+"""Small JSON files in the cache folder: private to the user, replaced whole, and no loss if they go. And its locks."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from llmwiki import limits
+from llmwiki.errors import BusyError
 
 _VERSION = 1
 
@@ -26,3 +31,18 @@ def save(path: Path, content: dict[str, Any]) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def alone(lock: Path, doing: str) -> Iterator[None]:
+    """Keep other processes from doing the same work. Without a cache folder they may, which must only cost time."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            lock.parent.mkdir(0o700, parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(lock, limits.LOCK_SECONDS))
+            except Timeout:
+                raise BusyError(f"Another process is {doing}. Try again later.") from None
+        yield

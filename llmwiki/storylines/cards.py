@@ -13,18 +13,15 @@ from llmwiki.text.inert import readable
 from llmwiki.text.sentences import shortened
 from llmwiki.vault.rounds import round_path
 from llmwiki.vault.scan import UnreadableNoteError, read_note
-from llmwiki.vault.turns import all_turns, chronicle_stamps, read_chronicle
+from llmwiki.vault.turns import all_turns, holding
 
 _TOOL_HEADING = re.compile(r"^### \d+\. (.+)$", re.MULTILINE)
 _NAMED_TOOLS = 5
 
 
 def card(settings: Settings, turn_id: str) -> dict[str, str]:
-    for path in sorted(chronicle_stamps(settings), key=lambda path: turn_id[:8] not in re.sub(r"\D", "", path)):
-        chronicle = read_chronicle(settings.vault, path)
-        for record in chronicle.records if chronicle else ():
-            if record.turn.id == turn_id:
-                return _card(settings.vault, record.turn)
+    for _, records in holding(settings, turn_id):
+        return _card(settings.vault, records[0].turn)
     raise NotFoundError(f"There is no turn {shortened(turn_id, 60)!r}. It may have been forgotten.")
 
 

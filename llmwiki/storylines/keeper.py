@@ -2,13 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import closing
 
-from filelock import FileLock, Timeout
-
-from llmwiki import limits
 from llmwiki.errors import BusyError, ConflictError, VaultError, warn
+from llmwiki.index import scratch
 from llmwiki.llm import Model
 from llmwiki.model import Change, Progress
 from llmwiki.storylines import cards
@@ -85,7 +83,8 @@ class Keeper:
             warn(f"{_NEWER}, and may still hold a line about a removed turn. Upgrade llmwiki, or delete that file.")
 
     def _updated(self, progress: Progress | None, warnings: list[str]) -> list[Storyline]:
-        with self._alone():
+        lock = self._settings.vault_cache / "storylines.lock"
+        with scratch.alone(lock, "still sorting turns into storylines"), closing(self._roster):
             if (contents := self._log.read()) is not self._basis:
                 self._start_from(contents)
             self._roster.refresh(progress)
@@ -116,22 +115,6 @@ class Keeper:
             copies = [self._log.setting_aside(present.raw or b"")] if present.damaged else []
             self._basis, self._unsaved = self._log.write(self._sorter.book.storylines(), present, copies), False
         warnings += [f"{PATH} was damaged. It was set aside as {copy.path}, and built again." for copy in copies]
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """So that two processes do not both judge a turn. Without a cache folder they may, which only costs time."""
-        with ExitStack() as stack:
-            stack.callback(self._roster.release)
-            with suppress(OSError):
-                self._settings.vault_cache.mkdir(0o700, parents=True, exist_ok=True)
-                try:
-                    lock = FileLock(self._settings.vault_cache / "storylines.lock")
-                    stack.enter_context(lock.acquire(limits.LOCK_SECONDS))
-                except Timeout:
-                    raise BusyError(
-                        "Another process is still sorting turns into storylines. Try again later."
-                    ) from None
-            yield
 
 
 def _oldest_first(storylines: Sequence[Storyline]) -> list[Storyline]:

@@ -54,7 +54,7 @@ class Roster:
         path = self._paths[identity]
         return (self._parsed[path] if path in self._parsed else self._parse(path)).get(identity)
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Let go of the text that was read."""
         self._parsed = {}
 

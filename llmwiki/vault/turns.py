@@ -1,5 +1,6 @@
 """The turns of a whole vault."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from llmwiki.config.settings import Settings
 from llmwiki.errors import LlmwikiError, warn
 from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
-from llmwiki.vault.chronicle import Chronicle
+from llmwiki.vault.chronicle import Chronicle, Record
 from llmwiki.vault.layout import JOURNAL
 from llmwiki.vault.links import title_of
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
@@ -32,6 +33,20 @@ def read_chronicle(root: Path, path: str) -> Chronicle | None:
 
 def chronicles(settings: Settings) -> Iterator[Chronicle]:
     return filter(None, (read_chronicle(settings.vault, path) for path in chronicle_stamps(settings)))
+
+
+def holding(settings: Settings, turn_id: str) -> list[tuple[Chronicle, list[Record]]]:
+    """Where a turn is. The files of other days are read only if those of its own day do not have it."""
+    paths = list(chronicle_stamps(settings))
+    own = {path for path in paths if turn_id[:8] in re.sub(r"\D", "", path)}
+    found: list[tuple[Chronicle, list[Record]]] = []
+    for path in sorted(paths, key=lambda path: path not in own):
+        if found and path not in own:
+            break
+        chronicle = read_chronicle(settings.vault, path)
+        if chronicle and (records := [record for record in chronicle.records if record.turn.id == turn_id]):
+            found.append((chronicle, records))
+    return found
 
 
 def all_turns(settings: Settings) -> list[Turn]:
