@@ -1,7 +1,7 @@
 """Work out what the index stores for one note. This is the slow part of indexing, and needs no index."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,18 +18,24 @@ from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.scan import UnreadableNoteError, checksum, read_note
 
+_REPEATS = 4096  # Notes that were made from one template share headings and whole passages.
+
 
 class Entry(NamedTuple):
     position: int
-    piece: Piece
     heading: str
+    text: str
+    turn_id: str
+    project: str
+    links: tuple[str, ...]
+    overrules: tuple[str, ...]
     terms: str
     meaning: int
     english: bool
 
 
 class Digest(NamedTuple):
-    note: ParsedNote
+    note: ParsedNote  # Without its pieces, which would only slow the way back from a worker.
     checksum: int
     plain: bool
     language: str = "english"
@@ -46,28 +52,35 @@ def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
         return error.reason
     note = parse_note(path, text, obsidian)
     pieces = dict(_numbered(note)) if note.visibility != "hidden" else {}
-    plain = not has_our_lines(text)
+    note.pieces, plain = [], not has_our_lines(text)
     if not pieces:
         return Digest(note, checksum(text), plain)
     bodies = [inline.searchable(piece.text) for piece in pieces.values()]
     language = detect(" ".join(bodies[:12]))
 
-    @cache
-    def analysed(source: str) -> str:
-        return " ".join(terms(source, language))
-
     names = list(dict.fromkeys([title_of(path), note.title, *note.aliases[:50]]))
-    name_terms = analysed(" ".join(names)) if note.layer != "chronicle" else ""
-    entries, headings = [], {}
+    name_terms = _analysed(" ".join(names), language) if note.layer != "chronicle" else ""
+    entries, headings, contents = [], {}, []
     for (position, piece), body in zip(pieces.items(), bodies, strict=True):
-        trail = [heading for heading in piece.headings if heading != note.title]
-        heading = readable(" > ".join(trail[-2:]))
-        headings[heading] = context = analysed(" ".join(trail[1:] if note.layer == "chronicle" else trail))
+        heading, context = _heading(tuple(name for name in piece.headings if name != note.title), note.layer, language)
+        headings[heading] = context
+        contents.append(_analysed(body, language))
+        stored = position, heading, piece.text, piece.turn_id, piece.project, piece.links, piece.overrules
         meaning = meaning_key(meaning_text(heading, piece.text, note.layer))
-        searched = f"{name_terms} {context} {analysed(body)}"
-        entries.append(Entry(position, piece, heading, searched, meaning, is_english(body, language)))
-    whole = [name_terms, name_terms, analysed(" ".join(note.tags)), *headings.values(), *map(analysed, bodies)]
+        entries.append(Entry(*stored, f"{name_terms} {context} {contents[-1]}", meaning, is_english(body, language)))
+    whole = [name_terms, name_terms, _analysed(" ".join(note.tags), language), *headings.values(), *contents]
     return Digest(note, checksum(text), plain, language, tuple(entries), " ".join(whole), tuple(map(name_key, names)))
+
+
+@lru_cache(_REPEATS)
+def _analysed(text: str, language: str) -> str:
+    return " ".join(terms(text, language))
+
+
+@lru_cache(_REPEATS)
+def _heading(trail: tuple[str, ...], layer: str, language: str) -> tuple[str, str]:
+    """As it is cited, and its terms. A chronicle's first heading is only a time of day."""
+    return readable(" > ".join(trail[-2:])), _analysed(" ".join(trail[1:] if layer == "chronicle" else trail), language)
 
 
 def _numbered(note: ParsedNote) -> Iterator[tuple[int, Piece]]:

@@ -34,7 +34,7 @@ class Update:
     ) -> None:
         self._root, self._obsidian, self._catalogue, self._engine = root, obsidian, catalogue, engine
         self._db = catalogue.db
-        self._count = lru_cache(1024)(count)
+        self._count = lru_cache(4096)(count)
         self._generation = catalogue.meta["generation"] + 1
         # Notes whose stamps cannot be trusted, each with its checksum, or None if it could not be read.
         self._unsettled: dict[str, int | None] = {}
@@ -142,7 +142,7 @@ class Update:
                 self._generation,
             ],
         )
-        links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.piece.links)]
+        links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.links)]
         links += [(0, "link", target) for target in set(note.links) - {link[2] for link in links}]
         links += [(0, "supersedes", target) for target in note.supersedes]
         self._db.executemany(
@@ -152,16 +152,16 @@ class Update:
             self._add_passages(identity, found)
             labels = {*note.labels, *(f"name:{name}" for name in found.names)}
             labels |= {f"day:{day}" for day in note.days} or {f"mtime:{day}"}
-            labels |= {f"project:{entry.piece.project.lower()}" for entry in found.entries if entry.piece.project}
+            labels |= {f"project:{entry.project.lower()}" for entry in found.entries if entry.project}
             self._db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
 
     def _add_passages(self, identity: int, found: Digest) -> None:
         first, rows = id_range(identity)[0], []
-        for position, piece, heading, _, meaning, english in found.entries:
-            costs = self._count(citations.passage_lines(piece.text)), self._count(citations.heading_line(heading))
-            rows.append((first + position, heading, piece.turn_id, piece.project, *costs, meaning, english, piece.text))
+        for position, heading, text, turn_id, project, *_, meaning, english in found.entries:
+            costs = self._count(citations.passage_lines(text)), self._count(citations.heading_line(heading))
+            rows.append((first + position, heading, turn_id, project, *costs, meaning, english, text))
         self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        overruled = {(first + entry.position, origin) for entry in found.entries for origin in entry.piece.overrules}
+        overruled = {(first + entry.position, origin) for entry in found.entries for origin in entry.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
         self._engine.put(identity, [(first + entry.position, entry.terms) for entry in found.entries], found.whole)
 
