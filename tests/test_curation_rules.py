@@ -37,6 +37,10 @@ DECISIONS = lines("""
     secrets live in Vault, env files keep leaking => Moved the six secrets.
     marketing edits the pages so content comes from Sanity => Added the client and a page schema.
     sessions expire after 30 days, support is sick of resets => Set the lifetime to 30 days.
+    nanoid it is, uuids are too long for urls => Swapped the id generator.
+    board met monday. refunds close after 48 hours, same for every plan => Set the window to 48 hours.
+    ok go => Search is now backed by Typesense instead of Algolia.
+    kafka is too much for two people => Replaced Kafka with Redpanda.
     登录走 Keycloak，不自己写了 => 已接入 Keycloak。
     我们决定用 PostgreSQL 做主库，因为团队最熟
     跟产品确认过了，订单超时时间定为 15 分钟
@@ -52,6 +56,9 @@ PREFERENCES = lines("""
     don't use ternaries => Understood, plain conditionals from now on.
     run the linter before every commit, CI minutes cost money => Will do.
     dont mock the database in tests, it hides bad queries => Understood.
+    tabs not spaces in anything you write for me
+    write the test first, then the code. thats how i work
+    日志以后都写英文，哪个项目都一样
     以后提交信息都用英文写
     永远不要直接推 main
 """)
@@ -61,6 +68,8 @@ THINGS_TO_REMEMBER = lines("""
     for future reference, the deploy key lives in the ops vault
     one thing to know about this codebase: the v1 folder is still used by the kiosk app
     the licence server is reachable only over the office VPN => Noted.
+    Dana is the only one with prod access, remember that
+    hi! how are you. remember that i am allergic to nuts. what should i cook => Try a risotto.
     记住，生产库只能通过跳板机访问
 """)
 FIXES = lines("""
@@ -110,6 +119,23 @@ NOTHING = lines("""
     my colleague thinks we should always use gRPC
     the release is postponed to next week because QA is not finished => Noted.
     explain retries => Oban retries with exponential backoff, so a failed job runs again later. It now snoozes too.
+    Caused by: java.net.ConnectException: the proxy refused it, and has now closed the socket
+    it hangs => It hangs because the worker waits on a lock that the parent still holds. I reproduced it twice.
+    it crashes => The crash is caused by a null session in the middleware. I added a log line to confirm it.
+    next => The settings page had two forms that shared state, so I split them first. Added the field.
+    use a dict instead of the two lists, it's simpler => Replaced them with a dict.
+    simplify it => Replaced HashMap with BTreeMap so the keys are sorted.
+    update the readme => Replaced npm with pnpm in the install section.
+    do it => The image now uses Node 22 instead of Node 20.
+    i decided to rewrite the intro myself
+    at my last job we decided to use Kafka for everything
+    moving forward to the next ticket
+    we open the file and never close it
+    i prefer the old layout
+    good to know. the tests pass now
+    That is a shame. It happens. Remember, progress takes time. => Thanks!
+    接口挂了 => 是因为 Redis 连接已经断开，而客户端没有重连，导致后续请求全部失败。
+    循环永远不结束
     要不要用 Redis？
     还没决定用哪个
     这次先用 sqlite
@@ -189,6 +215,15 @@ def test_the_user_speaks_again_after_a_block_and_in_a_list_of_their_own():
             "Logs",
             "Splunk",
         ),
+        ("let's go with Hono => The API now runs on Hono.", "Let's go with Hono. The API now runs on Hono.", "", ""),
+        (
+            "totals are wrong by a cent => Prices were summed as floats and rounded at the end, so carts lost a cent. "
+            "They are now summed as Decimal, and all 52 tests pass.",
+            "Totals are wrong by a cent. Prices were summed as floats and rounded at the end, so carts lost a cent. "
+            "They are now summed as Decimal.",
+            "",
+            "",
+        ),
         ("消息队列改用 Kafka，不用 RabbitMQ 了", "消息队列改用 Kafka，不用 RabbitMQ 了。", "消息队列", "RabbitMQ"),
     ],
 )
@@ -231,6 +266,7 @@ STANDING = [
     "Use Playwright for browser tests.",
     "消息队列用 RabbitMQ。",
     "订单超时时间定为 15 分钟。",
+    "Trials last 14 days.",
 ]
 
 
@@ -248,6 +284,11 @@ STANDING = [
         ("Browser tests run on Cypress from here on. Playwright is too slow.", [8]),
         ("消息队列改用 Kafka。", [9]),
         ("订单超时时间改成 30 分钟。", [10]),
+        ("Two weeks is too short. Free trials now run for 30 days.", [11]),
+        ("Mail is now sent by Oban. Celery is gone.", [3]),
+        ("Trials last two weeks.", []),
+        ("Trials stay at 14 days, and trial data is now kept for 90 days.", []),
+        ("Use Vitest instead of Playwright for unit tests.", []),
         ("Use Postgres for the queue, as agreed.", []),
         ("Also use SQS for the queue.", []),
         ("Use Postgres for analytics.", []),

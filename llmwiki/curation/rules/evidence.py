@@ -6,35 +6,27 @@ arranged, or says how work should be done. A stance is not enough, for "use a se
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from llmwiki.curation.facts import FactKind
 from llmwiki.curation.rules import cues, signs
 from llmwiki.curation.rules.choices import choice_in, names_in
 from llmwiki.curation.rules.prose import Sentence
 from llmwiki.curation.rules.statements import statement
-from llmwiki.text.sentences import size
 
-_ENOUGH, _NO_STANCE = 5, -5
-_FACT_BYTES = 40
+_ENOUGH, _NO_STANCE = 5, -10
 
 
-class Reply(NamedTuple):
+class Reply:
     """How the assistant took the prompt."""
 
-    text: str
-    acts: bool
-    adopts: bool
-    agrees: bool
-    promises: bool
-    notes: bool
-
-    @classmethod
-    def of(cls, answer: Sequence[Sentence]) -> "Reply":
-        opening = [sentence for sentence in answer[:3] if not cues.QUESTION.search(sentence.plain)]
-        shown = (signs.DONE, signs.ADOPTED, signs.AGREES, signs.PROMISES, signs.NOTES)
-        text = " ".join(sentence.text for sentence in opening)
-        return cls(text, *(any(sign.search(sentence.plain) for sentence in opening) for sign in shown))
+    def __init__(self, answer: Sequence[Sentence]) -> None:
+        self.opening = [sentence for sentence in answer[:3] if not cues.QUESTION.search(sentence.plain)]
+        self.text = " ".join(sentence.text for sentence in self.opening)
+        self.acts, self.adopts, self.agrees, self.promises, self.notes = (
+            any(sign.search(sentence.plain) for sentence in self.opening)
+            for sign in (signs.DONE, signs.ADOPTED, signs.AGREES, signs.PROMISES, signs.NOTES)
+        )
+        self.takes_up = self.acts or self.agrees or self.promises
 
 
 def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Reply) -> FactKind | None:
@@ -51,54 +43,50 @@ def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Repl
     decision, preference = shared + _as_decision(sentence, context, reply), shared + _as_preference(plain, reply)
     if max(decision, preference) >= _ENOUGH:
         return "decision" if decision > preference else "preference"
-    return "fact" if reply.notes and is_lasting_news(sentence) and not signs.ERRAND.search(plain) else None
-
-
-def is_lasting_news(sentence: Sentence) -> bool:
-    return size(sentence.text) >= _FACT_BYTES and not cues.NEWS.search(sentence.plain)
+    return "fact" if reply.notes and not (cues.NEWS.search(plain) or signs.ERRAND.search(plain)) else None
 
 
 def _as_decision(sentence: Sentence, context: str, reply: Reply) -> int:
     plain = sentence.plain
     chosen, commits = bool(signs.CHOOSES.search(plain)), bool(signs.COMMITS.search(plain))
-    taken_up = reply.acts or reply.agrees or reply.promises
-    if not chosen and (not taken_up or signs.ERRAND.search(plain)):
+    if not chosen and (not reply.takes_up or signs.ERRAND.search(plain)):
         return _NO_STANCE
     choice, names = choice_in(statement(sentence)), names_in(sentence.text, reply.text)
     # "The Redis config" and "Postman's format" are things at hand, not choices of a product.
     names = [name for name in names if not re.search(rf"\bthe {re.escape(name)} |{re.escape(name)}'s", sentence.text)]
     in_role = any(name in choice.new or name in choice.old for name in names)
     adopted = reply.adopts and any(name.lower() in reply.text.lower() for name in names)
-    arranged = bool(signs.ARRANGES.search(plain) or (signs.EVERYWHERE.search(plain) and signs.STATES.search(plain)))
+    deliberated, measured = bool(signs.DELIBERATED.search(context)), bool(signs.AMOUNT.search(plain))
+    universal = signs.EVERYWHERE.search(plain) and (measured or signs.STATES.search(plain))
+    arranged = bool(signs.ARRANGES.search(plain) or universal or (deliberated and measured and reply.acts))
     if not (chosen or arranged or in_role or adopted):
         return _NO_STANCE
-    bare_order = chosen and not (commits or choice.old or ", " in context or signs.REASON.search(plain))
+    # With no product in it, "use a dict instead" is about the lines on the screen.
+    argued = (names or arranged or deliberated) and (choice.old or ", " in context or signs.REASON.search(plain))
     complains = not chosen and signs.COMPLAINS.search(plain.rpartition(" so ")[2].partition(", ")[0])
     return (
         (chosen or arranged)
         + commits
         + (bool(names) + in_role + adopted)
         + bool(choice.new and (choice.topic or choice.old))
-        + bool(arranged and signs.AMOUNT.search(plain))
-        + bool(signs.DELIBERATED.search(context))
+        + (arranged and measured)
+        + deliberated
         + bool(arranged and not in_role and signs.GENERIC.search(plain))
         + (reply.adopts or reply.agrees or (reply.acts and (arranged or commits or in_role)))
         + reply.promises
-        - 2 * bare_order
+        - 2 * (chosen and not (commits or argued or reply.promises))
         - 2 * bool(signs.SMALL.search(plain) and not (in_role and choice.topic and commits))
         - 2 * bool(complains)
     )
 
 
 def _as_preference(plain: str, reply: Reply) -> int:
-    taste, directs = bool(signs.TASTE.search(plain)), bool(signs.DIRECTS.search(plain))
-    if not (taste or directs or reply.promises):
-        return _NO_STANCE
+    taste, directs = signs.TASTE.search(plain), signs.DIRECTS.search(plain)
     return (
-        (2 if taste else directs)
+        (2 if taste else 1 if directs else 0 if reply.promises else _NO_STANCE)
         + bool(signs.GENERIC.search(plain))
         + bool(signs.CONDUCT.search(plain))
         + bool(signs.HABIT.search(plain))
-        + (3 if reply.promises else 2 if reply.agrees else reply.acts)
+        + (3 if reply.promises else 2 if reply.agrees else 1 if reply.acts else -1)
         - bool(signs.SMALL.search(plain))
     )

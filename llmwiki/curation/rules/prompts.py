@@ -7,17 +7,18 @@ from typing import NamedTuple
 from llmwiki.curation.facts import FactKind
 from llmwiki.curation.rules import cues, signs
 from llmwiki.curation.rules.choices import choice_in, is_named, names_in
-from llmwiki.curation.rules.evidence import Reply, implied_kind, is_lasting_news
-from llmwiki.curation.rules.prose import Sentence, any_of
+from llmwiki.curation.rules.evidence import Reply, implied_kind
+from llmwiki.curation.rules.prose import Sentence, any_of, lowered
 from llmwiki.curation.rules.statements import stands_alone, statement, trimmed
 from llmwiki.text.languages import topic_words
 
 # A longer prompt is a task's description or a paste, where only an outright cue counts.
 _REMARK_SENTENCES = 5
 _CONTINUES = any_of(r"^(?:(?:the reason|reason|that way|its?|they)\b|原因|它)")
-_LOOKS_BACK = any_of(r"^(?:that|this|it|full|end|lock|always|every|no ex|就这)")
-_POINTS_BACK = any_of(r"^(?:it|they)\b|\b(?:those|them|these)\b")
-_RETIRED = any_of(r"\b(?:is|are) (?:gone|removed)\b|\b(?:instead of|replac\w+|switched|migrated)\b|改用|换成|迁|切换")
+_LOOKS_BACK = any_of(r"^(?:that|this|it|full|end|lock|always|every|like|no ex|就这)")
+_SPECIFIC = any_of(r"[\d`/_\u3400-\u9fff]|\w\.\w|[a-z] [A-Z]\w|(?i:\b(?:i am|i'm|my|our|the \w+ (?:\w+ )?\w+s)\b)")
+_UPKEEP = any_of(r"\b(\w+) \d+ .*\b\1 \d|^moved the \w+ (?:files?|config|client)\b|\bin that\b")
+_POINTS_BACK = any_of(r"^(?:it|they|not)\b|\b(?:those|them|these)\b")
 
 
 class _Claim(NamedTuple):
@@ -30,6 +31,8 @@ def stated(prompt: Sequence[Sentence], reply: Reply, implied: bool) -> Iterator[
     """Each claim, with the neighbours that complete it. Without `implied`, only those that a cue announces."""
     own = list(_before_any_report(prompt))
     claims = {n: claim for n, sentence in enumerate(own) if (claim := _announced(sentence))}
+    if len(prompt) > 2 and not reply.takes_up:  # In the midst of a chat, "remember, ..." leads to a maxim.
+        claims = {n: c for n, c in claims.items() if not n or c.kind != "fact" or _SPECIFIC.search(c.said.text)}
     if implied and not claims and len(prompt) <= _REMARK_SENTENCES:
         claims = dict(_implied(own, reply))
     used: set[int] = set()
@@ -38,31 +41,43 @@ def stated(prompt: Sequence[Sentence], reply: Reply, implied: bool) -> Iterator[
             if not claim.outright:  # A short remark makes one point.
                 told += [n for n in claims if n not in told]
             used.update(told)
-            yield claim.kind, statement(*(claims[n].said if n in claims else own[n] for n in told))
+            said = [claims[n].said if n in claims else own[n] for n in told]
+            yield claim.kind, statement(*said, *(_subject(said, reply) if claim.kind == "decision" else ()))
 
 
-def approved(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> str:
-    """What "ok, do it" decided, if the answer reports adopting something for good."""
-    said = [trimmed(sentence) if len(sentence.text) > 6 else sentence for sentence in prompt]
-    if len(said) > 3 or not all(map(_is_firm, said)) or not any(cues.APPROVAL.search(each.plain) for each in said):
+def adopted(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> str:
+    """What the answer reports adopting for good: after "ok, do it", or else one product in place of another."""
+    if len(prompt) > 3 or not any(signs.ADOPTED.search(each.plain) for each in answer[:2]):
         return ""
+    said = [trimmed(sentence) if len(sentence.text) > 6 else sentence for sentence in prompt]
+    approves = any(cues.APPROVAL.search(each.plain) for each in (*said, *prompt))
     settles = any(cues.DECIDED.search(each.plain) or signs.CHOOSES.search(each.plain) for each in said)
     for position, sentence in enumerate(answer[:2]):
-        if not (signs.ADOPTED.search(sentence.plain) and _is_firm(sentence) and stands_alone(sentence)):
+        if not (signs.ADOPTED.search(sentence.plain) and stands_alone(sentence) and _is_firm(sentence)):
             continue
-        told = [sentence, *(after for after in answer[position + 1 : position + 2] if _RETIRED.search(after.plain))]
-        choice = choice_in(statement(*told))
+        retired = [after for after in answer[position + 1 : position + 2] if signs.RETIRES.search(after.plain)]
+        choice = choice_in(text := statement(sentence, *retired))
         evidence = (
             (2 if is_named(choice.new) else bool(names_in(sentence.text)))
             + settles
-            + any(_RETIRED.search(each.plain) for each in told)
+            + (2 if is_named(choice.old) else bool(retired or signs.RETIRES.search(sentence.plain)))
             + bool(choice.topic)
             + 2 * bool(settles and signs.EVERYWHERE.search(sentence.plain))
-            - 2 * bool(signs.SMALL.search(sentence.plain))
+            - 3 * bool(signs.SMALL.search(sentence.plain) or _UPKEEP.search(sentence.plain))
         )
-        if evidence >= 3:
-            return statement(*told)
+        swaps = is_named(choice.old.lower()) and is_named(choice.new)  # In lower case, only well-known names count.
+        if evidence >= 3 and (approves or (swaps and not any(signs.ERRAND.search(each.plain) for each in said))):
+            return text if all(map(_is_firm, said)) else ""
     return ""
+
+
+def _subject(said: Sequence[Sentence], reply: Reply) -> list[Sentence]:
+    """Where "Redis it is" leaves out what Redis is for, the reply's "sessions now live in Redis" can say."""
+    choice = choice_in(text := statement(*said))
+    chosen = [lowered(choice.new)] if choice.new else [amount[0] for amount in signs.AMOUNT.finditer(text)]
+    unsaid = not choice.topic and not signs.ARRANGES.search(said[0].plain)
+    telling = (each for each in reply.opening if stands_alone(each) and not signs.DONE.match(each.plain))
+    return [each for each in telling if unsaid and any(part in lowered(each.text) for part in chosen)][:1]
 
 
 def _implied(own: Sequence[Sentence], reply: Reply) -> Iterator[tuple[int, _Claim]]:
@@ -74,7 +89,7 @@ def _implied(own: Sequence[Sentence], reply: Reply) -> Iterator[tuple[int, _Clai
 
 def _passage(position: int, own: Sequence[Sentence], claims: dict[int, _Claim], used: set[int]) -> list[int]:
     """The positions of the sentences that state a claim, in the order in which a note should give them."""
-    said = claims[position].said
+    _, said, outright = claims[position]
     before, after = (
         [n] if 0 <= n < len(own) and n not in used and _is_firm(own[n]) else [] for n in (position - 1, position + 1)
     )
@@ -82,12 +97,11 @@ def _passage(position: int, own: Sequence[Sentence], claims: dict[int, _Claim], 
         if cues.APPROVAL.search(said.plain):  # The reply says what was approved.
             return []
         if len(said.text) > 25:  # It takes its subject from the sentence before.
-            return [*before, position] if before and stands_alone(own[before[0]]) else []
+            start = position - 1 - (position > 1 and own[position - 1].plain.startswith("not "))
+            return [*range(start, position + 1)] if before and stands_alone(own[before[0]]) else []
         # A bare cue, as "Remember this." or "That's final.", speaks of the sentence beside it.
-        if not claims[position].outright:
-            return []
         beside = before if _LOOKS_BACK.search(said.plain) or position + 1 == len(own) else after
-        return [n for n in beside if stands_alone(own[n]) and not (n in claims and claims[n].outright)]
+        return [n for n in beside if outright and stands_alone(own[n]) and n not in claims]
     after = [n for n in after if _supports(said, own[n], n in claims)]
     if _POINTS_BACK.search(said.plain):
         return [*before, position, *after]
@@ -120,14 +134,14 @@ def _announced(sentence: Sentence) -> _Claim | None:
     plain = sentence.plain
     if cue := cues.REMEMBER.search(plain):
         rest = trimmed(sentence.part(cue.end()))
-        if plain.endswith(("?", "？")) or cues.FOR_NOW.search(rest.plain):
+        if plain.endswith(("?", "？")) or plain.startswith(("did ", "do you ")) or cues.FOR_NOW.search(rest.plain):
             return None
-        if cue[0].endswith(("that in mind", "this in mind")) and not plain.startswith((":", ","), cue.end()):
+        if not rest.text.strip(" .!") or (cue[0].endswith("that in mind") and plain[cue.end()] == " "):
             rest = sentence.part(0, cue.start())  # "That" is what came before.
         return _Claim(_kind(rest) or "fact", rest, outright=True)
     cue = cues.ASIDE.search(plain)
     said = trimmed(sentence.part(cue.end())) if cue else sentence
-    kind = _kind(said) or ("fact" if cue and is_lasting_news(said) else None)
+    kind = _kind(said) or ("fact" if cue and not cues.NEWS.search(said.plain) else None)
     return _Claim(kind, said, outright=True) if kind and _is_firm(said) else None
 
 
@@ -137,10 +151,9 @@ def _kind(sentence: Sentence) -> FactKind | None:
         return "decision"
     if cues.PREFERRED.search(plain):
         return "preference"
-    if cues.LASTING.search(plain):
-        orders = any(sign.search(plain) for sign in (signs.DIRECTS, signs.TASTE, signs.CONDUCT))
-        return "preference" if orders else "decision"
-    return None
+    if not cues.LASTING.search(plain) or ("," not in plain and signs.COMPLAINS.search(plain)):
+        return None
+    return "preference" if any(s.search(plain) for s in (signs.DIRECTS, signs.TASTE, signs.CONDUCT)) else "decision"
 
 
 def _is_firm(sentence: Sentence) -> bool:

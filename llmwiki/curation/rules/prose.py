@@ -19,7 +19,7 @@ _BLOCK = re.compile(r"""\s*(?:(`{3,}|~{3,}|"{3})|<([A-Za-z][\w-]*)[^<>]*>|(<!--)
 _MACHINE_LINE = any_of(r"""
     ^(?: {4}|\t)|^\s*(?:[>$#%|{}\[@+]|//|/\*|--|PS [A-Z]:|\d{4}-\d\d-\d\d|\d\d:\d\d|at \S+ \(|File "|Traceback)
     ^\W*(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|NOTICE|npm (?:ERR|WARN|warn)|hint:|warning:|error:|fatal:|remote:)
-    ^\S*(?:Error|Exception|Warning):|^\S+:\d+:|[;{}]\s*$
+    ^\S*(?:Error|Exception|Warning):|^\s*Caused by:|^\S+:\d+:|[;{}]\s*$
     ^\s*(?:git|npm|pnpm|yarn|pip|docker|kubectl|cargo) (?:commit|install|run|add|apply|checkout|push)\b[^,]*$
     ^\s*(?:sudo|echo|curl|grep|cat|ls|cd|rm) [^,]*$
 """)
@@ -36,7 +36,7 @@ _QUOTATION = re.compile(r"""`[^`\n]+`|(?<![A-Za-z0-9])"[^"]*"?|“[^”]*”?|[�
 _NOT_A_STOP = r"(?:(?<=\be\.g)|(?<=\bi\.e)|(?<=\bvs))\.|(?<= )(?:!!|\?\?)(?= \w)"  # Abbreviations and operators.
 # Unlike a note, a prompt often starts its sentences in lower case.
 _SENTENCE = re.compile(rf"(?:[^\n.!?。！？]|[.!?](?![\s.!?]|$)|{_NOT_A_STOP})+[.!?。！？]*")
-_BULLET = re.compile(r"\s*(?:[-*•]|\d+\))?\s+")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+\))?\s+")
 
 
 class Sentence(NamedTuple):
@@ -63,12 +63,7 @@ def lowered(text: str) -> str:
 def own_sentences(message: str) -> list[Sentence]:
     text = _typed(message)
     whole = Sentence(text, _QUOTATION.sub(lambda quoted: "§" * len(quoted[0]), lowered(text)))
-    found = []
-    for match in _SENTENCE.finditer(whole.plain):
-        bullet = _BULLET.match(match[0])
-        if match[0].strip():
-            found.append(whole.part(match.start() + (bullet.end() if bullet else 0), match.end()))
-    return found
+    return [whole.part(*match.span()).without(_BULLET) for match in _SENTENCE.finditer(whole.plain) if match[0].strip()]
 
 
 def _typed(message: str) -> str:

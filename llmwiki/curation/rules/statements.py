@@ -11,8 +11,8 @@ _LONGEST = 480
 
 _OPENING = any_of(r"""
     ^[\s,;:.!，；：、—–-]+
-    ^(?:ok(?:ay)?|k|so|alright|all right|yeah|yep|yup|oh|ah|ugh|hm+|um+|and|but|also|btw|anyways?|actually|please|pls)\b
-    ^(?:by the way|honestly|hey|lol|nah|nope|tbh)\b|^(?:one (?:more|last|other)|another) thing\b
+    ^(?:ok(?:ay)?|k|so(?! far)|alright|all right|yeah|yep|yup|oh|ah|ugh|hm+|um+|and|but|also|btw|anyways?|please|pls)\b
+    ^(?:by the way|honestly|hey|lol|nah|nope|tbh|actually)\b|^(?:one (?:more|last|other)|another) thing\b
     ^(?:right|well|yes|no|cool|great|fine|good|nice|thanks|look|listen|wait|then|sure|general thing)(?=[,:])
     ^(?:好的?|行|嗯|对了?|哦|那么?|另外|还有|算了)(?=[，,：])|^那(?=就|我们)
 """)
@@ -24,7 +24,8 @@ _LABEL = any_of(r"""
 """)
 _CLOSING = any_of(r"""
     [\s,;:.!，；：。！—–-]+$|\b(?:please|pls|thanks|thx|lol|btw|then)$|[吧啊哈呀]$|，(?:就这[么样]定了?|定了)$
-    [,—-] ?(?:ok|okay|full stop|period|final|end of (?:story|discussion)|(?:and )?that'?s final|lock it in)$
+    (?:, and|;) [^,;]*\b(?:tests?\b[^,;]* pass(?:es)?|works(?: again)?|have now \w+ed\b.*)$|，[^，]*测试[^，]*通过$
+    [,—-] ?(?:ok|okay|full stop|period|final|end of (?:story|discussion)|(?:and )?that'?s final|lock it in|decided)$
 """)
 _REQUEST = any_of(r"""
     (?:[,;]| [—–-]) (?:so |and )?(?:(?:can|could|would|will) (?:you|u)|go ahead|set (?:it|that) up|start with)\b.*
@@ -37,10 +38,10 @@ _POINTS_ELSEWHERE = any_of(r"""
     \b(?:option|plan|approach) (?:[a-d1-4]|one|two|three)\b|\bthe (?:latter|former|second|first)\W*(?:$|,)
     第[一二三][个种]|方案[一二三abc]|[用按选][这那你]|就这[么样]
 """)
-_CUE_WORDS = re.compile(
-    r"\b(?:decid\w+|decision|settled|final|official|prefer\w*|remember|rule|general|future|forward|lock\w*|always)\b"
-    r"|决定|定了|以后|记住"
-)
+_CUE_WORDS = any_of(r"""
+    \b(?:decid\w+|decision|settled|final|official|prefer\w*|remember|rule|general|future|forward|lock\w*|always)\b
+    决定|定了|以后|记住
+""")
 
 
 def trimmed(sentence: Sentence) -> Sentence:
@@ -62,14 +63,10 @@ def statement(*sentences: Sentence) -> str:
     for sentence in sentences:
         if text := " ".join(_bare(sentence).text.split()):
             stop = "。" if re.search("[\u3400-\u9fff]", text) else ". "
-            line += _capitalised(text) + stop
+            is_word = re.match(r"[a-z'’]+(?:[,: ]|$)", text)  # `date-fns` and `useMemo` keep their spelling.
+            line += (text[0].upper() + text[1:] if is_word else text) + stop
     return shortened(line, _LONGEST)
 
 
 def _bare(sentence: Sentence) -> Sentence:
     return sentence.without(_OPENING).without(_LABEL).without(_OPENING).without(_CLOSING)
-
-
-def _capitalised(text: str) -> str:
-    """An identifier such as `date-fns` or `useMemo` keeps its spelling."""
-    return text[0].upper() + text[1:] if re.match(r"[a-z'’]+(?:[, ]|$)", text) else text
