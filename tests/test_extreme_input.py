@@ -6,6 +6,7 @@ import json
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from invented_transcripts import dsh, numbered
 
 from llmwiki import limits
 from llmwiki.capture.transcripts import exports
@@ -94,3 +95,9 @@ def test_an_expression_that_would_break_the_engine_is_refused(source):
 
 def test_an_optional_bracket_is_no_recursion():
     assert UserPattern(r"\(?030\)? \d+").matches("(030) 123")
+
+
+def test_a_transcript_whose_folder_holds_half_a_character(cli, tmp_path, wiki):
+    (tmp_path / "log").write_text("\n".join(map(json.dumps, dsh(numbered(1), cwd="/srv/ferry\ud83d"))), "utf-8")
+    cli("import", tmp_path / "log")
+    assert [turn.assistant for turn in wiki.turns()] == ["Café 0 uses 5000."]

@@ -151,6 +151,7 @@ def moment(value: Any) -> datetime | None:
 def _project(folder: str | None) -> Path | str | None:
     if not folder:
         return None
+    folder = folder.encode(errors="replace").decode()  # JSON can hold half a character, and a path cannot.
     # Another system's path would count as relative here, and so as part of whatever project we run in.
     return path if (path := Path(folder)).is_absolute() else PureWindowsPath(folder).name
 
