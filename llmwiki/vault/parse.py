@@ -72,7 +72,7 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
     _keep_within_limits(note)
     note.problems = list(dict.fromkeys(note.problems))
     note.tags = list(dict.fromkeys(note.tags))
-    note.labels += [f"kind:{note.layer}", *(f"tag:{tag}" for tag in _with_parents(note.tags))]
+    note.labels += [f"kind:{note.layer}", *(f"tag:{tag}" for tag in sorted(_with_parents(note.tags)))]
     if obsidian.is_excluded(path) or obsidian.is_template(path, text):
         note.visibility = "hidden"
     return note
