@@ -5,7 +5,8 @@ Every pattern reads `Sentence.plain`.
 
 from llmwiki.curation.rules.prose import any_of
 
-CLAUSE = r"(?:^|(?<=[,;:] )|(?<=[—–-] )|(?<=[，；：—])|(?<=\bso )|(?<=\band )|(?<=\bbut ))"
+# Where a clause begins. The first test is only for speed: it rules out most positions at once.
+CLAUSE = r"(?<![^ ，；：—])(?:^|(?<=[,;:—–-] )|(?<=[，；：—])|(?<=\bso )|(?<=\band |\bbut ))"
 _WE = r"(?:we|i|team|everyone|product|legal|management)(?:'?ve| have| has)?(?: all| just| finally| already| now| both)?"
 _NOT_A_COMMAND = r"(?:mind|[bs]een|heard|had|got|did|was|saw|kn[eo]w|forget|the|an?|on|\w+(?:\w\wing|[^su\W]s|[^e]ed))"
 _LEADS_ON = r"(?:[^:,.]{0,50}:| that\b|(?: somewhere)?[,.]| -)"
