@@ -13,6 +13,7 @@ from llmwiki.model import POSITION_BITS, Progress
 
 _PASSAGES = f"passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
 _NOTES_AT_ONCE = 64
+_NOTES_PER_TEXT = 100  # About so many are checked in the time that one text is embedded.
 _AFTER_EVERY_DAY = "~"
 
 
@@ -65,13 +66,16 @@ def _next(index: Index, most: int, stored: Sequence[Any], lacking: Lacking) -> t
     present = index.generation
     mark = Mark(*stored) if stored and stored[0] == present[0] else Mark(*present, _AFTER_EVERY_DAY)
     missing: dict[int, None] = {}
+    passed = 0
     with closing(_notes_past(index, mark)) as notes:
         while some := notes.fetchmany(_NOTES_AT_ONCE):
             missing |= dict.fromkeys(lacking(_keys(index, [note for _, note in some])))
             if len(missing) > most:
                 return list(missing)[:most], mark
             if some[-1] < (mark.day, mark.note):  # Every changed note above the old mark is done too.
-                mark = Mark(*present, *some[-1])
+                mark, passed = Mark(*present, *some[-1]), passed + len(some)
+            if passed > most * _NOTES_PER_TEXT:
+                return list(missing), mark
     return list(missing), Mark(*present)
 
 

@@ -40,7 +40,8 @@ class VectorFile:
         if not self._agree(rows, values).all():
             raise ModelError("the vector file is damaged")
         floats = values.astype(np.float32)
-        cosines = floats @ query / np.sqrt(np.einsum("ij,ij->i", floats, floats))
+        # Not `@`, which wakes a pool of threads that a busy machine is slow to run.
+        cosines = np.einsum("ij,j->i", floats, query) / np.sqrt(np.einsum("ij,ij->i", floats, floats))
         best = np.argsort(-cosines, kind="stable")[:most]
         return dict(zip(self.keys[rows[best]].tolist(), cosines[best].tolist(), strict=True))
 
