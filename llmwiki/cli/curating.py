@@ -7,9 +7,11 @@ from typing import Any
 
 import click
 
+from llmwiki import limits
 from llmwiki.cli.shared import common_options, counted, open_wiki, print_diff, print_json, printable, tell
 from llmwiki.errors import InputError
 from llmwiki.model import Curation
+from llmwiki.text.json_input import parse_json
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -53,10 +55,13 @@ def curate(
 
 
 def _loaded(file: Path) -> Any:
+    with file.open("rb") as stream:
+        if len(content := stream.read(limits.EVENT_BYTES + 1)) > limits.EVENT_BYTES:
+            raise InputError(f"{file} is over the {limits.EVENT_BYTES // 2**20} MiB limit. Lower curate.batch.")
     try:
-        return json.loads(file.read_bytes())
-    except (ValueError, RecursionError):
-        raise InputError(f"{file} is not JSON. Make a preview with `llmwiki curate --save FILE`.") from None
+        return parse_json(content)
+    except ValueError as cause:
+        raise InputError(f"{file} is not JSON ({cause}). Make a preview with `llmwiki curate --save FILE`.") from None
 
 
 def _save(preview: Curation, file: Path) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from llmwiki import limits
 from llmwiki.errors import InputError
 from llmwiki.wiki import Wiki
 
@@ -74,8 +75,10 @@ def open_wiki() -> Wiki:
 
 
 def read_stdin() -> str:
+    if len(content := sys.stdin.buffer.read(limits.EVENT_BYTES + 1)) > limits.EVENT_BYTES:
+        raise InputError(f"Standard input is over the {limits.EVENT_BYTES // 2**20} MiB limit. Send less.")
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError("Standard input is not UTF-8. Convert it, and try again.") from None
 

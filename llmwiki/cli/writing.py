@@ -1,6 +1,5 @@
 """`capture`, `save`, `forget` and `clear`."""
 
-import json
 import sys
 from datetime import datetime
 from typing import Any
@@ -21,6 +20,7 @@ from llmwiki.cli.shared import (
 from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError
 from llmwiki.model import Change
+from llmwiki.text.json_input import parse_json
 from llmwiki.vault.layout import KIND_FOLDERS
 from llmwiki.wiki import Wiki
 
@@ -124,8 +124,8 @@ def _piped_turn() -> dict[str, Any]:
     if sys.stdin.isatty() or not (text := read_stdin()).strip():
         raise click.UsageError(f"Give --user and --assistant, or JSON on standard input: {example}")
     try:
-        fields = json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
+        fields = parse_json(text)
+    except ValueError as error:
         raise InputError(f"Standard input is not JSON ({error}). Expected: {example}") from None
     if not isinstance(fields, dict):
         raise InputError(f"Standard input must be one JSON object: {example}")

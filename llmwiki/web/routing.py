@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from llmwiki.errors import BusyError, ConflictError, InputError, LlmwikiError, NotFoundError
+from llmwiki.text.json_input import parse_json
 
 _STATUS = {InputError: 400, NotFoundError: 404, ConflictError: 409, BusyError: 503}
 
@@ -44,8 +45,8 @@ def refusal(status: int, message: str) -> Response:
 
 def _object(body: bytes) -> dict[str, Any]:
     try:
-        content = json.loads(body or b"{}")
-    except (ValueError, RecursionError) as error:
+        content = parse_json(body or b"{}")
+    except ValueError as error:
         raise InputError(f"The body is not JSON ({error}). Send one object.") from None
     if not isinstance(content, dict):
         raise InputError(f"The body must be a JSON object, not {type(content).__name__}.")
