@@ -305,6 +305,17 @@ def test_a_fact_overturns_only_what_it_clearly_reverses(statement, reversed_):
     assert overturned(Fact("decision", statement, turn("")), STANDING) == reversed_
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("We decided to run the jobs on Celery.", "We decided to run the jobs on Postgres instead of Celery."),
+        ("We decided to deploy on Heroku.", "We decided to move from Heroku to Fly.io."),
+    ],
+)
+def test_a_choice_of_where_something_runs_can_be_reversed(earlier, later):
+    assert overturned(Fact("decision", later, turn("")), [earlier]) == [0]
+
+
 def test_replaces_names_what_is_overturned_and_a_fix_overturns_nothing():
     fact = Fact("decision", "RQ is simpler.", turn(""), replaces="celery")
     assert overturned(fact, STANDING) == [3]

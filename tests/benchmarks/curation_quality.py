@@ -56,6 +56,7 @@ def score(month, wiki, details):
 
     right = len(labels) - len(missed)
     print(f"{month.name}: precision {share(right, len(proposals))}, recall {share(right, len(labels))}")
+    wiki.sync()
     now = datetime.fromisoformat(rows[-1]["when"])
     for label in labels:
         if label.get("reverses"):
@@ -73,11 +74,12 @@ def main():
     parser = arguments(__doc__, data=False)
     parser.add_argument("months", nargs="*", type=Path, metavar="FILE", help="default: each file in tests/data/months")
     parser.add_argument("--details", action="store_true", help="list the wrong facts and the missed labels")
+    parser.add_argument("--semantic", action="store_true", help="ask the questions with the semantic strategy")
     options = parser.parse_args()
     for month in options.months or sorted(MONTHS.glob("*.jsonl")):
         with scratch() as folder:
             (folder / "vault").mkdir()
-            with Wiki(folder / "vault") as wiki:
+            with Wiki(folder / "vault", settings={"semantic.enabled": options.semantic}) as wiki:
                 score(month, wiki, options.details)
 
 

@@ -36,13 +36,13 @@ _LATIN = r"[a-z0-9@][a-z0-9@./+#-]*(?: [a-z0-9][a-z0-9.+-]*)?"
 _FORMS = (
     rf"\b(?:replac|swapp?)(?:e|ed|ing)?(?: out)? {_OLD}(?: and {_PHRASE})? (?:with|for) {_NEW}{_FOR_TOPIC}",
     rf"{_MOVE}(?: over| back)?(?: {_TOPIC})??(?: (?:from|off) {_OLD})?(?: over| back)? to {_NEW}",
-    rf"\b(?:use|using|(?:go|going|went|stick\w*|proceed|deploy) with|(?:settled|decided|standardi[sz]\w+|host) on"
-    rf"|go for|chose|picked|adopt(?:ing)?|prefer|back to|let'?s do|we take|we'?re (?:doing|on)) {_NEW}{_FOR_TOPIC}",
+    rf"\b(?:use|using|(?:go|going|went|stick\w*|proceed|deploy) with|go for|chose|picked|adopt(?:ing)?|prefer|back to"
+    rf"|(?:settled|decided|standardi[sz]\w+|host|deploy) on|let'?s do|we take|we'?re (?:doing|on)) {_NEW}{_FOR_TOPIC}",
     rf"(?:^|[,:.] | so |decided (?:that )?){_TOPIC}(?: in [\w-]+)? (?:now |will |are going to )?"
     rf"(?:uses?|be|{_VERB} (?:{VIA}|off)) {_NEW}",
     rf"(?:^|, now )(?:the )?{_TOPIC} (?:is|are) (?:now )?(?P<new_name>{_PHRASE})",
     rf"(?:^|[,:] |\. ){_NEW} (?:is|will be) (?:now )?(?:our|the new) {_TOPIC}",
-    rf"\b(?:keep|store|host)(?:ing)? {_TOPIC} (?:in|on) {_NEW}",
+    rf"\b(?:(?:keep|store|host)(?:ing)?|to (?:run|(?:re)?write|build|deploy|put|serve)) {_TOPIC} (?:in|on|with) {_NEW}",
     rf"^{_NEW}(?: it is)? for {_TOPIC}(?:[.,]| then| because| from|$)",
     rf"(?:^|[,.] ){_NEW} (?:it is|wins|stays|now .*, replacing|over {_OLD},)(?!\w)",
     rf"\b(?:instead of|rather than|no more|(?:no longer|stop) us\w+|done with|away from|rid of|get off) {_OLD}",
