@@ -11,6 +11,8 @@ import pytest
 
 from llmwiki import Wiki, limits
 from llmwiki.errors import NotFoundError, VaultError
+from llmwiki.index import digest
+from llmwiki.index.engine import Clause
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs symlinks, signals or POSIX file names")
 KILN = {"Studio/Kiln.md": "The kiln fires on Friday."}
@@ -141,6 +143,37 @@ def test_an_updated_index_equals_a_rebuilt_one(vault, write, either):
     updated = state()
     either.sync(rebuild=True)
     assert state() == updated
+
+
+def test_a_chronicle_that_gains_turns_is_extended_as_if_it_were_parsed_again(vault, write, either, monkeypatch):
+    def state():
+        index = either._parts().index
+        tables = ["passages", "labels", "links", "(SELECT id, language, passages FROM notes)"]
+        rows = index.read(lambda: [set(index.catalogue.db.execute(f"SELECT * FROM {table}")) for table in tables])
+        wholes = index.read(
+            lambda: [sorted(whole.split()) for whole in index.catalogue.column("SELECT whole FROM growing")]
+        )
+        return (
+            rows,
+            wholes,
+            [index.read(lambda word=word: set(index.engine.passages([Clause((word,))], 999, None))) for word in WORDS],
+        )
+
+    rng, parsed, parse = random.Random(2), [], digest.parse_note
+    monkeypatch.setattr(digest, "parse_note", lambda path, text, *rest: parsed.append(text) or parse(path, text, *rest))
+    write({"n1.md": "Cobalt."})
+    for number in range(24):
+        answer = f"## Step {number // 2}\n" * (number > 15) + random_note(rng)
+        turn = either.capture(f"How is batch {number}?", answer, project=f"studio{number % 3}")
+        either.sync()
+        if number == 12:
+            assert parsed[-1].count("**User:**") == 1
+        if number == 20:
+            write({turn.path: (vault / turn.path).read_text("utf-8") + "\nMy own line about raku.\n"})
+        if number in (15, 19, 23):
+            extended = state()
+            either.sync(rebuild=True)
+            assert state() == extended
 
 
 def test_the_memory_engine_agrees_with_tantivy_and_writes_no_index(tmp_path, vault, write, wiki):

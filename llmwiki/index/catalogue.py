@@ -10,7 +10,7 @@ from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
 from llmwiki.vault.links import resolve
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 6
+VERSION = 7
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
@@ -37,6 +37,7 @@ CREATE INDEX links_by_source ON links (source, passage);
 CREATE INDEX links_by_name ON links (name);
 CREATE INDEX links_by_target ON links (target, source, passage);
 CREATE INDEX links_superseding ON links (relation) WHERE relation = 'supersedes';
+CREATE TABLE growing (id INTEGER PRIMARY KEY, day TEXT, length INTEGER, checksum INTEGER, whole TEXT);
 CREATE TABLE overruled (passage INTEGER, origin TEXT, PRIMARY KEY (passage, origin)) WITHOUT ROWID;
 CREATE INDEX overruled_by_origin ON overruled (origin);
 -- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, day: (written) or mtime:.

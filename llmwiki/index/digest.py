@@ -1,5 +1,6 @@
 """Work out what the index stores for one note. This is the slow part of indexing, and needs no index."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from llmwiki.model import POSITION_BITS
 from llmwiki.text.inert import readable
 from llmwiki.text.languages import detect, is_english
 from llmwiki.text.terms import name_key, terms
-from llmwiki.vault import inline
+from llmwiki.vault import chronicle, inline
 from llmwiki.vault.curated import has_our_lines
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import Piece
@@ -18,6 +19,8 @@ from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.scan import UnreadableNoteError, checksum, read_note
 
+_SAMPLE = 12  # Passages.
+_LAST_FOOTER = re.compile(r"\n%%llmwiki 1%% \d\d:\d\d:[0-5]\d.* \^[0-9a-f-]+\n")
 _REPEATS = 4096  # Notes that were made from one template share headings and whole passages.
 
 
@@ -42,6 +45,7 @@ class Digest(NamedTuple):
     entries: tuple[Entry, ...] = ()
     whole: str = ""  # The terms of the note as one document.
     names: tuple[str, ...] = ()
+    open_end: int = 0  # The length of a chronicle that holds nothing but turns, so that more can simply follow.
 
 
 def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
@@ -50,13 +54,18 @@ def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
         text = read_note(root / path)
     except UnreadableNoteError as error:
         return error.reason
+    return digest_text(path, text, obsidian)
+
+
+def digest_text(path: str, text: str, obsidian: Obsidian, language: str = "", first: int = 1) -> Digest:
+    """`language` and `first`, a position, are for a text that goes on from an earlier one."""
     note = parse_note(path, text, obsidian)
-    pieces = dict(_numbered(note)) if note.visibility != "hidden" else {}
+    pieces = dict(_numbered(note, first)) if note.visibility != "hidden" else {}
     note.pieces, plain = [], not has_our_lines(text)
     if not pieces:
         return Digest(note, checksum(text), plain)
     bodies = [inline.searchable(piece.text) for piece in pieces.values()]
-    language = detect(" ".join(bodies[:12]))
+    language = language or detect(" ".join(bodies[:_SAMPLE]))
 
     names = list(dict.fromkeys([title_of(path), note.title, *note.aliases[:50]]))
     name_terms = _analysed(" ".join(names), language) if note.layer != "chronicle" else ""
@@ -69,7 +78,21 @@ def digest(root: Path, path: str, obsidian: Obsidian) -> Digest | str:
         meaning = meaning_key(meaning_text(heading, piece.text, note.layer))
         entries.append(Entry(*stored, f"{name_terms} {context} {contents[-1]}", meaning, is_english(body, language)))
     whole = [name_terms, name_terms, _analysed(" ".join(note.tags), language), *headings.values(), *contents]
-    return Digest(note, checksum(text), plain, language, tuple(entries), " ".join(whole), tuple(map(name_key, names)))
+    keys, end = tuple(map(name_key, names)), len(text) * _is_open_ended(note, text, entries)
+    return Digest(note, checksum(text), plain, language, tuple(entries), " ".join(whole), keys, end)
+
+
+def _is_open_ended(note: ParsedNote, text: str, entries: list[Entry]) -> bool:
+    """A person's own lines are numbered after the turns, and the first passages decide the language."""
+    return (
+        note.layer == "chronicle"
+        and note.path.startswith(chronicle.FOLDER)
+        and text.startswith(chronicle.title_line(note.days[0]))
+        and bool(_LAST_FOOTER.fullmatch(text, text.rfind("\n", 0, -1)))
+        and not note.problems
+        and entries[-1].position >= _SAMPLE
+        and all(entry.turn_id for entry in entries)
+    )
 
 
 @lru_cache(_REPEATS)
@@ -83,11 +106,11 @@ def _heading(trail: tuple[str, ...], layer: str, language: str) -> tuple[str, st
     return readable(" > ".join(trail[-2:])), _analysed(" ".join(trail[1:] if layer == "chronicle" else trail), language)
 
 
-def _numbered(note: ParsedNote) -> Iterator[tuple[int, Piece]]:
+def _numbered(note: ParsedNote, first: int) -> Iterator[tuple[int, Piece]]:
     """Position 0 holds the properties, or the title of a note that has nothing else to be found by."""
     if note.facts or (not note.pieces and note.layer != "chronicle"):
         linked = (target for kind, target in inline.links_and_tags(note.facts) if kind == "link")
         links = tuple(target for target in linked if target in note.links)
         project = note.pieces[0].project if note.pieces else ""
         yield 0, Piece(note.facts or readable(note.title), links=links, project=project)
-    yield from zip(range(1, 2**POSITION_BITS), note.pieces, strict=False)
+    yield from zip(range(first, 2**POSITION_BITS), note.pieces, strict=False)

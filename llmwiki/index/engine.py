@@ -15,6 +15,9 @@ class Engine(Protocol):
     def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
         """Add a note's passages and the note as a whole, as terms separated by spaces."""
 
+    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        """Add more passages, and replace the note as a whole."""
+
     def remove(self, note_id: int) -> None: ...
 
     def commit(self) -> None: ...

@@ -60,6 +60,9 @@ class MemoryEngine:
     def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
         self._notes[note_id] = dict(passages), whole
 
+    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        self._notes[note_id] = self._notes[note_id][0] | dict(passages), whole
+
     def remove(self, note_id: int) -> None:
         self._notes.pop(note_id, None)
 

@@ -208,7 +208,7 @@ class Index:
         suspect = self._silently_edited() | set(self.catalogue.meta["pending"])
         changed = sorted(path for path, stamp in listing.stamps.items() if known.get(path) != stamp or path in suspect)
         removed = sorted(known.keys() - listing.stamps.keys())
-        if self._hurried and not self.in_memory and _is_long_build(listing, changed):
+        if self._hurried and not self.in_memory and _is_long_build(listing, changed, self.catalogue.meta["pending"]):
             from llmwiki.index.background import build_detached
 
             build_detached(self._settings)
@@ -344,10 +344,11 @@ class Index:
             lock.release()
 
 
-def _is_long_build(listing: Listing, changed: list[str]) -> bool:
+def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str]) -> bool:
     sizes = [file_size(listing.stamps[path]) for path in changed if listing.stamps[path]]
-    # A day's chronicle can be large, and is the one file that changes after every turn.
-    return len(sizes) > limits.HURRIED_NOTES or sum(sizes) - max(sizes, default=0) > limits.HURRIED_BYTES
+    # A day's chronicle can be large, and changes after every turn. It counts once a deadline has cut an update short.
+    spared = 0 if cut_short else max(sizes, default=0)
+    return len(sizes) > limits.HURRIED_NOTES or sum(sizes) - spared > limits.HURRIED_BYTES
 
 
 @contextmanager

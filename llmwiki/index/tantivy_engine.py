@@ -54,6 +54,12 @@ class TantivyEngine:
                 document.add_text(field, terms)
                 writer.add_document(document)
 
+    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        with _translated():
+            both = [(Occur.Must, Query.term_query(self._schema, *term)) for term in (("note", note_id), ("id", 0))]
+            self._writing().delete_documents_by_query(Query.boolean_query(both))
+        self.put(note_id, passages, whole)
+
     def remove(self, note_id: int) -> None:
         with _translated():
             self._writing().delete_documents_by_query(Query.term_query(self._schema, "note", note_id))

@@ -11,6 +11,7 @@ from hashlib import sha1
 from pathlib import Path
 
 from llmwiki.errors import warn
+from llmwiki.index import growth
 from llmwiki.index.catalogue import Catalogue
 from llmwiki.index.digest import Digest
 from llmwiki.index.engine import Engine
@@ -54,8 +55,14 @@ class Update:
         # which notes to distrust.
         self._catalogue.write_meta(pending=sorted({*meta["pending"], *changed, *removed}))
         self._db.execute("PRAGMA secure_delete = FAST")  # What is forgotten should not linger in free space.
+        growing = set(self._catalogue.column("SELECT path FROM growing CROSS JOIN notes USING (id)"))
+        grown = {
+            path: found
+            for path in growing.intersection(changed).difference(meta["pending"])
+            if (found := growth.new_turns(self._catalogue, self._root, path, self._obsidian))
+        }
         self._db.execute("BEGIN IMMEDIATE")
-        notes = [path for path in changed if listing.stamps[path]]
+        notes = [path for path in changed if listing.stamps[path] and path not in grown]
         size = sum(file_size(listing.stamps[path]) for path in notes)
         digested = digests(self._root, notes, size, self._obsidian)
         try:
@@ -67,6 +74,9 @@ class Update:
             for done, path in enumerate(changed):
                 if progress:
                     progress("Indexing", done, len(changed))
+                if path in grown:
+                    self._extend(*grown[path], listing.stamps[path])
+                    continue
                 if not self._remove(path):
                     names.add(link_name(path))
                 self._add(path, listing.stamps[path], next(digested) if listing.stamps[path] else None)
@@ -98,6 +108,7 @@ class Update:
         for identity in known:
             self._engine.remove(identity)
             self._db.execute("DELETE FROM notes WHERE id = ?", [identity])
+            self._db.execute("DELETE FROM growing WHERE id = ?", [identity])
             self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM overruled WHERE passage BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM links WHERE source = ?", [identity])
@@ -112,11 +123,16 @@ class Update:
         if skipped and os.path.lexists(self._root / path):
             self._skipped.append(f"Skipped {path}: {skipped}.")
         if isinstance(found, Digest):
-            if not is_settled(stamp, self._started):
-                self._unsettled[path] = found.checksum
             self._add_note(identity, found, stamp)
         row = identity, path, link_name(path), stamp, skipped, isinstance(found, Digest) and found.plain
         self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def _extend(self, identity: int, found: Digest, stamp: str) -> None:
+        self._db.execute("UPDATE files SET stamp = ?, plain = plain AND ? WHERE id = ?", [stamp, found.plain, identity])
+        sql = "UPDATE notes SET passages = passages + ?, generation = ? WHERE id = ?"
+        self._db.execute(sql, [len(found.entries), self._generation, identity])
+        self._unsettled.pop(found.note.path, None)
+        self._engine.extend(identity, self._add_contents(identity, found, stamp), found.whole)
 
     def _free_id(self, path: str) -> int:
         """Derived from the path, so that equal scores fall in the same order on every machine."""
@@ -126,8 +142,7 @@ class Update:
         return identity
 
     def _add_note(self, identity: int, found: Digest, stamp: str) -> None:
-        note, first = found.note, id_range(identity)[0]
-        day = (note.days[0] if note.days else date.fromtimestamp(max(modified(stamp), 86_400))).isoformat()
+        note, day = found.note, _day_of(found, stamp)
         self._db.execute(
             "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
@@ -142,6 +157,15 @@ class Update:
                 self._generation,
             ],
         )
+        if passages := self._add_contents(identity, found, stamp):
+            self._engine.put(identity, passages, found.whole)
+
+    def _add_contents(self, identity: int, found: Digest, stamp: str) -> list[tuple[int, str]]:
+        """Store links, labels and passages, and return the passages' terms."""
+        note, first = found.note, id_range(identity)[0]
+        if not is_settled(stamp, self._started):
+            self._unsettled[note.path] = found.checksum
+        growth.remember(self._catalogue, identity, found)
         links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.links)]
         links += [(0, "link", target) for target in set(note.links) - {link[2] for link in links}]
         links += [(0, "supersedes", target) for target in note.supersedes]
@@ -151,9 +175,10 @@ class Update:
         if found.entries:
             self._add_passages(identity, found)
             labels = {*note.labels, *(f"name:{name}" for name in found.names)}
-            labels |= {f"day:{day}" for day in note.days} or {f"mtime:{day}"}
+            labels |= {f"day:{day}" for day in note.days} or {f"mtime:{_day_of(found, stamp)}"}
             labels |= {f"project:{entry.project.lower()}" for entry in found.entries if entry.project}
-            self._db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
+            self._db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
+        return [(first + entry.position, entry.terms) for entry in found.entries]
 
     def _add_passages(self, identity: int, found: Digest) -> None:
         first, rows = id_range(identity)[0], []
@@ -163,7 +188,6 @@ class Update:
         self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         overruled = {(first + entry.position, origin) for entry in found.entries for origin in entry.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
-        self._engine.put(identity, [(first + entry.position, entry.terms) for entry in found.entries], found.whole)
 
     def _resolve(self, changed_names: set[str]) -> None:
         """New links have target -1. Old ones can change only if a file of their name came or went."""
@@ -195,3 +219,8 @@ class Update:
             SELECT coalesce(target, (SELECT id FROM notes WHERE own_id = written)) AS old FROM links
             WHERE relation = 'supersedes' AND old != source""")
         return {"languages": dict((+languages).most_common()), "retired": retired, "expiring": expiring}
+
+
+def _day_of(found: Digest, stamp: str) -> str:
+    days = found.note.days
+    return (days[0] if days else date.fromtimestamp(max(modified(stamp), 86_400))).isoformat()
