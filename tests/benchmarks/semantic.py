@@ -41,7 +41,7 @@ def embedding(vault):
 
     with Wiki(vault, progress=note) as wiki:
         wiki.sync()
-        done, parts = min(count for count in moments if count >= SAMPLE), wiki._parts()
+        done, parts = min(count for count in moments if count >= min(SAMPLE, max(moments))), wiki._parts()
         texts = parts.index.read(lambda: backlog._texts(parts.index, backlog._wanted(parts.index)[:done]))
         files = models.fetch(models.Model.of(parts.settings), again=False)
     ours = done / (moments[done] - moments[0])
