@@ -99,4 +99,6 @@ def test_nothing_is_lost_stuck_or_stale(served, vault, cli, tmp_path):
         assert found("kiln") == notes and served.call("/page/state")["warnings"] == []
         with Wiki(vault, settings={"cache.dir": str(tmp_path / "fresh")}) as fresh:
             assert wiki.health() == fresh.health()
-            assert served.call("/api/stats") | {"index": None} == fresh.stats() | {"index": None}
+            apart = {"index": None, "vectors": None}
+            assert served.call("/api/stats") | apart == fresh.stats() | apart
+        eventually(lambda: not (vectors := wiki.stats()["vectors"]) or vectors["embedded"] == vectors["total"])

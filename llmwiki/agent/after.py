@@ -46,7 +46,7 @@ def answer(parts: Parts, exchange: Exchange, turn: str | None, logged: Exchange 
     conversations.save(exchange.session, conversation)
     try:
         parts.index.read(lambda: None, hurried=True)
-        backlog.embed_missing(parts.index, None, most=limits.HURRIED_EMBEDDINGS)
+        backlog.embed_next(parts.index, limits.HURRIED_EMBEDDINGS)
     except BusyError as error:
         warn(str(error))
     return stored

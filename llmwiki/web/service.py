@@ -152,6 +152,6 @@ class Service:
             self.wiki.recall("what was decided last week about the notes?")
             backlog.embed_missing(parts.index, self._progress)
             self._warmed = parts
-        elif backlog.embed_missing(parts.index, self._progress, most=_EMBEDDING_STEP) == _EMBEDDING_STEP:
+        elif backlog.embed_next(parts.index, _EMBEDDING_STEP, self._progress, wait=True) == _EMBEDDING_STEP:
             return
         self._embedded = indexed

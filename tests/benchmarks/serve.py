@@ -10,7 +10,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPConnection
-from itertools import count
 from urllib.parse import urlsplit
 
 import psutil
@@ -70,12 +69,12 @@ def load(vault, asked):
 
         def talk(name):
             post, ids = connect(), []
-            for number in count():
-                if time.monotonic() > until:
-                    return ids
+            while time.monotonic() < until:
+                number = len(ids)
                 question = asked[(name * 19 + number) % len(asked)]
                 post("recall", query=question)
                 ids.append(post("capture", user=question, assistant=f"Step {number}.", session=str(name))["id"])
+            return ids
 
         talks, sizes = pool.map(talk, range(CLIENTS)), []
         while time.monotonic() < until:

@@ -1,4 +1,7 @@
-"""Which of the catalogue's texts should have vectors, and embedding those that lack them."""
+"""Which of the catalogue's texts should have vectors, and embedding those that lack them.
+
+The caller has just refreshed the index. It is free for other readers while the model runs.
+"""
 
 import json
 import sqlite3
@@ -7,7 +10,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from llmwiki.index.meaning.keys import meaning_text
-from llmwiki.index.meaning.store import Lacking, is_installed
+from llmwiki.index.meaning.store import Lacking, Texts, is_installed
 from llmwiki.index.store import Index
 from llmwiki.model import POSITION_BITS, Progress
 
@@ -26,23 +29,23 @@ class Mark(NamedTuple):
     note: int = 0
 
 
-def embed_missing(index: Index, progress: Progress | None, most: int | None = None, tidy: bool = False) -> int:
-    """Embed for an index that has just been refreshed. It is free for other readers while the model runs.
+def embed_missing(index: Index, progress: Progress | None, tidy: bool = False) -> int:
+    """Fetch the model and check every vector. `tidy` leaves no vector of a text that has gone."""
+    if not is_on(index):
+        return 0
+    keys, mark = index.peek(lambda: (_wanted(index), Mark(*index.generation)))
+    return index.meanings.fill(keys, mark, _reader(index), progress, tidy)
 
-    With `most`, only so many texts are done, only if the model is at hand, and only notes past the mark are looked
-    at. Otherwise the model is fetched, and every vector checked. `tidy` leaves no vector of a text that has gone.
-    """
+
+def embed_next(index: Index, most: int, progress: Progress | None = None, wait: bool = False) -> int:
+    """Embed a few texts if the model is at hand, looking only at the notes that are past the mark."""
     if not is_on(index):
         return 0
 
-    def texts(keys: Sequence[int]) -> dict[int, str]:
-        return index.peek(lambda: _texts(index, keys))
+    def choose(mark: Sequence[Any], lacking: Lacking) -> tuple[list[int], Mark]:
+        return index.peek(lambda: _next(index, most, mark, lacking))
 
-    meanings = index.meanings
-    if most is None:
-        keys, mark = index.peek(lambda: (_wanted(index), Mark(*index.generation)))
-        return meanings.fill(keys, mark, texts, progress, tidy)
-    return meanings.top_up(lambda *known: index.peek(lambda: _next(index, most, *known)), texts, progress)
+    return index.meanings.top_up(choose, _reader(index), progress, wait)
 
 
 def coverage(index: Index) -> dict[str, int] | None:
@@ -93,6 +96,10 @@ def _keys(index: Index, notes: list[int]) -> list[int]:
         WHERE p.english OR ?"""
     rows = index.catalogue.db.execute(sql, [json.dumps(notes[::-1]), index.meanings.multilingual]).fetchall()
     return list(dict.fromkeys(key for row in reversed(rows) for key in row if key is not None))
+
+
+def _reader(index: Index) -> Texts:
+    return lambda keys: index.peek(lambda: _texts(index, keys))
 
 
 def _texts(index: Index, keys: Sequence[int]) -> dict[int, str]:

@@ -76,9 +76,9 @@ class Meanings:
                 return self._embed(state, self._vectors(state).lacking(keys), mark, texts, progress)
         return 0
 
-    def top_up(self, choose: Choose, texts: Texts, progress: Progress | None) -> int:
-        """Embed a few keys, if the model is at hand and no other process is embedding."""
-        with self._or_notice(), self._locked(wait=False) as held:
+    def top_up(self, choose: Choose, texts: Texts, progress: Progress | None, wait: bool) -> int:
+        """Embed a few keys, if the model is at hand. Without `wait`, not if another process is embedding."""
+        with self._or_notice(), self._locked(wait) as held:
             if held and (state := self._usable_state()):
                 stored = state["mark"] if state.get("marked_for") == self._reach(state) else ()
                 return self._embed(state, *choose(stored, self._vectors(state).lacking), texts, progress)
