@@ -32,11 +32,11 @@ def passages_meeting(filters: Filters, index: Index) -> set[int] | None:
 
         tests += [UserPattern(source).matches for source in filters.patterns]
     if not tests and not projects:
-        return set(catalogue.passage_ids(notes))
+        return set(catalogue.passage_ids(sorted(notes)))
     sql = "SELECT id, project, heading || char(10) || text FROM passages WHERE id BETWEEN ? AND ?"
     return {
         identity
-        for note in notes
+        for note in sorted(notes)  # The order in which they are stored.
         for identity, project, text in catalogue.db.execute(sql, id_range(note))
         if all(is_project(project, wanted) for wanted in projects) and all(test(text) for test in tests)
     }
@@ -75,8 +75,10 @@ def _has_property(properties: dict[str, Any], key: str, wanted: str) -> bool:
 
 
 def _phrase_test(phrase: str) -> Callable[[str], bool]:
-    wanted = " ".join(_folded(phrase).split())
-    return lambda text: wanted in " ".join(_folded(text).split())
+    words = _folded(phrase).split()
+    wanted, longest = " ".join(words), max(words, key=len, default="")
+    # Looking for one word spares most passages the splitting.
+    return lambda text: longest in (folded := _folded(text)) and wanted in " ".join(folded.split())
 
 
 def _folded(text: str) -> str:

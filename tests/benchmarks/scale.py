@@ -89,8 +89,10 @@ def reading(_):
     run("recall", "recall", QUESTION)
     run("recall, of a period", "recall", "what did we decide about reminders last year?")
     run("search", "search", "sync git")
-    for operator in ("tag:seedling", "path:People", "kind:chronicle", "-tag:seedling", '"pull request"', "/sync\\w+/"):
+    for operator in ("tag:seedling", "path:People", "kind:chronicle", "-tag:seedling", '"pull request"'):
         run(f"search {operator}", "search", f"sync git {operator}")
+    # Over the whole of this vault, a regular expression can pass its limit of time.
+    run("search path:Guides /regex/", "search", "sync git path:Guides /sync\\w+/")
     run("search [publish:true]", "search", "sync git [publish:true]")
     run("search --since", "search", "reminders", "--since", "last month")
     run("search, a filter alone", "search", "kind:chronicle")
