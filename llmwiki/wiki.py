@@ -228,7 +228,9 @@ class Wiki:
         from llmwiki.curation import removal
 
         parts = self._parts()
-        change = forget(parts.writer, str(path_or_turn_id), parts.locate, partial(removal.derived, parts.index), dry_run)
+        change = forget(
+            parts.writer, str(path_or_turn_id), parts.locate, partial(removal.derived, parts.index), dry_run
+        )
         return change if dry_run else self._drop_traces(change)
 
     def clear(self, confirm: str | None = None) -> Change:
