@@ -92,6 +92,26 @@ def test_a_forgotten_prompt_leaves_the_cache(wiki, tmp_path, everything):
     assert not [path for path in (tmp_path / "cache").rglob("*.json") if b"Zanzibar" in path.read_bytes()]
 
 
+def test_the_briefing_holds_the_curated_preferences_while_the_summary_lists_them(wiki, vault):
+    wiki.capture("Always use uv in this project, never pip.", "I will.", "s")
+    wiki.curate(apply=True)
+    briefing = wiki.start_conversation("t")
+    assert "never pip" in briefing and "^" not in briefing
+    (vault / "summary.md").write_text("Mira runs a pottery.")
+    assert "never pip" not in wiki.start_conversation("u")
+
+
+def test_a_reversed_decision_is_recalled_only_as_replaced_or_by_its_date(wiki):
+    wiki.capture("We decided to use SQLite for the database.", "Settings now use SQLite.", "s", datetime(2026, 3, 2, 9))
+    wiki.capture(
+        "We decided to use Postgres for the database instead of SQLite.", "Done.", "t", datetime(2026, 3, 9, 9)
+    )
+    wiki.curate(apply=True)
+    text = wiki.recall("which database do we use?").text
+    assert "Postgres" in text and "Settings now use SQLite" not in text
+    assert "Settings now use SQLite" in wiki.recall("which database did we use on 2026-03-02?").text
+
+
 def chat(vault, prompts, answers):
     with ScriptedModel(*answers) as model:
         done = subprocess.run(

@@ -236,3 +236,47 @@ def test_a_small_vault_answers_a_question_with_a_word_that_it_lacks(wiki, write)
         {"Ship.md": "The zeppelin belongs to [[Guild]].", "Guild.md": "Based in [[Porto]].", "Porto.md": "A harbour."}
     )
     assert [hit.path for hit in wiki.recall("who flies the zeppelin").hits] == ["Ship.md", "Guild.md", "Porto.md"]
+
+
+@pytest.fixture
+def library(write):
+    """Notes on many subjects, in which common words are bound to meet."""
+    colours, things = ["blue", "green", "red", "grey"], ["button", "ribbon", "kettle", "ladder", "poster"]
+    lines = (f"Item {number} is a {colours[number % 4]} {things[number % 5]}." for number in range(400))
+    write({"Inventory.md": "\n\n".join(lines), "Shipping.md": "Bump the version, then update the changelog."})
+
+
+@pytest.mark.parametrize("order", ["make the button blue", "ok, can you make the button blue?"])
+def test_an_order_is_not_answered_by_words_that_meet_by_chance(wiki, library, order):
+    assert wiki.recall("is there a blue button?").text
+    assert wiki.recall(order).text == ""
+    turn = wiki.capture("What colour should a button be?", "Every button uses the brand's blue, #1c4fd8.")
+    assert {hit.turn_id for hit in wiki.recall(order).hits} <= {turn.id}
+    assert "#1c4fd8" in wiki.recall("make the button the brand blue").text
+
+
+def test_an_order_gets_the_note_that_is_about_it(wiki, library):
+    assert wiki.recall("bump the version and update the changelog").hits[0].path == "Shipping.md"
+
+
+def test_the_next_task_and_courtesies_do_not_come_along_with_a_turn(wiki):
+    said = [
+        ("thanks!", "You're welcome. Tell me what you need for the manifest."),
+        ("Which queue should we use for reminders?", "Celery is heavy, so I suggest Dramatiq."),
+        ("ok, Dramatiq then", "Dramatiq is set up."),
+        ("Rename the gangway table", "Renamed it to berths."),
+    ]
+    for user, assistant in said:
+        wiki.capture(user, assistant, "s", project="ferry")
+    text = wiki.recall("which queue did we pick for reminders, or was Celery too heavy?").text
+    assert "Dramatiq is set up" in text and not any(word in text for word in ("manifest", "thanks", "gangway"))
+
+
+def test_a_linked_type_says_what_a_note_is_about(wiki, write):
+    write(
+        {"Inari.md": '---\ntype: ["[[Shrines]]"]\n---\nMany gates.', "Idea.md": "---\ntype: concept\n---\nA thought."}
+    )
+    assert (
+        [hit.path for hit in wiki.search("shrine")] == [hit.path for hit in wiki.search("kind:shrines")] == ["Inari.md"]
+    )
+    assert not wiki.search("concept")

@@ -180,3 +180,11 @@ def test_everything_else_works_without_the_extra(wiki, vault):
     """
     done = subprocess.run([sys.executable, "-c", script, vault], capture_output=True, text=True, check=True)
     assert (done.stdout.strip(), done.stderr) == ("0 None {'keyword': 1}", "")
+
+
+def test_a_vault_that_was_indexed_while_empty_embeds_its_first_turn(tmp_path):
+    (tmp_path / "new").mkdir()
+    with Wiki(tmp_path / "new") as wiki:
+        wiki.sync()
+        wiki.after_turn("Staff get 25 days of paid leave.", prompt="What is the holiday policy?")
+        assert wiki.stats()["vectors"] == {"embedded": 2, "total": 2}

@@ -22,8 +22,6 @@ _SHOWN_PROMPT_CHARS = 120
 
 
 def start(parts: Parts, session: str | None, resumed: bool, most_bytes: int | None) -> str:
-    from llmwiki.vault.reading import shown_text
-
     settings = parts.settings
     if not settings["enabled"]:
         return ""
@@ -33,7 +31,7 @@ def start(parts: Parts, session: str | None, resumed: bool, most_bytes: int | No
     conversation = earlier if resumed else earlier.emptied()
     text = ""
     if settings["inject.auto"] and settings["inject.mode"] == "context" and not conversation.briefed:
-        text, whole = briefing.briefing(shown_text(settings, briefing.SUMMARY), most_bytes)
+        text, whole = briefing.briefing(briefing.summary(settings), most_bytes)
         conversation.briefed = True
         conversation.sources += [briefing.SUMMARY] * whole
     conversations.save(session, conversation)

@@ -13,6 +13,7 @@ from llmwiki.text.sentences import sentences, size
 _LAYER_ORDER = ("note", "distilled", "chronicle", "raw")
 # Under `recency`, only this share of the best score competes on date. Otherwise any weak match from today wins.
 _RECENCY_FLOOR = 0.35
+_LEADING = 3  # A model that has this many of the best passages has no use for the rest.
 
 
 class Packing(NamedTuple):
@@ -44,6 +45,8 @@ def assemble(ranked: Sequence[Found], packing: Packing, count: Callable[[str], i
         block = _cut_to_fit(offered[0], packing, count) or block
     # What the model already has leaves a gap. Filling it would send ever weaker passages with each prompt.
     if packing.seen:
+        if all(fingerprint(passage.text) in packing.seen for passage in offered[:_LEADING]):
+            return Context()
         unseen = [passage for passage in block.passages if fingerprint(passage.text) not in packing.seen]
         block = block if len(unseen) == len(block.passages) else _fitted(unseen, packing, count)
     by_id = {found.passage.id: found for found in ranked}

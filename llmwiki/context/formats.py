@@ -17,11 +17,12 @@ def render(passages: Sequence[Passage], style: str) -> str:
 
 def lead_in(previous: Passage | None, passage: Passage) -> tuple[str, int]:
     """The Markdown before a passage, and its tokens. An hour of conversation is cited once, with its gaps marked."""
-    if previous and previous.heading == passage.heading:
-        return "", 0
     in_conversation = previous and passage.layer == "chronicle" and previous.turn_id and passage.turn_id
     if previous and in_conversation and previous.heading[:2] == passage.heading[:2]:
-        return ("", 0) if previous.id + 1 == passage.id else (citations.GAP, citations.GAP_TOKENS)
+        runs_on = previous.id + 1 == passage.id or previous.turn_id == passage.turn_id
+        return ("", 0) if runs_on else (citations.GAP, citations.GAP_TOKENS)
+    if previous and previous.heading == passage.heading:
+        return "", 0
     return citations.heading_line(passage.heading), passage.heading_tokens
 
 

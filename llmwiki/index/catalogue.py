@@ -10,7 +10,7 @@ from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
 from llmwiki.vault.links import resolve
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 7
+VERSION = 8
 
 SCHEMA = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;

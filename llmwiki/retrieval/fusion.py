@@ -14,6 +14,8 @@ def fuse(rankings: Mapping[str, Ranking]) -> tuple[dict[int, float], dict[int, d
     unembedded = rankings["semantic"].unseen if "semantic" in rankings else ()
     for strategy, ranking in rankings.items():
         weight = weights.STRATEGIES[strategy] * ranking.evidence
+        if weight < weights.NEGLIGIBLE:
+            continue
         floor = weights.FLOORS[strategy] * max(ranking.scores.values(), default=0)
         for rank, passage in enumerate(best_first(ranking.scores)[: weights.CANDIDATES], 1):
             if ranking.scores[passage] < floor:

@@ -5,11 +5,15 @@ is that its words meet in one passage, or that it names something that the vault
 second opinion, which can speak for a paraphrase and against words that meet by chance.
 """
 
+import math
+
+from llmwiki.model import Passage, note_of
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, best_first
 from llmwiki.retrieval.keyword import meetings
 from llmwiki.retrieval.query import Query
 from llmwiki.retrieval.semantic import Similarities
+from llmwiki.vault.layout import kind_of_folder
 
 _PASSAGES_EXAMINED = 20
 
@@ -23,10 +27,30 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
     if not topical or not best:
         return False
     # The model may not have seen the best match yet, and knows nothing of a name that the user made up.
-    if nearest < weights.UNRELATED and similarities.of(best[:1]):
+    judged = bool(similarities.of(best[:1]))
+    if judged and nearest < weights.UNRELATED:
         return max(meetings(topical, best, candidates)[1].values(), default=0) >= weights.DECISIVE_SHARE
     if any(word.is_name for word in topical) or max(query.mentioned.values(), default=0) >= weights.NAMED_SHARE:
         return True
     met, shares = meetings(topical, best, candidates)
     needed = 2 if len(topical) <= weights.LONG_PROMPT_WORDS else 3
-    return any(count >= needed or shares[key] >= weights.LONE_WORD_SHARE for key, count in met.items())
+    lone_share = weights.DECISIVE_SHARE if judged and not is_memory(candidates[best[0]]) else weights.LONE_WORD_SHARE
+    return any(count >= needed or shares[key] >= lone_share for key, count in met.items())
+
+
+def is_memory(passage: Passage) -> bool:
+    """Whether it comes from work with an agent, and not from the rest of the user's notes."""
+    return bool(passage.layer != "note" or passage.turn_id or passage.project or kind_of_folder(passage.path))
+
+
+def notes_bear_on_order(query: Query, candidates: Candidates, similarities: Similarities) -> bool:
+    """An order is about the code at hand, so the user's other notes must share more with it than chance would give."""
+    size = sum(candidates.index.catalogue.meta["languages"].values())
+    nearest = max(similarities.nearest.values(), default=0)
+    if nearest >= weights.RELATED_TO_ORDER or (size < weights.SMALL_VAULT and not nearest):
+        return True
+    topical = [word for word in query.words if word.topical]
+    _, shares = meetings(topical, best_first(candidates.matching(query))[:_PASSAGES_EXAMINED], candidates)
+    # Rarities are logarithms: words whose rarities add up to log(size) meet once in the vault by chance.
+    share = max((share + query.mentioned.get(note_of(key), 0) for key, share in shares.items()), default=0)
+    return share * sum(word.rarity for word in topical) >= weights.BEYOND_CHANCE * math.log(size)

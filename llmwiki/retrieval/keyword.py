@@ -3,15 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 
 from llmwiki.index.engine import Clause
 from llmwiki.model import Passage, note_of, position_of
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking
 from llmwiki.retrieval.query import Query, Word
+from llmwiki.text.languages import topic_words
+from llmwiki.text.terms import grams, is_unspaced
 
 # A line of a transcript or of minutes: "Mira: ...", possibly inside a chronicle's message.
 _SPEAKER = re.compile(r"(?:User: |Assistant: )?(?:[-*] )?\**(\w+)\**:")
+_COURTESY_TOKENS = 16  # Longer messages are not worth testing for a topic.
+_TOPIC_CHARS = 300
 
 
 def rank(query: Query, candidates: Candidates, within: Collection[int] | None = None) -> Ranking:
@@ -69,8 +74,18 @@ def with_neighbours(own: dict[int, float], candidates: Candidates, strength: flo
     return dict(scores)
 
 
+@lru_cache(maxsize=2048)
+def _topics(message: str) -> frozenset[str]:
+    said = message[:_TOPIC_CHARS].removeprefix("User:").removeprefix("Assistant:").lower()
+    return frozenset(term for word in topic_words(said) for term in (grams(word) if is_unspaced(word) else [word]))
+
+
 def _is_continuous(first: Passage, second: Passage) -> bool:
     """A conversation runs on across its turns, but a note's heading, or its next fact, starts a new subject."""
     if first.layer == "chronicle" and first.turn_id and second.turn_id:
+        if second.tokens <= _COURTESY_TOKENS and not _topics(second.text):
+            return False
+        if first.project and first.turn_id != second.turn_id:  # Work jumps from task to task.
+            return first.project == second.project and not _topics(first.text).isdisjoint(_topics(second.text))
         return first.project == second.project
     return (first.heading, first.turn_id) == (second.heading, second.turn_id)

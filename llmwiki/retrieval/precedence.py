@@ -5,8 +5,11 @@ from llmwiki.retrieval.candidates import Candidates
 from llmwiki.vault.curated import origin_of
 
 
-def adjust(scores: dict[int, float], candidates: Candidates, asks_about_then: bool) -> None:
-    """Only passages that were found move: a turn may have matched for something that its fact does not say."""
+def adjust(scores: dict[int, float], candidates: Candidates, asks_about_then: bool) -> set[int]:
+    """Only passages that were found move: a turn may have matched for something that its fact does not say.
+
+    Returns the passages of reversed decisions whose replacement was found too.
+    """
     said: dict[str, list[int]] = {}
     heirs = []
     for key in scores:
@@ -19,6 +22,9 @@ def adjust(scores: dict[int, float], candidates: Candidates, asks_about_then: bo
     for origin, heir in heirs + overruled:
         if heir in scores and origin in said:
             scores[heir] = max(scores[heir], weights.CURATED * max(scores[key] for key in said[origin]))
-    for origin in () if asks_about_then else dict(overruled):
+    if asks_about_then:
+        return set()
+    for origin in dict(overruled):
         for key in said[origin]:
             scores[key] *= weights.OVERRULED
+    return {key for origin, heir in overruled if heir in scores for key in said[origin]}

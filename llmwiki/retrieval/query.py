@@ -43,6 +43,7 @@ class Query:
     only_period: bool  # It asks about a period and nothing in particular.
     anchored: bool  # It says "yesterday" or "last week": only that period can answer.
     has_topic: bool
+    is_order: bool  # It tells the agent to do some work.
     capitalised: frozenset[str]
     titled: tuple[int, ...]  # Notes whose title or alias is the whole prompt.
     mentioned: dict[int, float]  # Notes whose title or alias is in the prompt, by the share of it that they make up.
@@ -83,6 +84,7 @@ def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates
         only_period=only_period,
         anchored=any(mention.relative for mention in mentions),
         has_topic=bool(languages.topic_words(searched)),
+        is_order=languages.is_order(prompt),
         capitalised=frozenset(word.title() for word in written) - {"User", "Assistant"},
         titled=tuple(index.catalogue.labelled(f"name:{key}")) if key else (),
         mentioned=reader.mentioned(prompt),

@@ -37,9 +37,12 @@ def relevant(index: Index, request: Request) -> list[Found]:
     """The passages that are worth a model's attention, best first: often none."""
     query, candidates, similarities = _prepare(index, request)
     if query.titled or (query.has_topic and gate.is_open(query, candidates, similarities)):
-        return _ranked(query, candidates, similarities, request.strategies)
+        found = _ranked(query, candidates, similarities, request.strategies)
+        if query.titled or not query.is_order or gate.notes_bear_on_order(query, candidates, similarities):
+            return found
+        return [one for one in found if gate.is_memory(one.passage)]
     # The period that a prompt names can have an answer in words that the gate finds too weak.
-    if query.only_period or (query.periods and query.has_topic):
+    if query.only_period or (query.periods and query.has_topic and not query.is_order):
         return _ranked(query, candidates, similarities, ("temporal",))
     return []
 
@@ -52,7 +55,7 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
         request = request._replace(text=text, filters=filters)
     query, candidates, similarities = _prepare(index, request)
     best: dict[str, Found] = {}
-    for found in _ranked(query, candidates, similarities, request.strategies):
+    for found in _ranked(query, candidates, similarities, request.strategies, browsing=True):
         best.setdefault(found.passage.path, found)
     # A few long notes can hold all of the best passages, and filters alone rank nothing.
     if len(best) < count:
@@ -78,7 +81,11 @@ def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similar
 
 
 def _ranked(
-    query: Query, candidates: Candidates, similarities: Similarities, strategies: tuple[str, ...]
+    query: Query,
+    candidates: Candidates,
+    similarities: Similarities,
+    strategies: tuple[str, ...],
+    browsing: bool = False,
 ) -> list[Found]:
     rankings: dict[str, Ranking] = {}
     if query.periods:
@@ -87,8 +94,9 @@ def _ranked(
     if not query.only_period or not (rankings["temporal"].scores or query.anchored or not query.has_topic):
         rankings |= _by_subject(query, candidates, similarities, strategies)
     scores, ranks = fuse(rankings)
-    precedence.adjust(scores, candidates, bool(query.periods))
-    for key in semantic.padding(scores, ranks, similarities):
+    replaced = precedence.adjust(scores, candidates, bool(query.periods))
+    # To a model, a reversed decision would read as still in force. A person may be looking for it.
+    for key in {*semantic.padding(scores, ranks, similarities), *(() if browsing else replaced)}:
         del scores[key]
     if "keyword" in strategies:
         _put_first(query.titled, candidates, scores, ranks)

@@ -57,7 +57,7 @@ class Similarities:
 def rank(query: Query, candidates: Candidates, similarities: Similarities, matches: Mapping[int, float]) -> Ranking:
     similar = similarities.nearest | similarities.of(matches)
     best = max(similar.values(), default=0)
-    if best < weights.UNRELATED:
+    if best < (weights.RELATED if query.is_order else weights.UNRELATED):
         return Ranking({})
     floor = best * weights.NEAR_SHARE
     own = {key: (near - floor) / (best - floor) for key, near in similar.items() if near > floor}

@@ -43,6 +43,7 @@ TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, an
 RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
 # Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
 STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 0.6}
+NEGLIGIBLE = 0.01  # A strategy left with less weight than this would only fill the budget.
 CURATED = 1.01  # A fact or summary goes just ahead of the turn that it came from, or that it overrules.
 OVERRULED = 0.3  # A reversed decision is history: still there, but behind whatever else bears on the prompt.
 
@@ -53,6 +54,7 @@ LONE_WORD_SHARE = 0.36  # One word is enough if it holds this much of the prompt
 SMALL_VAULT, UNKNOWN_IN_SMALL_VAULT = 300, 0.5
 NAMED_SHARE = 0.2  # So is a title or alias that holds this much.
 NAME_PASSAGES = 4  # So is a capitalised word that is in this many passages: a subject of the vault.
+BEYOND_CHANCE = 1.3  # For an order, the words that meet in a note must be this much rarer than chance explains.
 # Below this share of a strategy's best score, the rest is padding. The graph's leaves room for a second hop.
 FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.0}
 
@@ -66,5 +68,6 @@ TRUSTED_SHARE = 0.35  # They lose none if one of those holds this much of the pr
 # A passage is padding if its fused score and its similarity are below these shares of the best.
 PADDING_SCORE, PADDING_SHARE = 0.3, 0.4
 RELATED = 0.32  # A passage this near opens the gate alone.
+RELATED_TO_ORDER = 0.45  # The same for an order, which any note on software is somewhat near to.
 UNRELATED = 0.22  # With none this near, the vault is about something else,
-DECISIVE_SHARE = 0.7  # unless one passage holds this much of the prompt's information.
+DECISIVE_SHARE = 0.7  # unless one passage holds this much of the prompt's information, as a lone word then must.

@@ -13,6 +13,7 @@ from llmwiki.text.terms import is_unspaced, stem, words
 _LATIN = ["german", "french", "spanish", "portuguese", "italian", "dutch"]
 _LATIN += ["swedish", "norwegian", "danish", "finnish", "hungarian"]
 _SAMPLE_WORDS = 200
+_OPENING = re.compile(r"\W*(?:(?:ok|okay|now|and|also|please|let'?s|(?P<polite>(?:can|could) you))\W+)*(?P<verb>\w+)")
 
 
 def detect(text: str) -> str:
@@ -55,6 +56,14 @@ def topic_words(text: str, about_a_period: bool = False) -> list[str]:
         elif not is_function_word(word) and stem(word, "english") not in empty_stems:
             found.append(word)
     return found
+
+
+def is_order(text: str) -> bool:
+    """Whether a prompt tells an agent to do some work, or pastes an error for it, and asks nothing else."""
+    opening = _OPENING.match(text[:200].lower())
+    if not opening or ("?" in text and not opening["polite"]):
+        return False
+    return opening["verb"] in wordlists.WORK_VERBS or bool(re.fullmatch(r"\w+(error|exception)", opening["verb"]))
 
 
 @cache

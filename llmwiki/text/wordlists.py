@@ -39,6 +39,13 @@ CONVERSATION_WORDS = _words("""
     спасибо да нет хорошо ладно привет дальше продолжай давай понятно отлично ок пожалуйста
 """)
 
+# How an order to work on the code begins.
+WORK_VERBS = _words("""
+    add fix make write run rerun rename refactor remove delete drop update upgrade bump set change undo revert commit
+    push merge rebase review implement create build move install extract format lint test deploy convert replace clean
+    debug split simplify rewrite generate wrap handle
+""")
+
 # Greetings, thanks and their answers. A turn of nothing else is not captured.
 COURTESIES = _words("""
     hi hello hey morning evening night bye goodbye cheers thanks thank thx ty welcome appreciate appreciated lot

@@ -37,6 +37,10 @@ def has_our_lines(text: str) -> bool:
     return MARK in text or "^i1-" in text
 
 
+def without_index_marks(summary: str) -> str:
+    return re.sub(r" \^i1-\w+$", "", summary, flags=re.MULTILINE)
+
+
 def read_item(source: str) -> Item:
     line, newline, remarks = source.partition("\n")
     if not (match := FACT.fullmatch(line)):

@@ -106,7 +106,7 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     if any(str(value).strip().lower() in OFF for value in values(properties, "recall")):
         note.visibility = "withheld"
 
-    kinds = [kind.lower() for kind in texts(properties, "kind") or texts(properties, "type")]
+    kinds = [kind.strip("[]").lower() for kind in texts(properties, "kind") or texts(properties, "type")]
     if "distilled" in kinds:
         note.layer = "distilled"
     elif note.path.lower().startswith("raw/"):
@@ -116,9 +116,14 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     facts = (
         f"{key}: {shortened(', '.join(scalars(value)), 400)}"
         for key, value in properties.items()
-        if key.lower() not in _BOOKKEEPING and not isinstance(value, bool) and any(scalars(value))
+        if not _is_bookkeeping(key, value) and not isinstance(value, bool) and any(scalars(value))
     )
     note.facts = readable("\n".join(list(facts)[:30]))
+
+
+def _is_bookkeeping(key: str, value: object) -> bool:
+    """`type: concept` files a note, but `type: "[[Shrines]]"` says what its subject is."""
+    return key.lower() in _BOOKKEEPING and not (key.lower() == "type" and "[[" in str(value))
 
 
 def _days(note: ParsedNote, key: str, required: bool) -> list[date]:

@@ -70,10 +70,9 @@ class Meanings:
         self, keys: Sequence[int], mark: Sequence[Any], texts: Texts, progress: Progress | None, tidy: bool
     ) -> int:
         """Fetch the model, repair any damage, embed the keys that have no vector, in their order, and count them."""
-        if keys or self._state():
-            with self._or_notice(), self._locked(wait=True):
-                state = self._repaired(keys, tidy)
-                return self._embed(state, self._vectors(state).lacking(keys), mark, texts, progress)
+        with self._or_notice(), self._locked(wait=True):  # Also with no keys: a hook embeds, but never fetches.
+            state = self._repaired(keys, tidy)
+            return self._embed(state, self._vectors(state).lacking(keys), mark, texts, progress)
         return 0
 
     def top_up(self, choose: Choose, texts: Texts, progress: Progress | None, wait: bool) -> int:
