@@ -56,7 +56,7 @@ def test_install_is_idempotent_and_replaces_an_older_entry(name, home):
     assert all(Path(edit.path).is_relative_to(home) and b"/old/" not in edit.after for edit in edits)
     assert (host.installed(), host.install(LAUNCH)) == (LAUNCH, [])
     apply(host.uninstall())
-    assert not any(b"llmwiki" in Path(edit.path).read_bytes() for edit in edits)
+    assert not any(b"llmwiki" in Path(edit.path).read_bytes() for edit in edits if Path(edit.path).exists())
 
 
 @pytest.mark.parametrize(
@@ -201,6 +201,30 @@ def test_the_installed_line_recalls_when_a_shell_runs_it(cli, home, monkeypatch,
     event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Which port does staging use?"})
     assert b"5433" in subprocess.run(hook["command"], shell=True, input=event.encode(), capture_output=True).stdout
     assert "Disconnected" in cli("uninstall", host).stderr
+
+
+def test_uninstall_leaves_none_of_our_files_or_folders(home):
+    for host in (host_named("dsh"), codex):
+        apply(host.install(Launch(("/old/llmwiki",), None)))
+        apply(host.install(LAUNCH))
+        apply(host.uninstall())
+    assert [path.name for path in (home / ".dsh").iterdir()] == ["cordis.patch.yml.llmwiki-1.bak"]
+    assert not (home / ".codex/hooks.json").exists()
+
+
+def test_uninstall_keeps_what_others_put_in_our_folders(home):
+    theirs = [put(home / ".dsh" / name, "mine") for name in ("llmwiki-plugin/notes.txt", "node_modules/other/index.js")]
+    apply(host_named("dsh").install(LAUNCH))
+    apply(host_named("dsh").uninstall())
+    assert all(map(Path.exists, theirs)) and not (home / ".dsh/node_modules/llmwiki-dsh-tab").exists()
+
+
+def test_the_diff_is_json_and_shows_the_home_folder_as_a_tilde(cli, home):
+    put(home / ".codex/config.toml", CONFIG)
+    done = cli("install", "codex", vault=put(home / "Notes/A.md", "a").parent)
+    added = done.stdout.partition("@@\n")[2].partition("\n--- ")[0]
+    assert "~/Notes" in json.loads(added.replace("\n+", "\n")[1:])["hooks"]["Stop"][0]["hooks"][0]["command"]
+    assert "Backup: ~" in done.stderr and str(home) not in done.stdout + done.stderr
 
 
 def test_powershell_is_told_to_run_a_quoted_path():

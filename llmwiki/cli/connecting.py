@@ -41,6 +41,8 @@ def install(host: str, dry_run: bool) -> None:
     It shows the change to the agent's settings, backs each file up, and builds the index.
     With --vault, the agent always uses that vault. Otherwise it follows your settings.
     """
+    from llmwiki.hosts.install.preview import with_tilde
+
     wiki = open_wiki()  # A mistyped vault is refused before any file changes.
     launch = this_program(chosen_vault())
     edits = host_named(host).install(launch)
@@ -48,7 +50,8 @@ def install(host: str, dry_run: bool) -> None:
     if dry_run:
         return
     if edits:
-        tell(f"Connected {host} to {wiki.path}. {_NEXT_STEP.get(host, 'Restart it to load the change.')}")
+        next_step = _NEXT_STEP.get(host, "Restart it to load the change.")
+        tell(f"Connected {host} to {with_tilde(str(wiki.path))}. {next_step}")
     if not launch.vault and os.environ.get(name := variable("vault.path")):
         tell(f"That vault comes from {name}, which {host} may not see. To fix it in place, install with --vault.")
     wiki.sync()
@@ -91,7 +94,7 @@ def doctor(as_json: bool) -> None:
 
 def _change(edits: list[Edit], dry_run: bool, if_none: str) -> None:
     from llmwiki.hosts.install.applying import apply
-    from llmwiki.hosts.install.preview import diff
+    from llmwiki.hosts.install.preview import diff, with_tilde
 
     for edit in edits:
         print_diff(diff(edit))
@@ -101,4 +104,4 @@ def _change(edits: list[Edit], dry_run: bool, if_none: str) -> None:
         tell("This was a dry run, so nothing changed.")
     else:
         for backup in apply(edits):
-            tell(f"Backup: {backup}")
+            tell(f"Backup: {with_tilde(str(backup))}")

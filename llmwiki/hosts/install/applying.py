@@ -3,11 +3,13 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from llmwiki.errors import ConflictError, SettingsError
 from llmwiki.hosts.install.documents import content_of
+from llmwiki.hosts.install.plan import is_our_file
 from llmwiki.model import Edit
 
 
@@ -26,10 +28,11 @@ def apply(edits: Sequence[Edit]) -> list[Path]:
         for edit in edits:
             if content_of(Path(edit.path)) != edit.before:
                 raise ConflictError(f"{edit.path} has just changed, so nothing was written. Run the command again.")
-        backups = [_back_up(Path(edit.path), edit.before) for edit in edits if edit.before is not None]
+        theirs = [edit for edit in edits if not is_our_file(Path(edit.path))]
+        backups = [_back_up(Path(edit.path), edit.before) for edit in theirs if edit.before is not None]
         for edit in edits:
             if edit.after is None:
-                Path(edit.path).unlink(missing_ok=True)
+                _remove(Path(edit.path))
             else:
                 drafts[edit.path].replace(Path(edit.path).resolve())
     finally:
@@ -42,6 +45,15 @@ def _require_writable(path: Path) -> None:
     # Replacing a file needs no permission on it, but its owner meant it to stay as it is.
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
         raise SettingsError(f"{path} is read-only, so nothing was written. Make it writable, and try again.")
+
+
+def _remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    if is_our_file(path):
+        with suppress(OSError):  # A folder that holds anything else stays.
+            path.parent.rmdir()
+            if path.parent.parent.name == "node_modules":
+                path.parent.parent.rmdir()
 
 
 def _back_up(path: Path, content: bytes) -> Path:

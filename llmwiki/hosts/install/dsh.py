@@ -15,12 +15,12 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 
 from llmwiki.errors import SettingsError
-from llmwiki.hosts.install.plan import Launch
+from llmwiki.hosts.install.plan import PLUGIN_FOLDER, TAB_FOLDER, Launch
 from llmwiki.model import Edit
 
 _SOURCE = Path(__file__).parent.parent / "dsh_plugin"
-_FOLDER, _PLUGIN, _LAUNCH, _PATCHES = "llmwiki-plugin", "index.mjs", "launch.json", "cordis.patch.yml"
-_TAB, _TAB_FILES = "llmwiki-dsh-tab", ("package.json", "index.mjs", "client.js")
+_PLUGIN, _LAUNCH, _PATCHES = "index.mjs", "launch.json", "cordis.patch.yml"
+_TAB_FILES = ("package.json", "index.mjs", "client.js")
 _ID = "llmwiki"  # dsh-llmwiki's too, so that a user's patch of that row now sets up this one.
 _BUNDLES_WITH_THE_ID = ("dsh-llmwiki", "llmwiki-engine-dsh")
 _BOM = "\ufeff"
@@ -41,15 +41,15 @@ def install(launch: Launch) -> list[Edit]:
     return _edits(
         {
             **{copy: source.read_bytes() for copy, source in _copies(home).items()},
-            home / _FOLDER / _LAUNCH: described.encode(),
-            home / _PATCHES: _Patches(home).with_row((home / _FOLDER / _PLUGIN).as_uri()),
+            home / PLUGIN_FOLDER / _LAUNCH: described.encode(),
+            home / _PATCHES: _Patches(home).with_row((home / PLUGIN_FOLDER / _PLUGIN).as_uri()),
         }
     )
 
 
 def uninstall() -> list[Edit]:
     home = _home()
-    files = dict.fromkeys([*_copies(home), home / _FOLDER / _LAUNCH])
+    files = dict.fromkeys([*_copies(home), home / PLUGIN_FOLDER / _LAUNCH])
     return _edits({home / _PATCHES: _Patches(home).without_row(), **files})
 
 
@@ -57,18 +57,18 @@ def installed() -> Launch | None:
     home = _home()
     if not _Patches(home).row:
         return None
-    plugin, described = (_read(home / _FOLDER / name) for name in (_PLUGIN, _LAUNCH))
+    plugin, described = (_read(home / PLUGIN_FOLDER / name) for name in (_PLUGIN, _LAUNCH))
     try:
         fields = json.loads(described or b"") if plugin else {}
         return Launch(tuple(fields["command"]), fields["vault"])
     except (ValueError, KeyError, TypeError):
-        raise SettingsError(f"The plugin in {home / _FOLDER} is incomplete. Run `llmwiki install dsh`.") from None
+        raise SettingsError(f"The plugin in {home / PLUGIN_FOLDER} is incomplete. Run `llmwiki install dsh`.") from None
 
 
 def _copies(home: Path) -> dict[Path, Path]:
     """Each installed file, and its source. dsh finds browser code only in a package that Node can resolve by name."""
-    tab = {home / "node_modules" / _TAB / name: _SOURCE / "tab" / name for name in _TAB_FILES}
-    return {home / _FOLDER / _PLUGIN: _SOURCE / _PLUGIN, **tab}
+    tab = {home / "node_modules" / TAB_FOLDER / name: _SOURCE / "tab" / name for name in _TAB_FILES}
+    return {home / PLUGIN_FOLDER / _PLUGIN: _SOURCE / _PLUGIN, **tab}
 
 
 class _Patches:
@@ -89,7 +89,7 @@ class _Patches:
             for node in siblings.value
             if (name := _field(node, "name"))
         ]
-        self.row = next((row for row in rows if str(row.name.value).endswith(f"/{_FOLDER}/{_PLUGIN}")), None)
+        self.row = next((row for row in rows if str(row.name.value).endswith(f"/{PLUGIN_FOLDER}/{_PLUGIN}")), None)
         self._rivals = [row for row in rows if (key := _field(row.node, "id")) and key.value == _ID]
 
     def with_row(self, url: str) -> bytes:

@@ -38,7 +38,9 @@ def remove(path: Path) -> list[Edit]:
                 _drop(groups, ours)
                 if not groups:
                     del events[event]
-    return document.edits()
+    # It held only our hooks. Removing a link would leave them in its target.
+    is_spent = document.tree == {"hooks": {}} and not path.is_symlink()
+    return [edit._replace(after=None) if is_spent else edit for edit in document.edits()]
 
 
 def find(path: Path) -> Launch | None:

@@ -9,6 +9,8 @@ from typing import NamedTuple, Protocol
 
 from llmwiki.model import Edit
 
+PLUGIN_FOLDER, TAB_FOLDER = "llmwiki-plugin", "llmwiki-dsh-tab"
+
 
 class Launch(NamedTuple):
     command: tuple[str, ...]  # The executable's absolute path, or the interpreter's with `-P -m llmwiki`.
@@ -47,6 +49,11 @@ def recognised(words: Sequence[str], subcommand: str) -> Launch | None:
             at = rest.index(name)
             options[name], rest[at : at + 2] = rest[at + 1], []
     return Launch(tuple(command), options.get("--vault")) if rest == [subcommand] else None
+
+
+def is_our_file(path: Path) -> bool:
+    """One that install writes whole, and that holds nothing of the user's."""
+    return path.parent.name in (PLUGIN_FOLDER, TAB_FOLDER)
 
 
 def folder_from(variable: str) -> Path | None:

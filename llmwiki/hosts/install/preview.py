@@ -2,7 +2,7 @@
 
 import json
 import re
-from difflib import unified_diff
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import tomlkit
@@ -15,17 +15,28 @@ _SETTINGS = (".json", ".toml", ".yml", ".yaml")
 
 def diff(edit: Edit) -> str:
     suffix = Path(edit.path).suffix
-    header = f"--- {'(no file)' if edit.before is None else edit.path}\n"
-    header += f"+++ {'(no file)' if edit.after is None else edit.path}\n"
+    header = f"--- {'(no file)' if edit.before is None else with_tilde(edit.path)}\n"
+    header += f"+++ {'(no file)' if edit.after is None else with_tilde(edit.path)}\n"
     if suffix not in _SETTINGS:
         return header + "@@ the whole file, which is llmwiki's own\n"
-    changes = list(unified_diff(_lines(edit.before, suffix), _lines(edit.after, suffix), n=0, lineterm=""))[2:]
-    lines = ["@@" if line.startswith("@@") else line for line in changes]
-    return header + Scrubber(())("\n".join(lines)) + "\n"
+    before, after, lines = _lines(edit.before, suffix), _lines(edit.after, suffix), []
+    # A neighbour that only gains or loses its comma does not count as changed.
+    matcher = SequenceMatcher(None, [line.rstrip(",") for line in before], [line.rstrip(",") for line in after])
+    for change, start, end, new_start, new_end in matcher.get_opcodes():
+        if change != "equal":
+            lines += ["@@", *(f"-{line}" for line in before[start:end])]
+            lines += [f"+{line}" for line in after[new_start:new_end]]
+    return header + Scrubber(())(with_tilde("\n".join(lines))) + "\n"
+
+
+def with_tilde(text: str) -> str:
+    """The home folder as `~`, with either slash, and with backslashes doubled as in JSON."""
+    home = r"(?:/|\\{1,2})".join(map(re.escape, Path.home().as_posix().split("/")))
+    return re.sub(rf"(?<![\w.~-]){home}(?=[/\\])", "~", text)
 
 
 def _lines(content: bytes | None, suffix: str) -> list[str]:
-    """One value to a line, and no commas, so that a neighbour never counts as changed."""
+    """One value to a line, so that a neighbour never shares a line with a change."""
     text = (content or b"").decode("utf-8-sig", errors="replace")
     if suffix == ".toml":
         text = tomlkit.dumps(tomlkit.parse(text).unwrap())
@@ -33,4 +44,4 @@ def _lines(content: bytes | None, suffix: str) -> list[str]:
         text = json.dumps(json.loads(text), ensure_ascii=False, indent=2)
     else:
         text = re.sub(r"(?<=\[)|(?=\])|(?<=\}), *", "\n", text)  # A YAML list may be written on one line.
-    return [line.rstrip(", ") for line in text.splitlines() if line.strip()]
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
