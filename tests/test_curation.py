@@ -216,6 +216,31 @@ def test_forgetting_a_turn_takes_its_facts_and_every_quotation_of_them(wiki, vau
     assert files(vault, notes_only=True) == before
 
 
+@pytest.mark.parametrize("curated_between", [True, False])
+def test_forgetting_a_reversal_brings_back_the_older_decision(wiki, vault, caplog, curated_between):
+    say(wiki, CELERY)
+    wiki.curate(apply=curated_between)
+    reversal = say(wiki, RQ, 1)
+    wiki.curate(apply=True)
+    before = files(vault, notes_only=True)
+    wiki.forget(reversal.id)
+    assert HISTORY not in files(vault) and "RQ" not in curated(vault) and " to 2026" not in curated(vault)
+    assert CELERY in caplog.text and wiki.recall("what runs background jobs?").hits[0].path == PROJECT
+    wiki.rollback()
+    assert files(vault, notes_only=True) == before
+    wiki.forget(reversal.id), say(wiki, RQ.replace("RQ", "Sidekiq"), 2)
+    assert wiki.curate(apply=True).proposals[0].replaces == (CELERY,) and CELERY in wiki.note(HISTORY).text
+
+
+def test_forgetting_names_an_older_decision_that_it_cannot_bring_back(wiki, vault, caplog):
+    say(wiki, CELERY)
+    reversal = say(wiki, RQ, 1)
+    wiki.curate(apply=True)
+    (vault / HISTORY).write_bytes(theirs := (vault / HISTORY).read_bytes() + b"  It was slow.\n")
+    wiki.forget(reversal.id)
+    assert (vault / HISTORY).read_bytes() == theirs and f"“{CELERY}” stays in {HISTORY}" in caplog.text
+
+
 def test_forgetting_leaves_a_fact_that_a_person_edited_and_says_so(wiki, vault, caplog):
     turn = say(wiki, PORT)
     wiki.curate(apply=True)

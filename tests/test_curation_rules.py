@@ -320,3 +320,9 @@ def test_replaces_names_what_is_overturned_and_a_fix_overturns_nothing():
     fact = Fact("decision", "RQ is simpler.", turn(""), replaces="celery")
     assert overturned(fact, STANDING) == [3]
     assert overturned(fact._replace(kind="fix"), STANDING) == []
+
+
+@pytest.mark.parametrize("prompt", ["let's switch to Postgres", "yes do that"])
+def test_what_the_assistant_did_besides_is_no_part_of_a_decision(prompt):
+    [fact] = found(f"{prompt} => The shop now uses Postgres instead of SQLite, and I copied the old rows.")
+    assert fact.statement.endswith("The shop now uses Postgres instead of SQLite.")

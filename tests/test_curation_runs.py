@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -213,3 +214,10 @@ def test_the_command_names_what_is_wrong(cli, tmp_path):
     assert "left alone" in cli("curate", "--save", mine, code=2).stderr and mine.read_text() == "Mine."
     assert "1,3" in cli("curate", "--only", "first", code=2).stderr
     assert "llm.endpoint" in cli("curate", "--llm", code=1).stderr
+
+
+def test_proposals_are_listed_in_order_and_a_superseded_one_says_so(wiki, cli):
+    for day, text in enumerate([PORT, CELERY, TABS, RQ]):
+        say(wiki, text, day)
+    listed = re.findall(r"^ +(\d)\. ([a-z ]+):", cli("curate").stdout, re.MULTILINE)
+    assert listed == [("1", "fact"), ("2", "superseded decision"), ("3", "preference"), ("4", "decision")]

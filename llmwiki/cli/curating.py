@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -73,10 +74,11 @@ def _save(preview: Curation, file: Path) -> None:
 def _show(result: Curation, applied: bool) -> None:
     if result.diff and not applied:
         print_diff(result.diff + "\n")
-    for path in sorted({proposal.path for proposal in result.proposals}):
+    for path, proposals in groupby(sorted(result.proposals, key=lambda one: one.number), lambda one: one.path):
         click.secho(printable(path), bold=True)
-        for proposal in (proposal for proposal in result.proposals if proposal.path == path):
-            click.echo(f"{proposal.number:>4}. {proposal.kind}: {printable(proposal.statement)}")
+        for proposal in proposals:
+            kind = f"superseded {proposal.kind}" if proposal.until else proposal.kind
+            click.echo(f"{proposal.number:>4}. {kind}: {printable(proposal.statement)}")
             for old in proposal.replaces:
                 click.echo(f"      replaces: {printable(old)}")
 

@@ -10,6 +10,7 @@ from llmwiki.vault.inline import CODE_SPAN
 
 _SEALED = re.compile(r"(- .* \^[fi]1-[0-9a-f]*)([0-9a-f]{6})")
 _REPLACES = re.compile(r" (?:Replaces|\[\[[^\[\]]+\|Replaces\]\]) “")
+_UNTIL = re.compile(r"\]\] to (\d{4})-(\d\d)-(\d\d)\) \^f1-\w+\s*$")
 LINK = re.compile(r"\[\[([^\[\]|]+)(?:\|([^\[\]]+))?\]\]")
 _CODE_OR_LINK = re.compile(rf"{CODE_SPAN}|\[\[(?:[^\[\]|]+\|)?(?P<label>[^\[\]]+)\]\]")
 # Each ends where a joiner goes: links and tags, which `inert` leaves live, and the start of a block.
@@ -89,6 +90,23 @@ def read_line(raw: str, path: str) -> Line | None:
 def retired(line: Line, until: str) -> str:
     """The line as the history keeps it."""
     return _rewritten(without_replaced(line, lambda _: True), lambda text: text, f" to {until}")
+
+
+def ended(line: Line) -> str:
+    """The day on which a line of the history was superseded, as in a `moment`. Empty for any other line."""
+    return "".join(until.groups()) if (until := _UNTIL.search(line.raw)) else ""
+
+
+def replaces(heir: Line, line: Line) -> bool:
+    return heir.scope == line.scope and f"#^{line.raw.rpartition('^')[2]}|Replaces]]" in heir.raw
+
+
+def reinstated(line: Line, heir: Line) -> str:
+    """A line of the history, to stand in its heir's place, where a citation may begin with the project."""
+    old, new = FACT.fullmatch(line.raw), FACT.fullmatch(heir.raw)
+    assert old and new
+    citation = new["citation"][1:].partition("[[")[0] + f"[[{old['target']}|{old['day']}]]"
+    return fact_line(old["text"], citation, line.origin, line.scope)
 
 
 def without_replaced(line: Line, unwanted: Callable[[str], bool]) -> str:

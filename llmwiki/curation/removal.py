@@ -35,8 +35,10 @@ def derived(index: Index, writer: Writer, turn_ids: Collection[str], removed: Co
         if line.path not in removed and not lines.is_intact(line.raw):
             warn(f"{line.path} has a fact from that turn that you have edited, so it stays. Remove it by hand.")
     marks = Ledger(writer, strict=False).marks if pages else set()
+    changes: dict[str, str | None] = {line.raw: None for line in forgotten if lines.is_intact(line.raw)}
+    changes |= _reinstating(pages, [line for line in forgotten if line.raw in changes and line.path not in removed])
     for page in pages:
-        page.replace({line.raw: None for line in forgotten if lines.is_intact(line.raw)}, marks)
+        page.replace(changes, marks)
     gone = [*removed, *(page.path for page in pages if page.is_spent)]
     for page in pages:
         _drop_references(page, gists, gone, marks)
@@ -64,6 +66,29 @@ def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[Page]:
                 continue
             if curated.has_our_lines(text):
                 yield Page(path, writer.read(path))
+
+
+def _reinstating(pages: list[Page], going: list[lines.Line]) -> dict[str, str | None]:
+    """A decision that is forgotten gives its place back to the one that it replaced. Any other is warned of."""
+    gone = {line.raw for line in going}
+    days = {(line.scope, line.moment[:8]) for line in going}
+    staying = [(page, line) for page in pages for line in page.facts() if line.raw not in gone] if going else []
+    other_days = {(line.scope, line.moment[:8]) for _, line in staying if not lines.ended(line)}
+    changes: dict[str, str | None] = {}
+    for page, old in staying:
+        if (ending := (old.scope, lines.ended(old))) not in days:
+            continue
+        heir = next((line for line in going if lines.replaces(line, old)), None)
+        if heir and heir.raw not in changes and old.raw in page.movable():
+            changes |= {heir.raw: lines.reinstated(old, heir), old.raw: None}
+            warn(f"“{old.statement}” was replaced by what is forgotten, so it moves back to {heir.path}.")
+        # A line that was imported late, or replaced twice over, is tied to its heir only by the day.
+        elif heir or ending not in other_days:
+            warn(
+                f"“{old.statement}” stays in {old.path}, out of recall, although what replaced it is forgotten. "
+                "If it holds again, move its line to another note."
+            )
+    return changes
 
 
 def _drop_references(page: Page, gists: set[str], gone: list[str], marks: set[str]) -> None:

@@ -18,6 +18,7 @@ _CONTINUES = any_of(r"^(?:(?:the reason|reason|that way|its?|they)\b|原因|它)
 _LOOKS_BACK = any_of(r"^(?:that|this|it|full|end|lock|always|every|like|no ex|就这)")
 _SPECIFIC = any_of(r"[\d`/_\u3400-\u9fff]|\w\.\w|[a-z] [A-Z]\w|(?i:\b(?:i am|i'm|my|our|the \w+ (?:\w+ )?\w+s)\b)")
 _UPKEEP = any_of(r"\b(\w+) \d+ .*\b\1 \d|^moved the \w+ (?:files?|config|client)\b|\bin that\b")
+_OWN_DEEDS = any_of(r"(?:,? and|[,;]) i(?:'ve| have|'ll)? .*")
 _POINTS_BACK = any_of(r"^(?:it|they|not)\b|\b(?:those|them|these)\b")
 
 
@@ -56,7 +57,7 @@ def adopted(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> str:
         if not (signs.ADOPTED.search(sentence.plain) and stands_alone(sentence) and _is_firm(sentence)):
             continue
         retired = [after for after in answer[position + 1 : position + 2] if signs.RETIRES.search(after.plain)]
-        choice = choice_in(text := statement(sentence, *retired))
+        choice = choice_in(statement(sentence, *retired))
         evidence = (
             (2 if is_named(choice.new) else bool(names_in(sentence.text)))
             + settles
@@ -67,8 +68,14 @@ def adopted(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> str:
         )
         swaps = is_named(choice.old.lower()) and is_named(choice.new)  # In lower case, only well-known names count.
         if evidence >= 3 and (approves or (swaps and not any(signs.ERRAND.search(each.plain) for each in said))):
-            return text if all(map(_is_firm, said)) else ""
+            return _without_deeds([sentence, *retired]) if all(map(_is_firm, said)) else ""
     return ""
+
+
+def _without_deeds(report: Sequence[Sentence]) -> str:
+    """In a note, the assistant's "and I moved the data" would read as the user's. It stays if it names the choice."""
+    whole, bare = statement(*report), statement(*(each.without(_OWN_DEEDS) for each in report))
+    return bare if choice_in(bare) == choice_in(whole) else whole
 
 
 def _subject(said: Sequence[Sentence], reply: Reply) -> list[Sentence]:
@@ -76,7 +83,8 @@ def _subject(said: Sequence[Sentence], reply: Reply) -> list[Sentence]:
     choice = choice_in(text := statement(*said))
     chosen = [lowered(choice.new)] if choice.new else [amount[0] for amount in signs.AMOUNT.finditer(text)]
     unsaid = not choice.topic and not signs.ARRANGES.search(said[0].plain)
-    telling = (each for each in reply.opening if stands_alone(each) and not signs.DONE.match(each.plain))
+    opening = (each.without(_OWN_DEEDS) for each in reply.opening)
+    telling = (each for each in opening if stands_alone(each) and not signs.DONE.match(each.plain))
     return [each for each in telling if unsaid and any(part in lowered(each.text) for part in chosen)][:1]
 
 
