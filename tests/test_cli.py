@@ -58,7 +58,7 @@ def test_explain_goes_to_standard_error(cli, notes):
     done = cli("recall", "zeppelin", "--explain")
     assert done.stdout.endswith("</llmwiki-memory>\n")
     assert "Ship.md > Crew  [keyword #" in done.stderr
-    assert "via Ship.md" in done.stderr
+    assert "via Ship.md" in done.stderr and "]  Washed the zeppelin.\n" in done.stderr
 
 
 def test_standard_input_is_utf8_whatever_the_console_says(cli, notes):
@@ -196,3 +196,9 @@ def test_recall_on_an_unchanged_vault_loads_no_heavy_library(cli, notes, vault):
     assert "Ship.md" in done.stdout
     assert "click" in loaded
     assert not loaded & {"networkx", "numpy", "rich", "tiktoken", "markdown_it"}
+
+
+def test_forget_shows_the_turn_before_it_asks(cli, wiki):
+    turn = wiki.capture("Where is the spare key?", "Under the blue buoy. " + "It rusts. " * 500)
+    asked = cli("forget", f"[[{turn.path}#^{turn.id}]]", stdin="n\n", code=1).stderr.partition("Forget it?")[0]
+    assert "User: Where is the spare key?\nAssistant: Under the blue buoy." in asked and len(asked) < 1000

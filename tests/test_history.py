@@ -162,7 +162,8 @@ def test_the_commands_clear_list_show_roll_back_and_purge(wiki, vault, cli):
     latest = json.loads(cli("history", "--json").stdout)[0]
     assert "-Hot." in cli("history", "show", latest["id"]).stdout
     cli("rollback", stdin="n\n", code=1)
-    assert "(2 files)" in cli("rollback", "--yes").stdout and files(vault) == everything
+    said = cli("rollback", "--yes").stdout
+    assert said.startswith("Undone: ") and "Undo:" not in said and "(2 files)" in said and files(vault) == everything
     cli("history", "purge", stdin="y\n")
     assert wiki.history() == []
 

@@ -30,10 +30,15 @@ class Removal(NamedTuple):
 Derived = Callable[[Writer, Collection[str], Collection[str]], list[Edit]]
 
 
+def turn_named(reference: str) -> str | None:
+    """The id in a turn's id or a link to it."""
+    return named[1] if (named := _TURN_ID.fullmatch(reference.strip())) else None
+
+
 def forget(writer: Writer, reference: str, locate: Callable[[str], str], derived: Derived, dry_run: bool) -> Change:
     """`reference` is a turn's id or a link to it, or else whatever `locate` takes for a note."""
-    if named := _TURN_ID.fullmatch(reference.strip()):
-        return _carry_out(writer, lambda: _turn_removal(writer, named[1]), derived, dry_run)
+    if turn_id := turn_named(reference):
+        return _carry_out(writer, lambda: _turn_removal(writer, turn_id), derived, dry_run)
     if reference.lstrip().startswith("[[") and "#" in reference:
         raise InputError("Only a whole note or a turn can be forgotten. To remove a section, edit the note.")
     path = locate(reference)

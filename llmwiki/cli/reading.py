@@ -16,6 +16,7 @@ from llmwiki.vault.obsidian import uri
 from llmwiki.wiki import Wiki
 
 _SNIPPET_CHARS = 220
+_OPENING_CHARS = 48
 
 _retrieval_options = options(
     click.option("--strategies", metavar="NAMES", help=f"Some of {','.join(STRATEGIES)}."),
@@ -62,7 +63,8 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
         tell(f"{context.tokens} tokens. Passages by fused score, with their rank in each strategy:")
         for hit in sorted(context.hits, key=lambda hit: -hit.score):
             ranks = ", ".join(f"{strategy} #{rank}" for strategy, rank in hit.ranks.items())
-            tell(f"  {hit.score:.3f}  {_place(hit)}  [{ranks}{f' via {hit.via}' if hit.via else ''}]")
+            opening = shortened(printable(hit.text), _OPENING_CHARS)
+            tell(f"  {hit.score:.3f}  {_place(hit)}  [{ranks}{f' via {hit.via}' if hit.via else ''}]  {opening}")
 
 
 @click.command(context_settings=_FREE_TEXT)

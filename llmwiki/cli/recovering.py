@@ -78,7 +78,7 @@ def rollback(change: str | None, yes: bool, as_json: bool) -> None:
     done = wiki.rollback(change)
     if as_json:
         return print_json(done.as_dict())
-    click.echo(f"{printable(done.summary)} ({counted(len(done.paths), 'file')}).")
+    click.echo(f"Undone: {printable(done.summary.removeprefix('Undo: '))} ({counted(len(done.paths), 'file')}).")
     return tell(f"`llmwiki rollback {done.id}` takes this back.") if done.id else None
 
 

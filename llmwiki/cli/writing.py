@@ -21,12 +21,14 @@ from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError
 from llmwiki.model import Change
 from llmwiki.text.json_input import parse_json
+from llmwiki.text.sentences import shortened
 from llmwiki.vault.layout import KIND_FOLDERS
 from llmwiki.wiki import Wiki
 
 _JSON_FIELDS = ("user", "assistant", "session", "when", "project", "host", "tools")
 _SYNONYMS = {"user_message": "user", "assistant_message": "assistant", "session_id": "session"}
 _MOST_PATHS = 20
+_QUOTED_CHARS = 200
 
 _project_option = click.option("--project", metavar="FOLDER|NAME", help="The project: a folder in it, or a name.")
 
@@ -91,7 +93,9 @@ def forget(what: str, yes: bool, as_json: bool) -> None:
     """
     wiki = open_wiki()
     if not yes:
-        _preview(wiki, wiki.forget(what, dry_run=True))
+        plan = wiki.forget(what, dry_run=True)
+        _quote_turn(wiki, what)
+        _preview(wiki, plan)
         confirm("Forget it?")
     _report(wiki.forget(what), as_json)
 
@@ -137,6 +141,16 @@ def _piped_turn() -> dict[str, Any]:
     if "when" in turn and not isinstance(turn["when"], datetime):
         turn["when"] = Moment().convert(turn["when"], None, None)
     return turn
+
+
+def _quote_turn(wiki: Wiki, reference: str) -> None:
+    from llmwiki.capture.forgetting import turn_named
+    from llmwiki.vault.turns import holding
+
+    if turn_id := turn_named(reference):
+        for _, records in holding(Settings({"vault.path": wiki.path}), turn_id):
+            tell(f"User: {shortened(printable(records[0].turn.user), _QUOTED_CHARS)}")
+            tell(f"Assistant: {shortened(printable(records[0].turn.assistant), _QUOTED_CHARS)}")
 
 
 def _preview(wiki: Wiki, change: Change) -> None:
