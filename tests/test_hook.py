@@ -251,8 +251,10 @@ def test_standard_input_that_never_closes(vault):
     assert "standard input" in logged()[-1]["cause"]
 
 
-def test_a_large_vault_lets_the_prompt_go_and_gets_its_index(host, write, wiki):
-    write({f"n{n}.md": f"Glaze batch {n}." for n in range(700)} | {"Staging.md": FACT})
+@pytest.mark.parametrize(("notes", "paragraphs"), [(700, 1), (1, 4000)], ids=["many notes", "one large note"])
+def test_a_large_vault_lets_the_prompt_go_and_gets_its_index(host, write, wiki, notes, paragraphs):
+    text = ("Glaze batch. " * 25 + "\n\n") * paragraphs
+    write({f"n{n}.md": text for n in range(notes)} | {"Staging.md": FACT})
     assert host.prompt() == ""
     assert "background" in logged()[-1]["cause"]
     until = time.monotonic() + 60

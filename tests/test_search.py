@@ -116,6 +116,7 @@ def test_bad_input_names_its_cause(wiki, query, arguments, cause):
 def test_a_costly_regex_is_stopped(wiki, write, monkeypatch):
     monkeypatch.setattr("llmwiki.limits.REGEX_SECONDS", 0.1)
     write({"Long.md": "a" * 60 + "!"})
-    with pytest.raises(InputError, match="Use a simpler one"):
+    with pytest.raises(InputError, match="Use a simpler one, or narrow a search with path:"):
         wiki.search("/(a|aa)+$/")
+    assert found(wiki, "path:Other /(a|aa)+$/") == set()
     assert found(wiki, "/a+!/") == {"Long.md"}

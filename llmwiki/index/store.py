@@ -345,10 +345,11 @@ class Index:
 
 
 def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str]) -> bool:
-    sizes = [file_size(listing.stamps[path]) for path in changed if listing.stamps[path]]
-    # A day's chronicle can be large, and changes after every turn. It counts once a deadline has cut an update short.
-    spared = 0 if cut_short else max(sizes, default=0)
-    return len(sizes) > limits.HURRIED_NOTES or sum(sizes) - spared > limits.HURRIED_BYTES
+    sizes = {path: file_size(listing.stamps[path]) for path in changed if listing.stamps[path]}
+    # Of a chronicle that has grown, only the end is indexed. It counts once a deadline has cut an update short.
+    chronicles = [size for path, size in sizes.items() if path.lower().startswith("chronicle/")]
+    spared = 0 if cut_short else max(chronicles, default=0)
+    return len(sizes) > limits.HURRIED_NOTES or sum(sizes.values()) - spared > limits.HURRIED_BYTES
 
 
 @contextmanager

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 # It can use up the memory well within the time. Neither Obsidian's expressions nor Python's have it.
 _RECURSION = r"(?<!\\)(?:\\\\)*+\(\?(?:R|[+-]?\d|&|P[>&])"
+_NARROWING = ", or narrow a search with path:FOLDER"
 
 
 class UserPattern:
@@ -33,18 +34,18 @@ class UserPattern:
             raise InputError(f"The regular expression {self._name} is not valid: {error}.") from None
 
     def matches(self, text: str) -> bool:
-        return self._timed(self._pattern.search, text) is not None
+        return self._timed(self._pattern.search, text, advice=_NARROWING) is not None
 
     def replace(self, text: str, replacement: str) -> str:
         return self._timed(self._pattern.sub, lambda match: replacement if match[0] else "", text)
 
-    def _timed(self, method: Callable[..., T], *arguments: Any) -> T:
+    def _timed(self, method: Callable[..., T], *arguments: Any, advice: str = "") -> T:
         started = time.monotonic()
         try:
             return method(*arguments, timeout=max(self._seconds_left, 0.001))
         except TimeoutError:
             raise InputError(
-                f"The regular expression {self._name} took over {limits.REGEX_SECONDS} s. Use a simpler one."
+                f"The regular expression {self._name} took over {limits.REGEX_SECONDS} s. Use a simpler one{advice}."
             ) from None
         finally:
             self._seconds_left -= time.monotonic() - started
