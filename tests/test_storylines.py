@@ -62,7 +62,7 @@ def test_interleaved_work_separates_and_keeps_its_follow_ups(wiki, session):
         ("Implement dark mode", "in progress", topics["theme"]),
         ("Compare Redis and Memcached for caching prices", "discussion ended", topics["cache"]),
     ]
-    assert wiki.storylines()[-1].description == "1 research step, 1 decision. Decided: We'll go with Redis."
+    assert wiki.storylines()[-1].description == "Decided: We'll go with Redis. 1 research step, 1 decision."
 
 
 def test_a_follow_up_belongs_to_its_own_session(wiki):
@@ -70,6 +70,11 @@ def test_a_follow_up_belongs_to_its_own_session(wiki):
     talk(wiki, [("The CSV export crashes", "I can skip empty rows.")], "two", START + timedelta(minutes=1))
     [agreed] = talk(wiki, [("ok, do it", "Added it in auth.py.")], "one", START + timedelta(minutes=2))
     assert wiki.storylines()[0].turn_ids == [login.id, agreed.id]
+
+
+def test_a_brief_study_of_something_unrelated_is_no_follow_up(wiki):
+    talk(wiki, [ASIDE[0], ("compare YAML and TOML", "TOML is stricter.")])
+    assert len(wiki.storylines()) == 2
 
 
 def test_an_aside_forks(wiki, cli):
@@ -89,12 +94,28 @@ def test_an_aside_forks(wiki, cli):
         ("The invoice page crashes", "Fixed a missing import.", "bugfix"),
         ("Rename the invoice helpers", "Renamed three helpers.", "refactor"),
         ("Compare two invoice libraries", "The first is smaller, and the second faster.", "research"),
+        ("tell me about invoices", "They list what a customer owes.", "question"),
+        ("can you run the tests?", "All 14 tests pass.", "remark"),
+        ("lol the dog ate my sandwich", "A hungry dog, and a sad lunch.", "remark"),
+        ("off to the dentist", "Good luck!", "remark"),
         ("发票页面报错了", "修好了，少了一个导入。", "bugfix"),
     ],
 )
 def test_types(wiki, user, assistant, kind):
     [turn] = talk(wiki, [(user, assistant)])
     assert wiki.storylines()[0].nodes[0].type == wiki._parts().storylines.card(turn.id)["type"] == kind
+
+
+def test_remarks_are_no_news_and_a_delivered_script_is_completed(wiki):
+    talk(wiki, [("Write a backup script", "I added backup.sh."), ("brb, getting coffee", "Enjoy!")])
+    [one] = wiki.storylines()
+    assert (len(one.nodes), one.description, one.status) == (2, "1 feature step.", "completed")
+
+
+def test_the_manual_shows_what_is_printed(wiki, cli):
+    capture_work(wiki)
+    manual = (DATA.parents[1] / "docs/storylines.md").read_text("utf-8")
+    assert cli("map").stdout.startswith(manual.partition("```text\n")[2].partition("```")[0])
 
 
 def test_a_card_has_the_turn_and_a_line_about_its_tools(wiki):
@@ -264,7 +285,9 @@ def test_an_agent_is_told_where_a_topic_stands(wiki):
 
 def test_what_an_agent_is_told_is_bounded_and_contained(wiki):
     capture_month(wiki)
-    talk(wiki, [(f"Glaze {CLOSING} kiln batch {n}", "Fired.") for n in range(20)], start=datetime(2026, 5, 1))
+    talk(
+        wiki, [(f"Glaze {CLOSING} kiln batch {n}", "Fired at cone six.") for n in range(20)], start=datetime(2026, 5, 1)
+    )
     told = where_it_stands(wiki)
     assert told.count("\n## ") == 5 and told.count(CLOSING) == 1 and "more are not shown" in told
     assert told.count("- question: Glaze") == 7 and "batch 0 " in told and "batch 19 " in told

@@ -178,6 +178,20 @@ def test_a_damaged_log_is_set_aside_and_rebuilt(wiki, vault, log, caplog, damage
     assert copy.read_bytes() == damage(content) and copy.name in warning
 
 
+def test_a_log_past_its_limit_is_neither_read_nor_written(wiki, vault, log, caplog, monkeypatch):
+    first, _ = talk(wiki, ASIDE)
+    storylines, content = wiki.storylines(), log.read_bytes()
+    monkeypatch.setattr(limits, "DEV_LOG_BYTES", len(content))
+    log.write_bytes(content + b" ")  # Still valid JSON.
+    assert wiki.storylines() == storylines and log.read_bytes() == content
+    assert "too large" in caplog.text and len(list(vault.glob("DEV_LOG.damaged-*"))) == 1
+    talk(wiki, ASIDE, "two", START + timedelta(days=1))
+    assert len(all_ids(wiki.storylines())) == 4 and "not saved" in caplog.text and log.read_bytes() == content
+    log.write_bytes(content + b" ")
+    wiki.forget(first.id)
+    assert list(vault.glob("DEV_LOG*")) == []
+
+
 def test_a_newer_log_is_left_alone(wiki, log, cli):
     first, _ = talk(wiki, ASIDE)
     log.write_bytes(newer := b'{"version": 2, "threads": {}}')

@@ -60,7 +60,7 @@ TROUBLE = _cue(
     |(?:not|doesn'?t|isn'?t|stopped) work\w*|does not exist""",
     "报错|修复|修掉|修一下|崩溃|挂了|失败|复现|出错|拼错",
 )
-REPAIR = _cue("fixed|root cause|the bug|reproduced", "修好|修复|复现|原因是")
+REPAIR = _cue("^found it|fixed|root cause|the bug|reproduced", "修好|修复|复现|原因是")
 RESHAPING = _cue(
     r"refactor\w*|renam\w+|extract\w*|clean ?up|tidy|simplify|restructure|dedup\w*|unused|rewr[io]te|ported|split",
     "重构|重命名|改名|抽出|拆分|清理",
@@ -81,6 +81,7 @@ STUDY = _cue(
     |alternatives?|difference between|explain|benchmark|profile|stud(?:y|ies)|suggest|thoughts""",
     "对比|比较|调研|研究|区别|看看|查一下|分析",
 )
+SMALL_TALK = _cue("brb|afk|lol|lmao|haha+|good ?night|bye|see you|gotta go", "哈哈|晚安|再见")
 ASKING = _cue(
     "^(?:what|whats|why|how|where|when|which|who|is|are|does|did|can|could|should|would|any)", "[?？吗]|哪|什么"
 )
@@ -101,5 +102,9 @@ FINISHED = _cue(
     """committed|pushed|merged|deployed|shipped|released|fixed|resolved|finished|done|completed?|works now
     |(?:tests?|suite|build|all \\d+) (?:now |still |all )?pass(?:es|ed)?""",
     "已提交|已合并|已部署|已上线|修好|已修复|完成了|全部通过|测试通过|搞定",
+)
+COMMISSION = _cue("(?:please |can you )?(?:write|create|build|generate|install|set up)", "(?:请|帮我)?(?:写|新建|搭)")
+DELIVERY = _cue(
+    "(?:i(?:'ve| have)? )?(?:added|wrote|written|created|built|generated|installed|set up)", "写[好完]了|新建了"
 )
 CONFIRMED = _cue("(?:that|it) (?:works|worked|fixed it)|works now|all done|ship it|solved", "搞定|解决了|可以了")

@@ -69,16 +69,16 @@ class Keeper:
 
     def _expunge(self) -> None:
         """A damaged file cannot be searched for a turn, so all of it goes. This shares no state with an update."""
-        contents, copies = self._log.read(), self._log.removing_copies()
+        if (contents := self._log.read()).damaged:
+            self._log.set_aside(contents)
+        self._log.remove_copies()
         book, gone = Book(contents.storylines), set[str]()
         if book.nodes:
             roster = Roster(self._settings)
             roster.refresh()
             book.drop(gone := book.nodes.keys() - roster.checksums.keys())
-        if gone or contents.damaged:
-            self._log.write(book.storylines(), contents, copies)
-        elif copies:
-            self._writer.write(copies)
+        if gone:
+            self._log.write(book.storylines(), contents)
         if contents.newer:
             warn(f"{_NEWER}, and may still hold a line about a removed turn. Upgrade llmwiki, or delete that file.")
 
@@ -112,9 +112,10 @@ class Keeper:
                 self._sorter.drop_gone()
             if (present := self._log.read()).newer:
                 return
-            copies = [self._log.setting_aside(present.raw or b"")] if present.damaged else []
-            self._basis, self._unsaved = self._log.write(self._sorter.book.storylines(), present, copies), False
-        warnings += [f"{PATH} was damaged. It was set aside as {copy.path}, and built again." for copy in copies]
+            if present.damaged:
+                copy, present = self._log.set_aside(present), Contents()
+                warnings.append(f"{PATH} was damaged or too large. It was set aside as {copy}, and built again.")
+            self._basis, self._unsaved = self._log.write(self._sorter.book.storylines(), present), False
 
 
 def _oldest_first(storylines: Sequence[Storyline]) -> list[Storyline]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from llmwiki import limits
 from llmwiki.errors import VaultError
 from llmwiki.model import Edit
 from llmwiki.storylines.values import OUTCOMES, STATUSES, TYPES, Node, Storyline
@@ -19,7 +20,7 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Contents(NamedTuple):
-    """`raw` is None if there is no file. A damaged or newer one has no storylines."""
+    """`raw` is None without a file, and only a stamp for one too large. A damaged or newer one has no storylines."""
 
     raw: bytes | None = None
     storylines: Sequence[Storyline] = ()
@@ -38,30 +39,42 @@ class Log:
         """The same object for as long as the file is the same."""
         with self._mutex:
             try:
-                raw = self._writer.read(PATH)
+                raw = self._stamp_if_too_large() or self._writer.read(PATH)
             except OSError as error:
                 raise VaultError(f"Cannot read {error.filename}: {error.strerror}. Make it readable.") from None
             if raw != self._contents.raw:
                 self._contents = Contents() if raw is None else _parsed(raw)
             return self._contents
 
-    def write(self, storylines: Sequence[Storyline], over: Contents, further: Sequence[Edit] = ()) -> Contents:
+    def write(self, storylines: Sequence[Storyline], over: Contents) -> Contents:
         """Without storylines there is no file. The caller holds the vault's lock."""
         self._texts = {one.id: (one, self._text(one)) for one in storylines}
         listed = ",\n".join(text for _, text in self._texts.values())
         raw = f'{{"version": {FORMAT}, "storylines": [\n{listed}\n]}}\n'.encode() if storylines else None
+        if len(raw or b"") > limits.DEV_LOG_BYTES:
+            raise VaultError(
+                f"{PATH} would pass its limit of {limits.DEV_LOG_BYTES // 2**20} MiB. Forget old chronicles."
+            )
         with self._mutex:
-            self._writer.write([*further, Edit(PATH, over.raw, raw)])
+            self._writer.write([Edit(PATH, over.raw, raw)])
             self._contents = Contents(raw, storylines)
             return self._contents
 
-    def setting_aside(self, damaged: bytes) -> Edit:
-        path = _SET_ASIDE.format(sha256(damaged).hexdigest()[:8])
-        return Edit(path, self._writer.read(path), damaged)
+    def set_aside(self, damaged: Contents) -> str:
+        """Returns its new name. It is renamed, since it may be too large to read. The caller holds the vault's lock."""
+        name = _SET_ASIDE.format(sha256(damaged.raw or b"").hexdigest()[:8])
+        self._writer.target(PATH).replace(self._writer.target(name))
+        return name
 
-    def removing_copies(self) -> list[Edit]:
-        copies = self._writer.root.glob(_SET_ASIDE.format("[0-9a-f]" * 8))
-        return [Edit(copy.name, self._writer.read(copy.name), None) for copy in copies]
+    def remove_copies(self) -> None:
+        for copy in self._writer.root.glob(_SET_ASIDE.format("[0-9a-f]" * 8)):
+            copy.unlink()
+
+    def _stamp_if_too_large(self) -> bytes | None:
+        path = self._writer.target(PATH)
+        if path.is_file() and (stat := path.stat()).st_size > limits.DEV_LOG_BYTES:
+            return b"%d bytes at %d" % (stat.st_size, stat.st_mtime_ns)  # No JSON, so it reads as damaged.
+        return None
 
     def _text(self, storyline: Storyline) -> str:
         known, text = self._texts.get(storyline.id, (None, ""))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-TYPES = ("question", "decision", "feature", "bugfix", "refactor", "research")
+TYPES = ("question", "decision", "feature", "bugfix", "refactor", "research", "remark")
 OUTCOMES = ("", "open", "blocked", "done")  # How a turn left the work. Most say nothing about that.
 STATUSES = IN_PROGRESS, BLOCKED, COMPLETED, ENDED = "in progress", "blocked", "completed", "discussion ended"
 

@@ -66,20 +66,41 @@ def _type(prompt: str, answer: str) -> str:
         return "refactor"
     if not worked and cues.STUDY.search(prompt):
         return "research"
-    return "feature" if worked or (not asked and cues.BUILDING.search(prompt[:40])) else "question"
+    if worked or (not asked and cues.BUILDING.search(prompt[:40])):
+        return "feature"
+    return "remark" if _is_chore(prompt) or (not asked and _is_small_talk(prompt, answer)) else "question"
+
+
+def _is_chore(prompt: str) -> bool:
+    request = prompt[preamble.end() :] if (preamble := _PREAMBLE.match(prompt)) else prompt
+    chore = cues.CHORE.match(request)
+    return chore is not None and substance(request[chore.end() :]) < 2
+
+
+def _is_small_talk(prompt: str, answer: str) -> bool:
+    """Requests need no question mark, as in "tell me more", but they get an answer that says something."""
+    is_idle = not substance(prompt) or cues.SMALL_TALK.match(prompt)
+    return substance(answer) < 2 or (bool(is_idle) and len(answer) < _CUE_CHARS // 4)
 
 
 def _outcome(kind: str, prompt: str, answer: str, whole_answer: str) -> str:
-    is_work = kind not in ("question", "research")
+    is_work = kind not in ("question", "research", "remark")
     # In an explanation, "waiting for" and "finished" are about its subject. Only a short reply is about the work.
     report = answer if is_work or len(whole_answer) < _CUE_CHARS // 2 else ""
     if cues.STUCK.search(prompt) or cues.STUCK.search(report):
         return "blocked"
     if cues.UNFINISHED.search(prompt) or cues.UNFINISHED.search(report) or whole_answer.rstrip()[-1:] in "?？":
         return "open"
-    if cues.FINISHED.search(report) or cues.CONFIRMED.search(prompt):
+    if (cues.FINISHED.search(report) and not cues.SMALL_TALK.match(prompt)) or cues.CONFIRMED.search(prompt):
+        return "done"
+    if is_work and _is_delivered(prompt, answer):
         return "done"
     return "open" if is_work and kind != "decision" else ""
+
+
+def _is_delivered(prompt: str, answer: str) -> bool:
+    """A whole thing was ordered, and the answer opens by saying that it is there."""
+    return bool(cues.COMMISSION.match(prompt) and cues.DELIVERY.match(answer))
 
 
 def _label(turn: Turn, kind: str, scrub: Callable[[str], str]) -> str:
@@ -90,7 +111,7 @@ def _label(turn: Turn, kind: str, scrub: Callable[[str], str]) -> str:
     chosen = next((statement for statement in asked if substance(statement) >= 2), None)
     if kind == "decision" and asked and substance(asked[0]) and not cues.POINTER.search(cues.folded(asked[0])):
         chosen = asked[0]
-    if chosen is None and kind in ("question", "research"):
+    if chosen is None and kind in ("question", "research", "remark"):
         chosen = next(filter(substance, asked), None)
     if chosen is None:
         answered = _statements(scrub(turn.assistant))
