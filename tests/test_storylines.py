@@ -72,11 +72,6 @@ def test_a_follow_up_belongs_to_its_own_session(wiki):
     assert wiki.storylines()[0].turn_ids == [login.id, agreed.id]
 
 
-def test_a_brief_study_of_something_unrelated_is_no_follow_up(wiki):
-    talk(wiki, [ASIDE[0], ("compare YAML and TOML", "TOML is stricter.")])
-    assert len(wiki.storylines()) == 2
-
-
 def test_an_aside_forks(wiki, cli):
     first, _ = talk(wiki, ASIDE)
     parent, fork = wiki.storylines()

@@ -67,8 +67,6 @@ def judge(
         brevity = (
             _BREVITY * (1 + 2 * follows) / (1 + word_count(subject.weights)) ** 2 / (1 + word_count(subject.asked))
         )
-        if not follows and _stands_alone(prompt, subject, kinship):
-            brevity = 0
         pull = _MOMENTUM + _FOLLOW_UP * follows + brevity
         scores[lead.storyline] = scores.get(lead.storyline, kinship) + pull * (
             _AFTER_FINISHING if lead.outcome == "done" else 1
@@ -82,12 +80,6 @@ def judge(
         return Verdict(ranked[0], rivals=rivals)
     forks = lead is not None and not turns_away and (follows or kinship >= _KINSHIP or bool(cues.ASIDE.search(prompt)))
     return Verdict(None, forks, rivals)
-
-
-def _stands_alone(prompt: str, subject: Subject, kinship: float) -> bool:
-    """However brief, a fault that is described, or a study of something unrelated, is a subject of its own."""
-    is_report = word_count(subject.asked) >= 3 and cues.TROUBLE.search(prompt)
-    return bool(is_report or (not kinship and cues.STUDY.search(prompt)))
 
 
 def _follows_up(prompt: str, subject: Subject) -> bool:
