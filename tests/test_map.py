@@ -245,3 +245,12 @@ def test_the_command_exports_captured_turns(page, wiki, cli, tmp_path):
     page.locator(".map-node").click()
     expect(page.locator(".map-card-question")).to_have_text(question)
     expect(page.locator(".map-card-answer")).to_have_text(answer)
+
+
+def test_a_caption_ends_before_a_fold_that_rises_beside_it(show, page):
+    nodes = turns("long", 2, 1) + turns("long", 2, 16, first=1, hour=13)
+    nodes[0]["label"] = "A question with a great many words, " * 2
+    show([storyline("long", nodes), storyline("other", turns("other", 2, 3, hour=10))])
+    caption = node(page, "long-0").locator(".map-caption").bounding_box()
+    fold = page.locator('.map-fold[data-turn="long-1"]').bounding_box()
+    assert caption["x"] + caption["width"] <= fold["x"]

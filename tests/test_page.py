@@ -217,6 +217,13 @@ def test_an_injection_appears_and_can_be_tried_again(visit, page, wiki):
     expect(page.get_by_label("The recalled block")).to_contain_text("15 minutes")
 
 
+def test_an_injected_round_is_named_by_its_question(visit, page, wiki):
+    wiki.capture("Why is the kiln cold?", "A relay stuck.", tools=[{"name": "Bash", "result": "thermocouple drift"}])
+    wiki.before_turn("what was the thermocouple drift?", "s1")
+    visit("memory")
+    expect(page.locator('.memory-sources [title^="raw/"]')).to_have_text("Why is the kiln cold?")
+
+
 def test_chosen_proposals_are_applied_and_rolled_back(visit, page, wiki, vault):
     def curated():
         return "".join(path.read_text("utf-8") for path in vault.glob("*/*.md"))

@@ -59,3 +59,10 @@ def test_nothing_changes_without_a_post_or_without_the_phrase(vault, wiki):
         assert server.call("/page/clear", {})["summary"] == "Clear 1 turn and 0 notes"
         assert "Nothing was cleared" in server.call("/page/clear", {"confirm": "yes"})["error"]
     assert len(wiki.turns()) == 1
+
+
+def test_a_found_note_is_quoted_without_its_markup(vault, write):
+    write({"A.md": "The **kiln** is in [[Shed#Back|the shed]], see [[Plan]]. #clay", "B.md": "```sh\nkiln --fire\n```"})
+    with serving(vault) as server:
+        texts = {note["text"] for note in server.call(address("find", query="kiln"))["notes"]}
+    assert texts == {"The kiln is in the shed, see Plan. #clay", "kiln --fire"}

@@ -13,6 +13,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.tasklists import tasklists_plugin
 
+from llmwiki import limits
 from llmwiki.vault import inline
 from llmwiki.vault.blocks import bounded_parser
 
@@ -36,6 +37,21 @@ def obsidian_parser() -> MarkdownIt:
     parser.core.ruler.before("inline", "places", _places)
     parser.core.ruler.before("text_join", "addresses_and_tags", _addresses_and_tags)
     return parser
+
+
+def plain_text(passage: str) -> str:
+    """The words that a reader would see, on one line."""
+    deadline = time.monotonic() + limits.RENDERED_SECONDS / limits.FOUND_NOTES
+    blocks = obsidian_parser().parse(passage, {"deadline": deadline})
+    return " ".join(" ".join("".join(map(_shown, block.children or [block])) for block in blocks).split())
+
+
+def _shown(token: Token) -> str:
+    if token.type == "wikilink":
+        return token.content.rpartition("|")[2]
+    if token.type == "tag":
+        return f"#{token.content}"
+    return " " if token.type.endswith("break") else "" if token.type == "html_inline" else token.content
 
 
 def _overdue(state: StateInline, silent: bool) -> bool:

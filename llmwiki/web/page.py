@@ -1,5 +1,6 @@
 """The routes behind the page's views. They are private, and change with the page."""
 
+import json
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ from llmwiki.vault import obsidian
 from llmwiki.vault.links import folded, title_of
 from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.properties import split_properties
+from llmwiki.web.dialect import plain_text
 from llmwiki.web.rendering import IMAGE_TYPES, Rendering, image_file
 from llmwiki.web.routing import json_route
 from llmwiki.web.service import Service
@@ -109,7 +111,7 @@ class _Notes(_Views):
         named.sort(key=lambda path: (-sum(map(folded(title_of(path)).__contains__, words)), len(title_of(path)), path))
         found = {path: _listed(path) for path in named[: limits.FOUND_NOTES]}
         for hit in self._wiki.search(query, limits.FOUND_NOTES, strategies=["keyword"], all=True) if words else []:
-            place = {"text": hit.text, "heading": hit.heading, "turn_id": hit.turn_id}
+            place = {"text": plain_text(hit.text), "heading": hit.heading, "turn_id": hit.turn_id}
             found.setdefault(hit.path, _listed(hit.path) | {"title": hit.title} | place)
         return {"notes": list(found.values())}
 
@@ -164,7 +166,14 @@ class _Memory(_Views):
         return self._wiki.stats() | {"history": self._wiki._parts().settings["history.enabled"]}
 
     def injections(self) -> Json:
-        return {"injections": self._service.injections()}
+        """A round's file is named by its turn's id, so it comes with its title."""
+        injections = self._service.injections()
+        paths = [path for one in injections for path in one["sources"] if path.startswith(("raw/", "distilled/"))]
+        sql = "SELECT path, title FROM notes WHERE path IN (SELECT value FROM json_each(?))"
+        titles = dict(self._rows(sql, json.dumps(paths))) if paths else {}
+        return {
+            "injections": [one | {"titles": {path: titles.get(path) for path in one["sources"]}} for one in injections]
+        }
 
     def history(self, limit: int) -> Json:
         return {"changes": [change.as_dict() for change in self._wiki.history(max(limit, 0))]}

@@ -100,7 +100,8 @@ function chooseCaptions(row, width) {
   captioned.forEach((mark, place) => {
     // Where the ribbon rises, it would run into the words.
     const rise = row.marks.find((other) => other.x > mark.x && other.y < mark.y);
-    const room = Math.min(captioned[place + 1]?.x ?? width, (rise?.x ?? Infinity) - TURN_WIDTH) - mark.x - 12;
+    const riseStart = rise ? rise.x - rise.width / 2 - TURN_WIDTH / 2 : Infinity;
+    const room = Math.min(captioned[place + 1]?.x ?? width, riseStart) - mark.x - 12;
     if (room >= CAPTION_WIDTH.least) mark.captionWidth = Math.min(room, CAPTION_WIDTH.most);
   });
 }

@@ -81,9 +81,10 @@ function vaultFacts({ notes, layers, passages, links, vault, index, tokenizer, v
   ];
 }
 
-function injection({ time: when, host, tokens, prompt, sources }) {
-  const source = (path) => html("a.chip", { href: noteAddress(path), title: path }, noteName(path));
-  const rest = sources.slice(SHOWN_SOURCES).map(noteName);
+function injection({ time: when, host, tokens, prompt, sources, titles }) {
+  const name = (path) => titles[path] ?? noteName(path);
+  const source = (path) => html("a.chip", { href: noteAddress(path), title: path }, name(path));
+  const rest = sources.slice(SHOWN_SOURCES).map(name);
   const more = rest.length > 0 && html("span.muted", { title: rest.join("\n") }, `+${rest.length}`);
   const chips = html("div.memory-sources", {}, sources.slice(0, SHOWN_SOURCES).map(source), more);
   const again = { href: `#/recall?${new URLSearchParams({ prompt })}`, title: "Try this prompt in Recall" };
