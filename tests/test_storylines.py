@@ -90,9 +90,6 @@ def test_an_aside_forks(wiki, cli):
         ("Rename the invoice helpers", "Renamed three helpers.", "refactor"),
         ("Compare two invoice libraries", "The first is smaller, and the second faster.", "research"),
         ("tell me about invoices", "They list what a customer owes.", "question"),
-        ("can you run the tests?", "All 14 tests pass.", "remark"),
-        ("lol the dog ate my sandwich", "A hungry dog, and a sad lunch.", "remark"),
-        ("off to the dentist", "Good luck!", "remark"),
         ("发票页面报错了", "修好了，少了一个导入。", "bugfix"),
     ],
 )
@@ -101,8 +98,11 @@ def test_types(wiki, user, assistant, kind):
     assert wiki.storylines()[0].nodes[0].type == wiki._parts().storylines.card(turn.id)["type"] == kind
 
 
-def test_remarks_are_no_news_and_a_delivered_script_is_completed(wiki):
-    talk(wiki, [("Write a backup script", "I added backup.sh."), ("brb, getting coffee", "Enjoy!")])
+@pytest.mark.parametrize(
+    "remark", [("brb, getting coffee", "Enjoy!"), ("can you run the tests?", "All 14 tests pass.")]
+)
+def test_remarks_are_no_news_and_a_delivered_script_is_completed(wiki, remark):
+    talk(wiki, [("Write a backup script", "I added backup.sh."), remark])
     [one] = wiki.storylines()
     assert (len(one.nodes), one.description, one.status) == (2, "1 feature step.", "completed")
 

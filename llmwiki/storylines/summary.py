@@ -40,7 +40,7 @@ def _title(label: str) -> str:
 
 def _description(nodes: Sequence[Node], named_by: Node) -> str:
     decision = next((node for node in reversed(nodes) if node.type == "decision"), named_by)
-    counts = Counter([node.type for node in nodes if node.type != "remark"] or ["remark"] * len(nodes)).most_common(3)
+    counts = Counter([node.type for node in nodes if not node.remark] or ["remark"] * len(nodes)).most_common(3)
     parts = []
     if decision is not named_by:
         parts.append(f"Decided: {decision.label}")
@@ -53,7 +53,7 @@ def _description(nodes: Sequence[Node], named_by: Node) -> str:
 
 def _is_news(node: Node) -> bool:
     """Small talk, committing and running the tests go with all work, and say nothing about this work."""
-    is_chore = node.type == "remark" or cues.CHORE.search(cues.folded(node.label[:16]))
+    is_chore = node.remark or cues.CHORE.search(cues.folded(node.label[:16]))
     return node.outcome == "blocked" or (substance(node.label) >= 2 and not is_chore)
 
 

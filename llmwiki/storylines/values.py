@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-TYPES = ("question", "decision", "feature", "bugfix", "refactor", "research", "remark")
+TYPES = ("question", "decision", "feature", "bugfix", "refactor", "research")
 OUTCOMES = ("", "open", "blocked", "done")  # How a turn left the work. Most say nothing about that.
 STATUSES = IN_PROGRESS, BLOCKED, COMPLETED, ENDED = "in progress", "blocked", "completed", "discussion ended"
 
@@ -20,6 +20,7 @@ class Node(NamedTuple):
     session: str | None
     project: str | None
     checksum: int  # Of the turn as it was read, to notice when a person has edited it.
+    remark: bool  # Small talk or a chore, which is drawn as a question but is no news.
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ def node_of(turn: Turn, checksum: int, scrub: Callable[[str], str]) -> Node:
     kind = _type(prompt, answer)
     session, project = (name and shortened(readable(scrub(name)), 200) for name in (turn.session, turn.project))
     outcome = _outcome(kind, prompt, answer, turn.assistant)
-    return Node(turn.id, turn.when, kind, outcome, _label(turn, kind, scrub), session, project, checksum)
+    remark = kind == "question" and (_is_chore(prompt) or _is_small_talk(prompt, answer))
+    return Node(turn.id, turn.when, kind, outcome, _label(turn, kind, scrub), session, project, checksum, remark)
 
 
 def type_of(turn: Turn) -> str:
@@ -66,9 +67,7 @@ def _type(prompt: str, answer: str) -> str:
         return "refactor"
     if not worked and cues.STUDY.search(prompt):
         return "research"
-    if worked or (not asked and cues.BUILDING.search(prompt[:40])):
-        return "feature"
-    return "remark" if _is_chore(prompt) or (not asked and _is_small_talk(prompt, answer)) else "question"
+    return "feature" if worked or (not asked and cues.BUILDING.search(prompt[:40])) else "question"
 
 
 def _is_chore(prompt: str) -> bool:
@@ -79,12 +78,14 @@ def _is_chore(prompt: str) -> bool:
 
 def _is_small_talk(prompt: str, answer: str) -> bool:
     """Requests need no question mark, as in "tell me more", but they get an answer that says something."""
+    if cues.ASKING.search(prompt):
+        return False
     is_idle = not substance(prompt) or cues.SMALL_TALK.match(prompt)
     return substance(answer) < 2 or (bool(is_idle) and len(answer) < _CUE_CHARS // 4)
 
 
 def _outcome(kind: str, prompt: str, answer: str, whole_answer: str) -> str:
-    is_work = kind not in ("question", "research", "remark")
+    is_work = kind not in ("question", "research")
     # In an explanation, "waiting for" and "finished" are about its subject. Only a short reply is about the work.
     report = answer if is_work or len(whole_answer) < _CUE_CHARS // 2 else ""
     if cues.STUCK.search(prompt) or cues.STUCK.search(report):
@@ -111,7 +112,7 @@ def _label(turn: Turn, kind: str, scrub: Callable[[str], str]) -> str:
     chosen = next((statement for statement in asked if substance(statement) >= 2), None)
     if kind == "decision" and asked and substance(asked[0]) and not cues.POINTER.search(cues.folded(asked[0])):
         chosen = asked[0]
-    if chosen is None and kind in ("question", "research", "remark"):
+    if chosen is None and kind in ("question", "research"):
         chosen = next(filter(substance, asked), None)
     if chosen is None:
         answered = _statements(scrub(turn.assistant))

@@ -10,7 +10,6 @@ export const SHAPES = {
   bugfix: "M0-6.8 6.9 5.2H-6.9Z",
   refactor: "M-2.2-6.4h4.4v4.2h4.2v4.4H2.2v4.2h-4.4V2.2h-4.2v-4.4h4.2Z",
   research: "M0-7.2 2.3-2.7 7.3-1.9 3.7 1.7 4.5 6.6 0 4.3-4.5 6.6-3.7 1.7-7.3-1.9-2.3-2.7Z",
-  remark: "M0-3.4a3.4 3.4 0 1 0 0 6.8 3.4 3.4 0 1 0 0-6.8Z",
 };
 
 const TONES = { "in progress": "info", blocked: "danger", completed: "success" };
