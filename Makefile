@@ -8,7 +8,7 @@ demo: .venv-demo/installed
 	.venv-demo/$(BIN)/python examples/demo.py
 
 test: .venv-test/installed
-	.venv-test/$(BIN)/python -m pytest $(ARGS)
+	.venv-test/$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/$(BIN)/ruff check .

@@ -81,7 +81,7 @@ def _is_small_talk(prompt: str, answer: str) -> bool:
     if cues.ASKING.search(prompt):
         return False
     is_idle = not substance(prompt) or cues.SMALL_TALK.match(prompt)
-    return substance(answer) < 2 or (bool(is_idle) and len(answer) < _CUE_CHARS // 4)
+    return (substance(answer) < 2 and substance(prompt) < 3) or (bool(is_idle) and len(answer) < _CUE_CHARS // 4)
 
 
 def _outcome(kind: str, prompt: str, answer: str, whole_answer: str) -> str:
