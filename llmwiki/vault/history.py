@@ -92,7 +92,7 @@ class History:
             yield None
             return
         try:
-            with Repo(self._folder, bare=True) as repository:
+            with Repo(str(self._folder), bare=True) as repository:
                 yield repository
         except NotFoundError:
             raise
