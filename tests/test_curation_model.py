@@ -266,9 +266,10 @@ def test_a_summary_that_strays_is_dropped(wiki, distil, caplog, summary):
     assert "not distilled" in caplog.text
 
 
-def test_a_withheld_round_is_not_sent(wiki, vault, distil):
+@pytest.mark.parametrize("off", [b"false", b"no"])
+def test_a_withheld_round_is_not_sent(wiki, vault, distil, off):
     source = vault / f"raw/2026-03/{long_round(wiki).id}.md"
-    source.write_bytes(source.read_bytes().replace(b"kind: raw", b"kind: raw\nrecall: false"))
+    source.write_bytes(source.read_bytes().replace(b"kind: raw", b"kind: raw\nrecall: " + off))
     assert distil() == []
 
 

@@ -145,9 +145,10 @@ def test_a_forgotten_note_stays_forgotten_when_its_run_is_undone(wiki):
     assert (wiki.curate().turns, wiki.curate().proposals) == (1, ())
 
 
-def test_a_chronicle_that_is_kept_out_of_memory_is_not_curated(wiki, vault, write):
+@pytest.mark.parametrize("off", [b"false", b"no"])
+def test_a_chronicle_that_is_kept_out_of_memory_is_not_curated(wiki, vault, write, off):
     path = say(wiki, PORT).path
-    write({path: b"---\nrecall: false\n---\n" + (vault / path).read_bytes()})
+    write({path: b"---\nrecall: %s\n---\n" % off + (vault / path).read_bytes()})
     assert wiki.curate().turns == 0
 
 

@@ -15,7 +15,7 @@ from llmwiki.model import Turn
 from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
 from llmwiki.vault.curated import digest
 from llmwiki.vault.obsidian import Obsidian
-from llmwiki.vault.properties import split_properties, values
+from llmwiki.vault.properties import is_withheld, split_properties
 from llmwiki.vault.scan import is_settled
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle
 
@@ -80,4 +80,4 @@ def contents(chronicle: Chronicle) -> list[Unread]:
 
 
 def _is_withheld(chronicle: Chronicle) -> bool:
-    return values(split_properties("\n".join(chronicle.lines))[0], "recall") == [False]
+    return is_withheld(split_properties("\n".join(chronicle.lines))[0])

@@ -14,7 +14,7 @@ from llmwiki.text.sentences import within
 from llmwiki.vault.authoring import property_lines, sealed
 from llmwiki.vault.layout import DISTILLED_MARKS, tombstone
 from llmwiki.vault.obsidian import Obsidian
-from llmwiki.vault.properties import split_properties, texts, values
+from llmwiki.vault.properties import is_withheld, split_properties, texts
 from llmwiki.vault.rounds import round_path
 from llmwiki.vault.scan import Listing, UnreadableNoteError, file_size, read_note
 from llmwiki.vault.writer import Writer
@@ -38,7 +38,7 @@ def distil_edits(model: Model, writer: Writer) -> list[Edit]:
             properties, body, problem = split_properties(read_note(writer.target(round_path(turn_id))))
         except UnreadableNoteError:  # `llmwiki health` reports it.
             continue
-        if problem or values(properties, "recall") == [False]:
+        if problem or is_withheld(properties):
             continue
         record = within(model.scrub(readable(body)), limits.BRIEFING_BYTES)
         try:

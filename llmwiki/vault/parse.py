@@ -6,7 +6,6 @@ from datetime import date
 from typing import Any
 
 from llmwiki import limits
-from llmwiki.config.keys import OFF
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert, readable, restored
 from llmwiki.text.json_input import parse_json
@@ -17,7 +16,7 @@ from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import normalised, title_of
 from llmwiki.vault.markdown import Piece, read_body
 from llmwiki.vault.obsidian import Obsidian
-from llmwiki.vault.properties import scalars, split_properties, texts, values
+from llmwiki.vault.properties import is_withheld, scalars, split_properties, texts, values
 
 _DATE_KEYS = (
     "date", "created", "date created", "created_at", "day", "updated", "modified", "date modified", "published",
@@ -103,7 +102,7 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     note.expires = next(iter(_days(note, "expires", required=True)), None)
     days = [named_day, *(day for key in _DATE_KEYS for day in _days(note, key, required=False))]
     note.days = list(dict.fromkeys(filter(None, days)))
-    if any(str(value).strip().lower() in OFF for value in values(properties, "recall")):
+    if is_withheld(properties):
         note.visibility = "withheld"
 
     kinds = [kind.strip("[]").lower() for kind in texts(properties, "kind") or texts(properties, "type")]

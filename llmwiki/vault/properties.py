@@ -43,6 +43,11 @@ def split_properties(text: str) -> tuple[dict[str, Any], str, str | None]:
         return _salvaged(source), body if re.search(_PROPERTY, source) else text, f"properties ignored: {error}"
 
 
+def is_withheld(properties: dict[str, Any]) -> bool:
+    """Whether `recall` is off, however that is spelled."""
+    return any(str(value).strip().lower() in OFF for value in values(properties, "recall"))
+
+
 def _salvaged(source: str) -> dict[str, Any]:
     """A slip of the pen must not expose a note that its writer keeps out of recall."""
     return {"recall": False} if re.search(_WITHHELD, source) else {}
