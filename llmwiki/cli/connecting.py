@@ -21,6 +21,7 @@ from llmwiki.config.settings import variable
 from llmwiki.hosts.install import HOSTS, host_named
 from llmwiki.hosts.install.plan import this_program
 from llmwiki.model import Edit
+from llmwiki.text.scrub import with_short_home
 
 _NEXT_STEP = {"codex": "Restart it, and trust the new hooks with /hooks: Codex runs none until you do."}
 _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
@@ -41,8 +42,6 @@ def install(host: str, dry_run: bool) -> None:
     It shows the change to the agent's settings, backs each file up, and builds the index.
     With --vault, the agent always uses that vault. Otherwise it follows your settings.
     """
-    from llmwiki.hosts.install.preview import with_tilde
-
     wiki = open_wiki()  # A mistyped vault is refused before any file changes.
     launch = this_program(chosen_vault())
     edits = host_named(host).install(launch)
@@ -51,7 +50,7 @@ def install(host: str, dry_run: bool) -> None:
         return
     if edits:
         next_step = _NEXT_STEP.get(host, "Restart it to load the change.")
-        tell(f"Connected {host} to {with_tilde(str(wiki.path))}. {next_step}")
+        tell(f"Connected {host} to {with_short_home(str(wiki.path))}. {next_step}")
     if not launch.vault and os.environ.get(name := variable("vault.path")):
         tell(f"That vault comes from {name}, which {host} may not see. To fix it in place, install with --vault.")
     wiki.sync()
@@ -94,7 +93,7 @@ def doctor(as_json: bool) -> None:
 
 def _change(edits: list[Edit], dry_run: bool, if_none: str) -> None:
     from llmwiki.hosts.install.applying import apply
-    from llmwiki.hosts.install.preview import diff, with_tilde
+    from llmwiki.hosts.install.preview import diff
 
     for edit in edits:
         print_diff(diff(edit))
@@ -104,4 +103,4 @@ def _change(edits: list[Edit], dry_run: bool, if_none: str) -> None:
         tell("This was a dry run, so nothing changed.")
     else:
         for backup in apply(edits):
-            tell(f"Backup: {with_tilde(str(backup))}")
+            tell(f"Backup: {with_short_home(str(backup))}")

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from llmwiki import limits
-from llmwiki.cli.shared import common_options, counted, open_wiki, print_diff, print_json, printable, tell
+from llmwiki.cli.shared import common_options, counted, open_wiki, print_diff, print_json, printable, read_bounded, tell
 from llmwiki.errors import InputError
 from llmwiki.model import Curation
 from llmwiki.text.json_input import parse_json
@@ -57,8 +56,7 @@ def curate(
 
 def _loaded(file: Path) -> Any:
     with file.open("rb") as stream:
-        if len(content := stream.read(limits.EVENT_BYTES + 1)) > limits.EVENT_BYTES:
-            raise InputError(f"{file} is over the {limits.EVENT_BYTES // 2**20} MiB limit. Lower curate.batch.")
+        content = read_bounded(stream, str(file), "Lower curate.batch")
     try:
         return parse_json(content)
     except ValueError as cause:

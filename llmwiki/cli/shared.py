@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
@@ -74,9 +74,14 @@ def open_wiki() -> Wiki:
     return ctx.with_resource(Wiki(chosen_vault(), progress=bar))
 
 
+def read_bounded(stream: BinaryIO, name: str, fix: str) -> bytes:
+    if len(content := stream.read(limits.EVENT_BYTES + 1)) > limits.EVENT_BYTES:
+        raise InputError(f"{name} is over the {limits.EVENT_BYTES // 2**20} MiB limit. {fix}.")
+    return content
+
+
 def read_stdin() -> str:
-    if len(content := sys.stdin.buffer.read(limits.EVENT_BYTES + 1)) > limits.EVENT_BYTES:
-        raise InputError(f"Standard input is over the {limits.EVENT_BYTES // 2**20} MiB limit. Send less.")
+    content = read_bounded(sys.stdin.buffer, "Standard input", "Send less")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:

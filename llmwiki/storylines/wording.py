@@ -71,7 +71,7 @@ def _type(prompt: str, answer: str) -> str:
 
 
 def _is_chore(prompt: str) -> bool:
-    request = prompt[preamble.end() :] if (preamble := _PREAMBLE.match(prompt)) else prompt
+    request = _without_preamble(prompt)
     chore = cues.CHORE.match(request)
     return chore is not None and substance(request[chore.end() :]) < 2
 
@@ -120,11 +120,15 @@ def _label(turn: Turn, kind: str, scrub: Callable[[str], str]) -> str:
     return capitalised(_LOWER_CASE_I.sub("I", _fitted(chosen))) or kind.capitalize()
 
 
+def _without_preamble(text: str) -> str:
+    return text[preamble.end() :] if (preamble := _PREAMBLE.match(text)) else text
+
+
 def _statements(text: str) -> list[str]:
     head = readable(text[: _CUE_CHARS * 5])
     prose = _MARKUP.sub("", _CODE_BLOCK.sub("", head).strip() or head)[:_CUE_CHARS]
     pieces = (" ".join(piece.split()) for sentence in sentences(prose) for piece in _LOWER_CASE_END.split(sentence))
-    bare = (piece[preamble.end() :] if (preamble := _PREAMBLE.match(piece)) else piece for piece in pieces)
+    bare = map(_without_preamble, pieces)
     return [statement for piece in bare if (statement := piece.rstrip(".。!！:： "))]
 
 

@@ -39,7 +39,7 @@ class Scrubber:
         text = without_named_secrets(without_shaped_secrets(_without_private(text)))
         for source in self._patterns:
             text = _without_matches(text, source)
-        return _with_short_home(text)
+        return with_short_home(text)
 
 
 def _without_private(text: str) -> str:
@@ -62,12 +62,12 @@ def _without_matches(text: str, source: str) -> str:
     return REDACTED.join(pattern.replace(part, REDACTED) for part in text.split(REDACTED))
 
 
-def _with_short_home(text: str) -> str:
+def with_short_home(text: str) -> str:
     home = os.path.expanduser("~").rstrip("/\\")
     folders = re.split(r"[/\\]", home)
     if len(folders) < 2 or folders[-1] not in text:
         return text
     # Windows paths come with either slash, and with doubled backslashes inside JSON.
     path = (r"(?:/|\\\\?)" if "\\" in home else "/").join(map(re.escape, folders))
-    starts_path = r"(?:(?<![\w.~/})-])|(?<=\\[nrt])|(?<=file://)|(?<=\s-[A-Za-z]))"
+    starts_path = r"(?:(?<![\w.~/})-])|(?<=\\[nrt])|(?<=file://)|(?<=file:///)|(?<=\s-[A-Za-z]))"
     return re.sub(rf"{starts_path}{path}(?![\w-]|\.\w)", "~", text, flags=re.IGNORECASE if os.name == "nt" else 0)

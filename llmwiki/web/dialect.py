@@ -4,6 +4,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -39,10 +40,13 @@ def obsidian_parser() -> MarkdownIt:
     return parser
 
 
+_plain_parser = cache(obsidian_parser)
+
+
 def plain_text(passage: str) -> str:
     """The words that a reader would see, on one line."""
     deadline = time.monotonic() + limits.RENDERED_SECONDS / limits.FOUND_NOTES
-    blocks = obsidian_parser().parse(passage, {"deadline": deadline})
+    blocks = _plain_parser().parse(passage, {"deadline": deadline})
     return " ".join(" ".join("".join(map(_shown, block.children or [block])) for block in blocks).split())
 
 

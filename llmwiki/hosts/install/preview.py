@@ -8,15 +8,15 @@ from pathlib import Path
 import tomlkit
 
 from llmwiki.model import Edit
-from llmwiki.text.scrub import Scrubber
+from llmwiki.text.scrub import Scrubber, with_short_home
 
 _SETTINGS = (".json", ".toml", ".yml", ".yaml")
 
 
 def diff(edit: Edit) -> str:
     suffix = Path(edit.path).suffix
-    header = f"--- {'(no file)' if edit.before is None else with_tilde(edit.path)}\n"
-    header += f"+++ {'(no file)' if edit.after is None else with_tilde(edit.path)}\n"
+    header = f"--- {'(no file)' if edit.before is None else with_short_home(edit.path)}\n"
+    header += f"+++ {'(no file)' if edit.after is None else with_short_home(edit.path)}\n"
     if suffix not in _SETTINGS:
         return header + "@@ the whole file, which is llmwiki's own\n"
     before, after, lines = _lines(edit.before, suffix), _lines(edit.after, suffix), []
@@ -26,13 +26,7 @@ def diff(edit: Edit) -> str:
         if change != "equal":
             lines += ["@@", *(f"-{line}" for line in before[start:end])]
             lines += [f"+{line}" for line in after[new_start:new_end]]
-    return header + Scrubber(())(with_tilde("\n".join(lines))) + "\n"
-
-
-def with_tilde(text: str) -> str:
-    """The home folder as `~`, with either slash, and with backslashes doubled as in JSON."""
-    home = r"(?:/|\\{1,2})".join(map(re.escape, Path.home().as_posix().split("/")))
-    return re.sub(rf"(?<![\w.~-]){home}(?=[/\\])", "~", text)
+    return header + Scrubber(())(with_short_home("\n".join(lines))) + "\n"
 
 
 def _lines(content: bytes | None, suffix: str) -> list[str]:
