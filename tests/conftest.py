@@ -13,6 +13,8 @@ from llmwiki import Wiki
 from llmwiki.config.keys import KEYS
 from llmwiki.text.tokens import VOCABULARY_FILE
 
+pytest_plugins = ["tests.support.browser"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
@@ -39,7 +41,8 @@ def model_folder(tmp_path_factory):
     environment = os.environ | {"HOME": str(folder), "HF_HOME": str(folder / ".cache")}
     command = [sys.executable, "-c", script, KEYS["semantic.model"].default, *files]
     if subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=600).returncode:
-        pytest.skip("The embedding model could not be downloaded from Hugging Face.")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("The embedding model could not be downloaded from Hugging Face.")
     return folder
 
 

@@ -11,8 +11,8 @@ from harness import LLMWIKI, arguments, scratch, seconds_and_megabytes
 
 from llmwiki.capture.transcripts import last_exchange
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from invented_transcripts import START, chatgpt, claude_code, lines, numbered
+sys.path.insert(0, str(Path(__file__).parents[2]))
+from tests.support.invented_transcripts import START, chatgpt, claude_code, lines, numbered
 
 PER_SESSION = 50
 DETAIL = " The gate scanner reads `tickets.db` at start, and retries each minute when the berth is offline." * 8

@@ -56,8 +56,8 @@ def seconds_to_card(browser, file):
 
 if __name__ == "__main__":
     arguments(__doc__, data=False).parse_args()
-    sys.path.append(str(TESTS))
-    from browser import CHROMIUM, launch
+    sys.path.append(str(TESTS.parent))
+    from tests.support.browser import CHROMIUM, launch
 
     if not CHROMIUM:
         raise SystemExit("Chromium is not on PATH. On Debian, run `apt-get install chromium`.")

@@ -139,8 +139,8 @@ def mapping(folder):
 
 
 def writing(folder):
-    sys.path.append(str(TESTS))
-    from invented_transcripts import claude_code, lines, numbered
+    sys.path.append(str(TESTS.parent))
+    from tests.support.invented_transcripts import claude_code, lines, numbered
 
     said = "--user", f"We're going with port {os.getpid()} for the ferry app.", "--assistant", "Changed db.conf."
     turn = run("capture", "capture", *said).strip()

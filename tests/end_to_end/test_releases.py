@@ -1,0 +1,102 @@
+"""What each release stored opens whole, and can be worked on. A later release adds a folder, and changes none."""
+
+import json
+import shutil
+from datetime import datetime
+
+import pytest
+
+from llmwiki import Wiki
+from tests.support import DATA
+
+RELEASES = sorted(path.parent for path in DATA.glob("releases/*/stored.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(release):
+    return json.loads((release / "stored.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def vault(release, tmp_path):
+    return shutil.copytree(release / "vault", tmp_path / "vault")
+
+
+def fields(values, like):
+    """Later releases may add fields."""
+    rows = [{name: getattr(value, name) for name in like[0]} for value in values]
+    return json.loads(json.dumps(rows, default=datetime.isoformat))
+
+
+def assert_whole(wiki, stored):
+    assert fields(wiki.turns(), stored["turns"]) == stored["turns"]
+    assert fields(wiki.storylines(), stored["storylines"]) == stored["storylines"]
+    assert [[one.id, one.summary, list(one.paths), one.undoes] for one in wiki.history()] == stored["history"]
+
+
+def test_the_first_release_is_there():
+    assert RELEASES[0].name == "0.1.0"
+
+
+def test_the_vault_opens_whole(wiki, stored, caplog):
+    assert_whole(wiki, stored)
+    health = wiki.health()
+    assert not any(health[key] for key in ("skipped", "warnings", "dead_links", "duplicate_ids", "unused_settings"))
+    assert not caplog.text
+
+
+def test_the_backup_restores_whole(release, stored, cli, tmp_path):
+    cli("backup", "import", release / "backup.zip", vault=tmp_path / "restored")
+    with Wiki(tmp_path / "restored") as wiki:
+        assert_whole(wiki, stored)
+
+
+def test_storylines_are_read_and_not_judged_again(vault, stored):
+    with Wiki(vault, settings={"enabled": False}) as wiki:
+        assert fields(wiki.storylines(), stored["storylines"]) == stored["storylines"]
+
+
+def test_what_was_replaced_or_has_expired_stays_out(wiki):
+    holds = wiki.recall("how long is a seat held?").text
+    assert "fifteen minutes" in holds and "ten minutes" not in holds
+    assert "Postgres" in wiki.recall("where do background jobs run?").hits[0].text
+    assert not wiki.search("winter pier") and wiki.search("winter pier", all=True)
+    assert wiki.search("stale lock", kind="distilled") and wiki.search("stale lock", tool="Bash")
+
+
+def test_a_forgotten_turn_stays_forgotten_until_that_is_undone(wiki, stored):
+    said = "Where is the spare key to the ticket office?", "Under the blue buoy."
+    wiki.capture(*said, "day-3", datetime(2026, 3, 3, 11, 5, 47))
+    assert len(wiki.turns()) == len(stored["turns"])
+    wiki.rollback()
+    assert said in [(turn.user, turn.assistant) for turn in wiki.turns()]
+
+
+def test_curation_goes_on_from_its_watermark_or_its_saved_preview(wiki, release):
+    assert wiki.curate().turns == 1
+    wiki.apply_curation(json.loads((release / "preview.json").read_text("utf-8")))
+    assert "closes at noon" in wiki.note("projects/ferry.md").text and wiki.curate().turns == 0
+
+
+def test_a_curated_line_still_goes_with_its_turn(wiki, stored):
+    assert "wiped every Sunday" in wiki.note("projects/ferry.md").text
+    wiki.forget(next(turn["id"] for turn in stored["turns"] if "wiped every Sunday" in turn["user"]))
+    assert not wiki.search("wiped Sunday", all=True)
+
+
+def test_every_change_can_be_undone(wiki, vault, stored):
+    undone = {undoes for *_, undoes in stored["history"]}
+    for _ in [change for change, *_, undoes in stored["history"] if not undoes and change not in undone]:
+        wiki.rollback()
+    assert not [*vault.glob("concepts/*.md"), *vault.glob("projects/*.md"), *vault.glob("entities/*.md")]
+
+
+def test_what_llmwiki_wrote_is_still_known_as_its_own(wiki, vault):
+    wiki.clear("clear my memory")
+    left = {path.relative_to(vault).parts[0] for path in vault.rglob("*.md")}
+    assert left == {"SCHEMA.md", "summary.md", "templates"}

@@ -1,0 +1,41 @@
+"""A real Chromium for tests.
+
+`page` fails its test on any console error or uncaught exception. A test that provokes one on purpose also asks for
+`console_errors`, checks that list, and clears it.
+"""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("/usr/bin/chromium")
+# No name resolves, so neither a page nor Chromium's own services reach beyond this machine.
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+
+
+def launch(playwright, **options):
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=[LOOPBACK_ONLY, "--no-proxy-server"], **options)
+
+
+# Not for the whole session: while Playwright runs, its event loop keeps other files' tests from starting theirs.
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not CHROMIUM:
+        pytest.skip("Chromium is not on PATH. On Debian, run `apt-get install chromium`.")
+    with sync_playwright() as playwright:
+        yield launch(playwright, env={"HOME": str(tmp_path_factory.mktemp("chromium")), "PATH": "/usr/bin:/bin"})
+
+
+@pytest.fixture
+def console_errors():
+    return []
+
+
+@pytest.fixture
+def page(browser, console_errors):
+    with browser.new_context(viewport={"width": 1360, "height": 820}, reduced_motion="reduce") as context:
+        context.on("console", lambda message: message.type == "error" and console_errors.append(message.text))
+        context.on("weberror", lambda failure: console_errors.append(str(failure.error)))
+        yield context.new_page()
+    assert not console_errors, f"The browser reported errors: {console_errors}"

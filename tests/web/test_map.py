@@ -1,0 +1,254 @@
+"""The exported storyline map, in a real browser."""
+
+from datetime import datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from llmwiki.web.export import map_page
+
+TYPES = ["question", "decision", "feature", "bugfix", "refactor", "research"]
+HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'><style>*{display:none}</style> {data} &amp; Zoë 窑"
+
+
+def turns(name, day, count, first=0, hour=9):
+    """One sitting: turns that are ten minutes apart."""
+    start = datetime(2026, 3, day, hour)
+    return [
+        {
+            "id": f"{name}-{number}",
+            "when": (start + timedelta(minutes=10 * step)).isoformat(),
+            "type": TYPES[number % len(TYPES)],
+            "label": f"About {name} {number}",
+            "session": f"{name} {day}",
+        }
+        for step, number in enumerate(range(first, first + count))
+    ]
+
+
+def storyline(name, nodes, **fields):
+    usual = {"status": "in progress", "project": "studio", "parent": None, "fork_from": None}
+    return {"id": name, "title": name.title(), "description": f"All about {name}", "nodes": nodes} | usual | fields
+
+
+STUDIO = [
+    storyline("kiln", turns("kiln", 2, 6), status="completed"),
+    storyline("relay", turns("relay", 3, 2), status="blocked", parent="kiln", fork_from="kiln-3"),
+    storyline("prices", turns("prices", 5, 3), status="discussion ended", project="shop"),
+]
+GLAZE = storyline("glaze", turns("glaze", 2, 8) + turns("glaze", 4, 7, first=8) + turns("glaze", 9, 5, first=15))
+
+
+def card_of(node):
+    text = {"question": f"Asked in {node['id']}", "tools": "Read, Edit", "answer": f"Answered in {node['id']}"}
+    return node | text | {"path": "chronicle/day.md"}
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Open a map from a file. It may ask for nothing else."""
+    file, requests = tmp_path / "map.html", []
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_map(storylines, cards=None):
+        if cards is None:
+            cards = {node["id"]: card_of(node) for line in storylines for node in line["nodes"]}
+        file.write_text(map_page({"storylines": storylines}, cards), encoding="utf-8")
+        page.goto(file.as_uri())
+
+    yield open_map
+    assert {url for url in requests if not url.startswith("data:")} == {file.as_uri()}
+
+
+def node(page, turn_id):
+    return page.locator(f'.map-node[data-turn="{turn_id}"]')
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def outlines(locator):
+    return locator.locator(".map-shape path").evaluate_all("paths => paths.map(path => path.getAttribute('d'))")
+
+
+def test_each_type_has_its_own_shape_and_the_legend_names_it(page, show):
+    show(STUDIO)
+    legend = page.get_by_role("list", name="Types of turn")
+    expect(legend.get_by_role("listitem")).to_have_text(TYPES)
+    assert outlines(page.get_by_role("row").filter(has_text="All about kiln")) == outlines(legend)
+    assert len(set(outlines(legend))) == len(TYPES)
+
+
+def test_the_latest_storyline_is_on_top_and_time_runs_left_to_right(page, show):
+    show(STUDIO)
+    expect(page.locator(".map-title")).to_have_text(["Prices", "Kiln", "Relay"])
+    expect(page.locator(".map-head .badge")).to_have_text(["discussion ended", "completed", "blocked"])
+    expect(page.get_by_role("status")).to_have_text("3 storylines · 11 turns · 2–5 Mar")
+    across = [centre(node(page, turn["id"]))[0] for line in STUDIO for turn in line["nodes"]]
+    assert across == sorted(set(across))
+
+
+def test_a_fork_runs_from_its_parents_turn_to_its_own_first(page, show):
+    show(STUDIO)
+    start, end = page.locator(".map-branch").evaluate(
+        """path => [0, path.getTotalLength()].map(length => {
+            const { x, y } = path.getPointAtLength(length).matrixTransform(path.getScreenCTM())
+            return [x, y]
+        })"""
+    )
+    assert start == pytest.approx(centre(node(page, "kiln-3")), abs=1)
+    assert end == pytest.approx(centre(node(page, "relay-0")), abs=1)
+
+
+def test_a_long_storyline_folds_between_sittings(page, show):
+    show([GLAZE])
+    folds = page.locator(".map-fold")
+    expect(folds).to_have_text(["7 turns · 2 Mar", "7 turns · 4 Mar"])
+    expect(page.locator(".map-node")).to_have_count(6)
+    folds.first.click()
+    expect(page.locator(".map-node")).to_have_count(13)
+    page.get_by_role("button", name="Unfold all").click()
+    expect(page.locator(".map-node")).to_have_count(20)
+    page.get_by_role("button", name="Fold all").click()
+    expect(folds).to_have_count(2)
+
+
+def test_the_turn_that_a_fork_leaves_from_is_not_folded_away(page, show):
+    show([GLAZE, storyline("ash", turns("ash", 3, 2), parent="glaze", fork_from="glaze-4")])
+    expect(node(page, "glaze-4")).to_be_visible()
+    expect(node(page, "glaze-3")).to_have_count(0)
+
+
+def test_a_click_focuses_the_storyline_and_opens_the_card_and_the_background_clears_it(page, show):
+    show(STUDIO)
+    node(page, "kiln-1").click()
+    card = page.get_by_role("complementary", name="Selected turn")
+    expect(card.locator("section > div")).to_have_text(["Asked in kiln-1", "Read, Edit", "Answered in kiln-1"])
+    expect(card).to_contain_text("Mon 2 Mar 2026, 09:10")
+    expect(node(page, "kiln-0")).to_have_css("opacity", "1")
+    expect(node(page, "relay-0")).not_to_have_css("opacity", "1")
+    card.get_by_role("button", name="Next turn").click()
+    expect(card).to_contain_text("Answered in kiln-2")
+    page.mouse.click(600, 600)
+    expect(card).to_be_hidden()
+    expect(node(page, "relay-0")).to_have_css("opacity", "1")
+
+
+def test_a_card_sets_code_apart_and_a_missing_one_says_so(page, show):
+    answer = "Call `fire()`:\n```python\nfire(cone=6)\n```\nThen wait."
+    show(STUDIO, {"kiln-0": card_of(STUDIO[0]["nodes"][0]) | {"answer": answer}})
+    node(page, "kiln-0").click()
+    expect(page.locator(".map-card-answer > *")).to_have_text(["fire()", "fire(cone=6)"])
+    node(page, "kiln-1").click()
+    expect(page.get_by_role("alert")).to_contain_text("not in this file")
+
+
+def test_filters_by_project_and_date(page, show):
+    show(STUDIO)
+    titles = page.locator(".map-title")
+    page.get_by_label("Project").select_option("studio")
+    expect(titles).to_have_text(["Kiln", "Relay"])
+    page.get_by_label("From date").fill("2026-03-03")
+    page.get_by_label("To date").fill("2026-03-03")
+    expect(titles).to_have_text(["Relay"])
+    page.get_by_label("To date").fill("2026-03-01")
+    expect(page.locator(".map-empty")).to_contain_text("The first date is after the second.")
+    page.get_by_role("button", name="Clear filters").click()
+    expect(titles).to_have_count(3)
+
+
+def test_the_keyboard_reaches_every_storyline_and_opens_and_closes_cards(page, show):
+    show(STUDIO)
+    page.get_by_label("To date").focus()
+    grid, answer = page.get_by_role("grid"), page.locator(".map-card-answer")
+    while not grid.evaluate("grid => grid === document.activeElement"):
+        assert page.evaluate("document.activeElement !== document.body"), "Tab passed the map by."
+        page.keyboard.press("Tab")
+    for key, turn_id in [
+        ("Enter", "prices-2"),
+        ("ArrowLeft", "prices-1"),
+        ("ArrowDown", "kiln-5"),
+        ("Home", "kiln-0"),
+        ("PageDown", "relay-0"),
+        ("End", "relay-1"),
+        ("ArrowRight", "relay-1"),
+    ]:
+        page.keyboard.press(key)
+        expect(answer).to_have_text(f"Answered in {turn_id}")
+        expect(grid).to_have_attribute("aria-activedescendant", node(page, turn_id).get_attribute("id"))
+    page.keyboard.press("Escape")
+    expect(answer).to_be_hidden()
+    expect(grid).to_be_focused()
+
+
+def test_hostile_text_stays_text(page, show):
+    [turn] = turns("kiln", 2, 1)
+    texts = dict.fromkeys(["title", "description", "project", "id"], HOSTILE)
+    card = dict.fromkeys(["question", "tools", "answer", "path"], HOSTILE)
+    show([storyline("kiln", [turn | {"id": HOSTILE, "label": HOSTILE}], **texts)], {HOSTILE: card})
+    page.locator(".map-node").click()
+    shown = ".map-title, .map-description, .map-tip, option + option, .map-card :is(h2, section > div, footer)"
+    expect(page.locator(shown)).to_have_text([HOSTILE] * 9)
+    expect(page.locator("body :is(img, style)")).to_have_count(0)
+
+
+def test_a_large_map_draws_only_what_is_near_and_scrolling_down_slides_back_in_time(page, show):
+    show([storyline(f"pot{n}", turns(f"pot{n}", 1 + n // 20, 8, hour=n % 20)) for n in range(500)])
+    expect(node(page, "pot499-7")).to_be_in_viewport()
+    assert page.locator(".map-node").count() < 400
+    page.get_by_role("grid").evaluate("grid => grid.scrollTop = grid.scrollHeight")
+    expect(node(page, "pot8-0")).to_be_in_viewport()
+
+
+def test_a_signpost_leads_to_turns_that_are_out_of_sight(page, show):
+    busy = [turn for day in range(10, 30) for turn in turns("glaze", day, 4, first=day * 4)]
+    show([STUDIO[0], storyline("glaze", busy)])
+    page.get_by_role("button", name="Unfold all").click()
+    page.locator(".map-signpost", has_text="2 Mar").click()
+    expect(node(page, "kiln-5")).to_be_in_viewport()
+
+
+def test_on_a_phone_the_card_opens_under_the_map(page, show):
+    page.set_viewport_size({"width": 380, "height": 760})
+    show(STUDIO)
+    node(page, "prices-2").click()
+    expect(node(page, "prices-2")).to_be_in_viewport()
+    assert centre(node(page, "prices-2"))[1] < page.locator(".map-card").bounding_box()["y"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_colours_follow_the_system(page, show):
+    show(STUDIO)
+
+    def lightness(scheme):
+        page.emulate_media(color_scheme=scheme)
+        return page.evaluate(r"Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0])")
+
+    assert lightness("dark") < 40 < 215 < lightness("light")
+
+
+def test_an_empty_map_says_how_to_fill_it(page, show):
+    show([])
+    expect(page.locator(".map-empty")).to_contain_text("llmwiki install")
+    expect(page.get_by_label("Project")).to_be_hidden()
+
+
+def test_the_command_exports_captured_turns(page, wiki, cli, tmp_path):
+    question, answer = "Why does the kiln stop at 900 degrees?", "The <b>relay</b> sticks, so I replaced it."
+    wiki.capture(question, answer, "monday", datetime(2026, 3, 2, 9))
+    cli("map", "--html", tmp_path / "map.html")
+    page.goto((tmp_path / "map.html").as_uri())
+    page.locator(".map-node").click()
+    expect(page.locator(".map-card-question")).to_have_text(question)
+    expect(page.locator(".map-card-answer")).to_have_text(answer)
+
+
+def test_a_caption_ends_before_a_fold_that_rises_beside_it(show, page):
+    nodes = turns("long", 2, 1) + turns("long", 2, 16, first=1, hour=13)
+    nodes[0]["label"] = "A question with a great many words, " * 2
+    show([storyline("long", nodes), storyline("other", turns("other", 2, 3, hour=10))])
+    caption = node(page, "long-0").locator(".map-caption").bounding_box()
+    fold = page.locator('.map-fold[data-turn="long-1"]').bounding_box()
+    assert caption["x"] + caption["width"] <= fold["x"]
