@@ -28,7 +28,7 @@ _FIXES = {
 }
 
 
-class Model:
+class LanguageModel:
     """One run's use of a model. `calls` and `tokens` are what it has spent."""
 
     def __init__(self, settings: Settings, send: _Send) -> None:

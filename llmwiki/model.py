@@ -1,6 +1,7 @@
 """The frozen values that pass between layers."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -78,7 +79,7 @@ class Filters(NamedTuple):
     excluding: tuple["Filters", ...] = ()
 
 
-class Found(NamedTuple):
+class RankedPassage(NamedTuple):
     """A ranked passage. A recall has hundreds, and only those that it returns become hits."""
 
     passage: Passage
@@ -149,6 +150,16 @@ class Turn:
     project: str | None = None
     host: str | None = None
     path: str = ""
+
+
+class Exchange(NamedTuple):
+    user: str
+    assistant: str
+    session: str | None = None
+    when: datetime | None = None
+    project: str | os.PathLike[str] | None = None
+    host: str | None = None
+    tools: Iterable[Mapping[str, Any]] = ()  # Each has a `name`, and may have `arguments` and a `result`.
 
 
 class ToolCall(NamedTuple):

@@ -15,7 +15,7 @@ from typing import Any, Self
 from llmwiki.context.assembler import Packing
 from llmwiki.errors import InputError
 from llmwiki.index import reports
-from llmwiki.index.meaning import backlog
+from llmwiki.index.vectors import backlog
 from llmwiki.model import Change, Context, Curation, Filters, Hit, Note, Progress, Turn, local_time
 from llmwiki.retrieval import operators, retriever
 from llmwiki.retrieval.operators import Day, Names
@@ -170,7 +170,7 @@ class Wiki:
 
         Each of `tools` has a `name`, and may have `arguments` and a `result`.
         """
-        from llmwiki.capture.exchange import Exchange
+        from llmwiki.model import Exchange
 
         return self._parts().recorder.capture(Exchange(user, assistant, session, when, project, host, tools))
 
@@ -311,7 +311,7 @@ class Wiki:
     ) -> Turn | None:
         """Capture the answer with the prompt that `before_turn` was given for this session, and update the index."""
         from llmwiki.agent import after
-        from llmwiki.capture.exchange import Exchange
+        from llmwiki.model import Exchange
 
         return after.answer(self._parts(), Exchange(prompt, answer, session, None, project, host, tools), turn)
 

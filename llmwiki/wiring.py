@@ -17,7 +17,7 @@ from llmwiki.vault.layout import JOURNAL
 
 if TYPE_CHECKING:
     from llmwiki.capture.recorder import Recorder
-    from llmwiki.storylines.keeper import Keeper
+    from llmwiki.storylines.updater import StorylineUpdater
     from llmwiki.vault.history import History
     from llmwiki.vault.writer import Writer
 
@@ -43,10 +43,10 @@ class Parts:
         return Recorder(self.writer)
 
     @cached_property
-    def storylines(self) -> "Keeper":
-        from llmwiki.storylines.keeper import Keeper
+    def storylines(self) -> "StorylineUpdater":
+        from llmwiki.storylines.updater import StorylineUpdater
 
-        return Keeper(self.writer)
+        return StorylineUpdater(self.writer)
 
     @property
     def history(self) -> "History":
@@ -61,7 +61,7 @@ class Parts:
             return assemble(relevant(index, request), packing, index.count_tokens)
 
         def cached() -> Context:
-            return self.cache.get((index.generation, index.meanings.generation(), request, packing), compute)
+            return self.cache.get((index.generation, index.vectors.generation(), request, packing), compute)
 
         return index.read(cached, hurried) if self.settings["enabled"] else Context()
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from llmwiki import limits
 from llmwiki.agent.conversation import Conversations
-from llmwiki.capture.exchange import Exchange, cleaned
+from llmwiki.capture.exchange import cleaned
 from llmwiki.errors import BusyError, LlmwikiError, warn
 from llmwiki.index import scratch
-from llmwiki.index.meaning import backlog
-from llmwiki.model import Turn
+from llmwiki.index.vectors import backlog
+from llmwiki.model import Exchange, Turn
 from llmwiki.wiring import Parts
 
 UNSAVED = "unsaved"
@@ -46,7 +46,7 @@ def answer(parts: Parts, exchange: Exchange, turn: str | None, logged: Exchange 
     conversations.save(exchange.session, conversation)
     try:
         parts.index.read(lambda: None, hurried=True)
-        backlog.embed_next(parts.index, limits.HURRIED_EMBEDDINGS)
+        backlog.embed_next(parts.index, limits.HOOK_EMBEDDINGS)
     except BusyError as error:
         warn(str(error))
     return stored

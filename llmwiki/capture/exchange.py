@@ -4,11 +4,11 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from llmwiki import limits
 from llmwiki.errors import InputError
-from llmwiki.model import ToolCall, Turn, local_time
+from llmwiki.model import Exchange, ToolCall, Turn, local_time
 from llmwiki.text.inert import readable
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened, size
@@ -16,16 +16,6 @@ from llmwiki.vault.chronicle import content_key, quoted, turn_id
 from llmwiki.vault.projects import project_id
 
 _LABEL_CHARS = 200
-
-
-class Exchange(NamedTuple):
-    user: str
-    assistant: str
-    session: str | None = None
-    when: datetime | None = None
-    project: str | os.PathLike[str] | None = None
-    host: str | None = None
-    tools: Iterable[Mapping[str, Any]] = ()  # Each has a `name`, and may have `arguments` and a `result`.
 
 
 def cleaned(exchange: Exchange, scrub: Scrubber) -> tuple[Turn, list[ToolCall]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from llmwiki.errors import InputError, NotFoundError
 from llmwiki.model import Change, Edit
 from llmwiki.vault.authoring import is_untouched
-from llmwiki.vault.chronicle import Chronicle, Record, without_records
+from llmwiki.vault.chronicle import Chronicle, TurnRecord, without_records
 from llmwiki.vault.layout import tombstone
 from llmwiki.vault.properties import split_properties, texts
 from llmwiki.vault.rounds import round_path
@@ -97,7 +97,7 @@ def _tombstones(writer: Writer, turn_ids: Iterable[str]) -> Iterator[Edit]:
     return (Edit(path, None, b"") for path in map(tombstone, turn_ids) if writer.read(path) is None)
 
 
-def _without(writer: Writer, chronicle: Chronicle, records: list[Record]) -> list[Edit]:
+def _without(writer: Writer, chronicle: Chronicle, records: list[TurnRecord]) -> list[Edit]:
     content = writer.read(chronicle.path) if records else None
     if not content:
         return []

@@ -16,12 +16,12 @@ from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from llmwiki.capture.arrivals import Arrival, Arrivals
+from llmwiki.capture.deduplication import ImportDeduplicator, ImportedTurn
 from llmwiki.capture.recorder import Recorder
-from llmwiki.capture.transcripts.dialogue import Tally
-from llmwiki.capture.transcripts.files import Found, files_under, turns_in
 from llmwiki.errors import InputError, SettingsError
 from llmwiki.model import Progress, ToolCall, Turn
+from llmwiki.sources.dialogue import ReadCounts
+from llmwiki.sources.files import SourceTurn, files_under, turns_in
 from llmwiki.vault.projects import project_id
 from llmwiki.vault.writer import Writer
 
@@ -32,7 +32,7 @@ _BATCH_BYTES = 4 * 2**20
 _FORMATS = "a dsh, Claude Code or Codex log (JSON lines), or a ChatGPT or Claude.ai export (JSON or zip)"
 
 
-class Problem(NamedTuple):
+class ImportProblem(NamedTuple):
     path: str
     reason: str
 
@@ -49,21 +49,23 @@ class Report:
     files: int = 0
     active_files: int = 0
     other_files: int = 0
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[ImportProblem] = field(default_factory=list)
 
-    def add_file(self, name: str, tally: Tally, failure: str | None) -> None:
-        self.files += tally.recognised
-        self.other_files += not tally.recognised
+    def add_file(self, name: str, counts: ReadCounts, failure: str | None) -> None:
+        self.files += counts.recognised
+        self.other_files += not counts.recognised
         if failure:
-            self.problems.append(Problem(name, f"{'read in part' if tally.recognised else 'not read'}: {failure}"))
-        if tally.recognised:
-            self.unfinished += tally.unfinished
-            self.damaged += tally.damaged
-            self.unknown += tally.unknown
-            counts = {"cut-off, damaged or oversized": tally.damaged, "unknown": tally.unknown}
-            for kind, number in counts.items():
+            self.problems.append(
+                ImportProblem(name, f"{'read in part' if counts.recognised else 'not read'}: {failure}")
+            )
+        if counts.recognised:
+            self.unfinished += counts.unfinished
+            self.damaged += counts.damaged
+            self.unknown += counts.unknown
+            skipped = {"cut-off, damaged or oversized": counts.damaged, "unknown": counts.unknown}
+            for kind, number in skipped.items():
                 if number:
-                    self.problems.append(Problem(name, f"skipped {number:,} {kind} record{'s' * (number > 1)}"))
+                    self.problems.append(ImportProblem(name, f"skipped {number:,} {kind} record{'s' * (number > 1)}"))
 
 
 class Importer:
@@ -74,7 +76,7 @@ class Importer:
             raise SettingsError("llmwiki is switched off. Run `llmwiki config set enabled true`, and import again.")
         self._writer, self._recorder, self._progress = writer, recorder, progress
         self._report = Report()
-        self._arrivals = Arrivals(writer.settings)
+        self._arrivals = ImportDeduplicator(writer.settings)
         self._project_id: Callable[..., str | None] = cache(project_id)
 
     def run(self, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
@@ -93,7 +95,7 @@ class Importer:
                 self._store(new, spool)
         return self._report
 
-    def _read(self, path: Path, idle: bool) -> Iterator[tuple[Found, datetime]]:
+    def _read(self, path: Path, idle: bool) -> Iterator[tuple[SourceTurn, datetime]]:
         stats = dict(self._stats(path, idle))
         done, total = 0, sum(stat.st_size for stat in stats.values())
 
@@ -111,20 +113,20 @@ class Importer:
             try:
                 stat = file.stat()
             except OSError as error:
-                self._report.add_file(str(file), Tally(), error.strerror)
+                self._report.add_file(str(file), ReadCounts(), error.strerror)
                 continue
             if idle and abs(time.time() - stat.st_mtime) < QUIET_MINUTES * 60:
                 self._report.active_files += 1
             else:
                 yield file, stat
 
-    def _set_aside(self, found: Found, modified: datetime, spool: IO[bytes]) -> None:
+    def _set_aside(self, found: SourceTurn, modified: datetime, spool: IO[bytes]) -> None:
         when, project = found.exchange.when or modified, self._project_id(found.exchange.project)
         try:
             prepared = self._recorder.prepare(found.exchange._replace(when=when, project=project))
         except InputError as error:
             self._report.damaged += 1
-            self._report.problems.append(Problem(f"session {found.exchange.session}", f"skipped a turn: {error}"))
+            self._report.problems.append(ImportProblem(f"session {found.exchange.session}", f"skipped a turn: {error}"))
             return
         if prepared is None:
             self._report.empty += 1
@@ -134,14 +136,14 @@ class Importer:
         else:
             self._report.known += 1
 
-    def _is_new(self, arrival: Arrival) -> bool:
+    def _is_new(self, arrival: ImportedTurn) -> bool:
         if not arrival.settled and self._arrivals.is_forgotten(arrival):
             self._report.forgotten += 1
             return False
         self._report.known += arrival.settled
         return not arrival.settled
 
-    def _store(self, waiting: deque[Arrival], spool: IO[bytes]) -> None:
+    def _store(self, waiting: deque[ImportedTurn], spool: IO[bytes]) -> None:
         total = len(waiting)
         while waiting:
             with self._writer.locked():
@@ -152,7 +154,7 @@ class Importer:
             self._progress("Storing turns", total - len(waiting), total)
             time.sleep(0.01)  # Others poll for the lock, and would never find it free.
 
-    def _batch(self, waiting: deque[Arrival], spool: IO[bytes]) -> Iterator[tuple[Turn, list[ToolCall]]]:
+    def _batch(self, waiting: deque[ImportedTurn], spool: IO[bytes]) -> Iterator[tuple[Turn, list[ToolCall]]]:
         turns = size = 0
         while waiting and turns < _BATCH_TURNS and size < _BATCH_BYTES:
             if self._is_new(arrival := waiting.popleft()):

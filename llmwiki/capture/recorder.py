@@ -10,8 +10,8 @@ from cachetools import LRUCache
 
 from llmwiki import limits
 from llmwiki.capture import salience
-from llmwiki.capture.exchange import Exchange, cleaned
-from llmwiki.model import Edit, ToolCall, Turn
+from llmwiki.capture.exchange import cleaned
+from llmwiki.model import Edit, Exchange, ToolCall, Turn
 from llmwiki.vault import chronicle
 from llmwiki.vault.layout import tombstone
 from llmwiki.vault.rounds import round_note, round_path

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from llmwiki.context.formats import lead_in, render
-from llmwiki.model import Context, Found, Passage
+from llmwiki.model import Context, Passage, RankedPassage
 from llmwiki.text import citations
 from llmwiki.text.sentences import sentences, size
 
@@ -36,7 +36,7 @@ def fingerprint(text: str) -> int:
     return crc32(" ".join(words).encode())
 
 
-def assemble(ranked: Sequence[Found], packing: Packing, count: Callable[[str], int]) -> Context:
+def assemble(ranked: Sequence[RankedPassage], packing: Packing, count: Callable[[str], int]) -> Context:
     """`count` is slow to load, so the usual case adds up the counts that the index stored."""
     offered = _prioritised(ranked, packing.priority)
     block = _fitted(offered, packing, count)
@@ -70,7 +70,7 @@ def _fitted(offered: Sequence[Passage], packing: Packing, count: Callable[[str],
     return _Block("", 0, [])
 
 
-def _prioritised(ranked: Sequence[Found], priority: str) -> list[Passage]:
+def _prioritised(ranked: Sequence[RankedPassage], priority: str) -> list[Passage]:
     passages = [found.passage for found in ranked]
     if priority == "recency":
         strong = [found.passage for found in ranked if found.score >= _RECENCY_FLOOR * ranked[0].score]

@@ -6,14 +6,14 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
-from llmwiki.curation import saved
+from llmwiki.curation import previews
 from llmwiki.curation.backlog import contents
-from llmwiki.curation.editing import Editor
-from llmwiki.curation.ledger import Ledger, new_record
-from llmwiki.curation.shelf import Shelf
+from llmwiki.curation.editing import ProposalEditor
+from llmwiki.curation.notes import CuratedNotes
+from llmwiki.curation.runs import RunRecords, new_record
 from llmwiki.errors import ConflictError, InputError, LlmwikiError
 from llmwiki.model import Curation, Edit, Proposal, Turn
-from llmwiki.vault.curated import digest
+from llmwiki.vault.curated import short_hash
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.turns import chronicle_stamps, read_chronicle
 from llmwiki.vault.writer import Writer
@@ -25,24 +25,24 @@ def apply(
     writer: Writer, preview: Curation | Mapping[str, Any], only: Iterable[int] | None = None, dry_run: bool = False
 ) -> Curation:
     """The preview's turns count as read even if only some proposals are taken. The rest can follow from it later."""
-    preview = saved.checked(preview, writer)
-    basis, proposals = saved.Basis(**preview._basis), saved.chosen(preview.proposals, only)
+    preview = previews.checked(preview, writer)
+    basis, proposals = previews.Basis(**preview._basis), previews.chosen(preview.proposals, only)
     if not (proposals or basis.turns or basis.finished or basis.rounds):
         return replace(preview, proposals=proposals)
     if not dry_run:
         require_enabled(writer)
     with nullcontext() if dry_run else writer.locked():
-        ledger = Ledger(writer)
+        runs = RunRecords(writer)
         for proposal in proposals:
-            _check_unchanged(proposal.path, writer.read(proposal.path), basis, ledger)
-        edits, marks, written = edits_for(proposals, Shelf(writer) if proposals else None, ledger)
+            _check_unchanged(proposal.path, writer.read(proposal.path), basis, runs)
+        edits, marks, written = edits_for(proposals, CuratedNotes(writer) if proposals else None, runs)
         for edit in edits:
-            _check_unchanged(edit.path, edit.before, basis, ledger)
+            _check_unchanged(edit.path, edit.before, basis, runs)
         result = replace(preview, proposals=written, diff=shown(edits, writer))
         if dry_run:
             return result
         marks |= {_left_by(basis, edit.path, edit.after) for edit in edits}
-        state = _state(writer, result, basis, marks, ledger, len(edits))
+        state = _state(writer, result, basis, marks, runs, len(edits))
         if edits:
             return replace(result, change=writer.change(_summary(len(written), len(edits)), [*edits, *state]))
         if state:  # With nothing to undo, an entry of the history would only get in the way of `rollback`.
@@ -56,22 +56,22 @@ def require_enabled(writer: Writer) -> None:
 
 
 def edits_for(
-    proposals: Sequence[Proposal], shelf: Shelf | None, ledger: Ledger
+    proposals: Sequence[Proposal], curated_notes: CuratedNotes | None, runs: RunRecords
 ) -> tuple[list[Edit], set[str], tuple[Proposal, ...]]:
     """The edits, the marks to remember them by, and the proposals that are not in the vault already."""
-    if shelf is None:
+    if curated_notes is None:
         return [], set(), ()
-    facts = [proposal for proposal in proposals if proposal.kind != saved.DISTILLED]
+    facts = [proposal for proposal in proposals if proposal.kind != previews.DISTILLED]
     for proposal in facts:
-        known = proposal.path in (shelf.histories if proposal.until else shelf.notes)
-        if not known and shelf.writer.target(proposal.path).exists():
+        known = proposal.path in (curated_notes.histories if proposal.until else curated_notes.notes)
+        if not known and curated_notes.writer.target(proposal.path).exists():
             raise InputError(f"{proposal.path} is unreadable, superseded or kept out of memory, {_AGAIN}")
-    editor = Editor(shelf, ledger, *_cited(shelf.writer, facts))
+    editor = ProposalEditor(curated_notes, runs, *_cited(curated_notes.writer, facts))
     written = list(filter(editor.is_new, facts))
     edits = editor.edits(written)
     for proposal in proposals:
-        if proposal.kind == saved.DISTILLED and (mark := digest(proposal.path)) not in ledger.marks:
-            if (content := saved.document(proposal, shelf.writer)) is None:
+        if proposal.kind == previews.DISTILLED and (mark := short_hash(proposal.path)) not in runs.marks:
+            if (content := previews.document(proposal, curated_notes.writer)) is None:
                 raise ConflictError(f"{proposal.source} has been forgotten or moved since the preview, {_AGAIN}")
             edits.append(Edit(proposal.path, None, content))
             editor.marks.add(mark)
@@ -107,25 +107,25 @@ def _cited(writer: Writer, proposals: Sequence[Proposal]) -> tuple[dict[str, Tur
     return turns, blocks
 
 
-def _check_unchanged(path: str, content: bytes | None, basis: saved.Basis, ledger: Ledger) -> None:
-    if basis.files.get(path) != fingerprint(content) and _left_by(basis, path, content) not in ledger.marks:
+def _check_unchanged(path: str, content: bytes | None, basis: previews.Basis, runs: RunRecords) -> None:
+    if basis.files.get(path) != fingerprint(content) and _left_by(basis, path, content) not in runs.marks:
         raise ConflictError(f"{path} has changed since the preview, {_AGAIN}")
 
 
-def _left_by(basis: saved.Basis, path: str, content: bytes | None) -> str:
+def _left_by(basis: previews.Basis, path: str, content: bytes | None) -> str:
     """Marks a file as an earlier piece of the same preview left it, which is no conflict."""
-    return digest(*basis.files.values(), *basis.turns[-1:], path, fingerprint(content))
+    return short_hash(*basis.files.values(), *basis.turns[-1:], path, fingerprint(content))
 
 
 def _state(
-    writer: Writer, result: Curation, basis: saved.Basis, marks: set[str], ledger: Ledger, notes: int
+    writer: Writer, result: Curation, basis: previews.Basis, marks: set[str], runs: RunRecords, notes: int
 ) -> list[Edit]:
     paths = (f"{DISTILLED_MARKS}/{turn_id}" for turn_id in basis.rounds)
     state = [Edit(path, None, b"") for path in dict.fromkeys(paths) if writer.read(path) is None]
-    turns = [turn for turn in basis.turns if turn not in ledger.turns]
+    turns = [turn for turn in basis.turns if turn not in runs.turns]
     # Whichever run has read these turns meanwhile is not among those that the preview relied on.
-    others = {ledger.turns[turn] for turn in basis.turns if turn in ledger.turns}
-    finished = {key: sorted({*runs, *others}) for key, runs in basis.finished.items() if key not in ledger.finished}
+    others = {runs.turns[turn] for turn in basis.turns if turn in runs.turns}
+    finished = {key: sorted({*earlier, *others}) for key, earlier in basis.finished.items() if key not in runs.finished}
     counts = {"turns": len(turns), "proposals": len(result.proposals), "notes": notes, "pending": result.pending}
     counts |= {"rejected": len(result.rejected), "calls": result.calls, "tokens": result.tokens}
     return state + ([new_record(counts, marks, turns, finished)] if turns or finished or marks or state else [])

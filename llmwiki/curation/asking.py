@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from llmwiki import limits
-from llmwiki.curation.validation import Found, UnusableError, briefing, next_batch, scrubbed, validated
+from llmwiki.curation.validation import Findings, UnusableError, briefing, next_batch, scrubbed, validated
 from llmwiki.errors import CapError, LlmError
-from llmwiki.llm import Model, amended
+from llmwiki.llm import LanguageModel, amended
 from llmwiki.model import Turn
 
 
 def facts_from_model(
-    model: Model, turns: Sequence[Turn], related: Callable[[Sequence[Turn]], Mapping[str, str]]
-) -> Found:
+    model: LanguageModel, turns: Sequence[Turn], related: Callable[[Sequence[Turn]], Mapping[str, str]]
+) -> Findings:
     """`related` gives the existing notes to show with a batch. Caps too low for even one batch are an error."""
-    found = Found([], [], 0)
+    found = Findings([], [], 0)
     while waiting := turns[found.turns_read : found.turns_read + limits.BRIEFING_TURNS]:
         batch = next_batch([scrubbed(turn, model.scrub) for turn in waiting])
         notes = {model.scrub(title): model.scrub(text) for title, text in related(batch).items()}
@@ -23,11 +23,11 @@ def facts_from_model(
             if not found.turns_read:
                 raise
             break
-        found = Found(found.facts + more.facts, found.rejected + more.rejected, found.turns_read + more.turns_read)
+        found = Findings(found.facts + more.facts, found.rejected + more.rejected, found.turns_read + more.turns_read)
     return found
 
 
-def _read(model: Model, batch: Sequence[Turn], notes: Mapping[str, str]) -> Found:
+def _read(model: LanguageModel, batch: Sequence[Turn], notes: Mapping[str, str]) -> Findings:
     """The model gets one chance to correct itself, or a single weak proposal would hold up every later turn."""
     messages = [{"role": "user", "content": briefing(batch, notes)}]
     try:

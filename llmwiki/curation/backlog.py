@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from llmwiki.config.settings import Settings
 from llmwiki.curation.facts import Fact
-from llmwiki.curation.ledger import Ledger
+from llmwiki.curation.runs import RunRecords
 from llmwiki.index import scratch
 from llmwiki.model import Turn
 from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
-from llmwiki.vault.curated import digest
+from llmwiki.vault.curated import short_hash
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import is_withheld, split_properties
 from llmwiki.vault.scan import is_settled
@@ -28,23 +28,23 @@ class Unread(NamedTuple):
 class Backlog:
     """Only a chronicle whose bytes no run has finished is parsed. Bytes, unlike times, are the same on any machine."""
 
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, settings: Settings, runs: RunRecords) -> None:
+        self._runs = runs
         self._files: dict[str, list[str]] = {}
         unread: dict[str, Unread] = {}
         obsidian = Obsidian(settings.vault)
         for path, key in _keys(settings).items():
-            if key in ledger.finished or obsidian.is_excluded(path):
+            if key in runs.finished or obsidian.is_excluded(path):
                 continue
             if (chronicle := read_chronicle(settings.vault, path)) and not _is_withheld(chronicle):
                 found = contents(chronicle)
                 self._files[key] = [item.turn.id for item in found]
-                unread |= {item.turn.id: item for item in found if item.turn.id not in ledger.turns}
+                unread |= {item.turn.id: item for item in found if item.turn.id not in runs.turns}
         self.unread = sorted(unread.values(), key=lambda item: item.turn.when)
 
     def finished_by(self, read: set[str]) -> dict[str, list[str]]:
         """The chronicles that reading these turns finishes, each with the earlier runs that read the rest."""
-        runs = self._ledger.turns
+        runs = self._runs.turns
         return {
             key: sorted({runs[turn] for turn in turns if turn in runs})
             for key, turns in self._files.items()
@@ -59,7 +59,7 @@ def _keys(settings: Settings) -> dict[str, str]:
     for path, stamp in stamps.items():
         keys[path] = known.get(f"{path} {stamp}", "")
         with suppress(OSError):  # Parsing it says what is wrong.
-            keys[path] = keys[path] or digest(path, sha256((settings.vault / path).read_bytes()).hexdigest())
+            keys[path] = keys[path] or short_hash(path, sha256((settings.vault / path).read_bytes()).hexdigest())
     settled = {f"{path} {stamp}": keys[path] for path, stamp in stamps.items() if is_settled(stamp, started)}
     if settled != known:
         with suppress(OSError):

@@ -9,16 +9,16 @@ from dataclasses import replace
 from functools import cached_property
 
 from llmwiki import limits
-from llmwiki.curation import applying, saved, validation
+from llmwiki.curation import applying, previews, validation
 from llmwiki.curation.asking import facts_from_model
 from llmwiki.curation.backlog import Backlog, Unread
 from llmwiki.curation.distilling import distil_edits
 from llmwiki.curation.facts import Fact
-from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.lines import one_line
-from llmwiki.curation.shelf import PREFERENCES, Shelf, project_name
+from llmwiki.curation.notes import PREFERENCES, CuratedNotes, project_name
+from llmwiki.curation.runs import RunRecords
 from llmwiki.index import scratch
-from llmwiki.llm import Chat, Model
+from llmwiki.llm import Chat, LanguageModel
 from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
 from llmwiki.text.inert import readable
 from llmwiki.vault.layout import DISTILLED_MARKS
@@ -36,7 +36,7 @@ def curate(writer: Writer, apply: bool, llm: bool | Chat, progress: Progress | N
 
     if apply or llm:
         applying.require_enabled(writer)
-    model = Model.of(writer.settings, None if llm is True else llm) if llm else None
+    model = LanguageModel.of(writer.settings, None if llm is True else llm) if llm else None
     if not apply:
         return preview()
     with _one_run_at_a_time(writer):
@@ -68,15 +68,15 @@ def _one_run_at_a_time(writer: Writer) -> AbstractContextManager[None]:
 class _Run:
     def __init__(self, writer: Writer, progress: Progress | None = None) -> None:
         self._writer, self._progress = writer, progress or (lambda *_: None)
-        self._ledger = Ledger(writer)
-        self._backlog = Backlog(writer.settings, self._ledger)
+        self._runs = RunRecords(writer)
+        self._backlog = Backlog(writer.settings, self._runs)
         self._batch: list[Unread] = self._backlog.unread[: writer.settings["curate.batch"]]
         self._turns = [item.turn for item in self._batch if not item.entry]
         self.waiting = sum(not item.entry for item in self._backlog.unread)
 
     @cached_property
-    def _shelf(self) -> Shelf:
-        return Shelf(self._writer)
+    def _notes(self) -> CuratedNotes:
+        return CuratedNotes(self._writer)
 
     def by_rules(self) -> Curation:
         if not self._batch:
@@ -89,7 +89,7 @@ class _Run:
             self._progress("Reading turns", done, len(self._turns))
         return self.preview(facts, self._turns)
 
-    def by_model(self, model: Model) -> Curation:
+    def by_model(self, model: LanguageModel) -> Curation:
         found = facts_from_model(model, self._turns, self.related)
         distilled = distil_edits(model, self._writer) if self._writer.settings["curate.distil"] else []
         preview = self.preview(found.facts, self._turns[: found.turns_read], distilled)
@@ -101,23 +101,23 @@ class _Run:
 
     def related(self, turns: Sequence[Turn]) -> dict[str, str]:
         """The notes that the turns' facts may belong in or repeat, by title."""
-        shelf, scrub = self._shelf, self._writer.scrub
+        curated_notes, scrub = self._notes, self._writer.scrub
         names = [*(project_name(turn.project) for turn in turns if turn.project), PREFERENCES]
-        paths = [path for name in names for path in shelf.named(name)[:1]]
+        paths = [path for name in names for path in curated_notes.named(name)[:1]]
         messages = (text[: limits.SHOWN_MESSAGE_BYTES] for turn in turns for text in (turn.user, turn.assistant))
-        paths += [path for text in messages for *_, path in shelf.mentions(text)]
+        paths += [path for text in messages for *_, path in curated_notes.mentions(text)]
         shown = list(dict.fromkeys(paths))[: limits.SHOWN_NOTES]
-        return {scrub(shelf.notes[path].title): scrub(self._gist_of(path)) for path in shown}
+        return {scrub(curated_notes.notes[path].title): scrub(self._gist_of(path)) for path in shown}
 
     def _placed(self, facts: list[Fact]) -> list[Proposal]:
         from llmwiki.curation.placing import proposals_for
 
-        return proposals_for(facts, self._shelf, self._ledger)
+        return proposals_for(facts, self._notes, self._runs)
 
     def _gist_of(self, path: str) -> str:
         """Only a note's start is shown, so its facts come first, the latest leading, without their citations."""
-        facts = sorted(self._shelf.facts([path]), key=lambda line: line.moment, reverse=True)
-        visible = without_comments(split_properties(self._shelf.texts[path])[1]).split("\n")
+        facts = sorted(self._notes.facts([path]), key=lambda line: line.moment, reverse=True)
+        visible = without_comments(split_properties(self._notes.texts[path])[1]).split("\n")
         ours = {line.raw for line in facts}
         statements = [f"- {line.statement}" for line in facts if line.raw in visible]
         return readable("\n".join([*statements, *(line for line in visible if line not in ours)])).strip()
@@ -129,9 +129,9 @@ class _Run:
         rounds = [title_of(edit.path) for edit in distilled if edit.path.startswith(DISTILLED_MARKS)]
         for edit in filter(lambda edit: edit.after, distilled):
             proposals.append(_document_proposal(len(proposals) + 1, edit))
-        edits, _, written = applying.edits_for(proposals, self._shelf if proposals else None, self._ledger)
+        edits, _, written = applying.edits_for(proposals, self._notes if proposals else None, self._runs)
         files = {edit.path: applying.fingerprint(edit.before) for edit in edits}
-        basis = saved.Basis(files, read, self._backlog.finished_by(set(read)), rounds)
+        basis = previews.Basis(files, read, self._backlog.finished_by(set(read)), rounds)
         pending = len(self._backlog.unread) - len(read)
         return Curation(written, applying.shown(edits, self._writer), len(read), pending, _basis=basis._asdict())
 
@@ -139,4 +139,4 @@ class _Run:
 def _document_proposal(number: int, edit: Edit) -> Proposal:
     turn_id, body = title_of(edit.path), split_properties((edit.after or b"").decode())[1]
     summary = one_line(body).removeprefix("> ")
-    return Proposal(number, saved.DISTILLED, summary, turn_id, edit.path, round_path(turn_id))
+    return Proposal(number, previews.DISTILLED, summary, turn_id, edit.path, round_path(turn_id))

@@ -7,7 +7,7 @@ from llmwiki import limits
 from llmwiki.curation.lines import as_text
 from llmwiki.curation.validation import gives_orders, invented, is_grounded
 from llmwiki.errors import CapError, warn
-from llmwiki.llm import Model
+from llmwiki.llm import LanguageModel
 from llmwiki.model import Edit
 from llmwiki.text.inert import readable
 from llmwiki.text.sentences import within
@@ -30,7 +30,7 @@ def distilled_path(turn_id: str) -> str:
     return "distilled/" + round_path(turn_id).removeprefix("raw/")
 
 
-def distil_edits(model: Model, writer: Writer) -> list[Edit]:
+def distil_edits(model: LanguageModel, writer: Writer) -> list[Edit]:
     """A document for each long round that has never had one, newest first, until the model's caps are reached."""
     edits = []
     for turn_id in _waiting(writer):

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from llmwiki.curation import lines, summary
-from llmwiki.curation.ledger import Ledger
-from llmwiki.curation.page import Page, heading_mark
-from llmwiki.curation.shelf import PREFERENCES, Shelf, is_linkable, project_name
+from llmwiki.curation.note_editor import NoteEditor, heading_mark
+from llmwiki.curation.notes import PREFERENCES, CuratedNotes, is_linkable, project_name
+from llmwiki.curation.runs import RunRecords
 from llmwiki.model import Edit, Proposal, Turn
 from llmwiki.vault import curated
 from llmwiki.vault.authoring import property_lines, sealed
@@ -16,20 +16,20 @@ from llmwiki.vault.links import folded, title_of
 HEADINGS = {"decision": "Decisions", "fact": "Facts", "fix": "Fixes", "preference": "Preferences"}
 
 
-class Editor:
+class ProposalEditor:
     """`turns` holds the cited turns by id, and `blocks` the ids of those that a link can point into."""
 
-    def __init__(self, shelf: Shelf, ledger: Ledger, turns: Mapping[str, Turn], blocks: set[str]) -> None:
+    def __init__(self, notes: CuratedNotes, runs: RunRecords, turns: Mapping[str, Turn], blocks: set[str]) -> None:
         self.marks: set[str] = set()
-        self._shelf, self._ledger, self._turns, self._blocks = shelf, ledger, turns, blocks
+        self._notes, self._runs, self._turns, self._blocks = notes, runs, turns, blocks
         self._moved: dict[str, list[str]] = {}
-        self._pages: dict[str, Page] = {}
+        self._pages: dict[str, NoteEditor] = {}
         self._sections: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
 
     def edits(self, proposals: Sequence[Proposal]) -> list[Edit]:
         if not proposals:
             return []
-        history = next((proposal.path for proposal in proposals if proposal.until), None) or self._shelf.history
+        history = next((proposal.path for proposal in proposals if proposal.until), None) or self._notes.history
         retired = self._retire(proposals, history)
         retired |= {self._gist(one, one.statement): self._line(one, history, {}) for one in proposals if one.until}
         homes = defaultdict(list)
@@ -45,14 +45,14 @@ class Editor:
         for (path, heading), items in sorted(self._sections.items()):
             self._add(self._pages[path], heading, items)
         for path, moved in self._moved.items():  # Last, so that a section that gains a line keeps its place.
-            self._open(path, {}).replace(dict.fromkeys(moved), self._ledger.marks)
+            self._open(path, {}).replace(dict.fromkeys(moved), self._runs.marks)
         self._index(homes)
         edits = (page.edit() for page in self._pages.values())
         return sorted(edit for edit in edits if edit.before != edit.after)
 
     def is_new(self, proposal: Proposal) -> bool:
         """Another run, or an earlier piece of the same preview, may have written it."""
-        marks = self._ledger.marks
+        marks = self._runs.marks
         repeats = self._gist(proposal, proposal.statement) in marks and not proposal.replaces
         return self._applied(proposal) not in marks and not repeats
 
@@ -60,15 +60,15 @@ class Editor:
         return lines.gist(lines.scope_of(self._turns[proposal.turn_id].project), statement)
 
     def _applied(self, proposal: Proposal) -> str:
-        return curated.digest(self._gist(proposal, proposal.statement), proposal.turn_id)
+        return curated.short_hash(self._gist(proposal, proposal.statement), proposal.turn_id)
 
     def _retire(self, proposals: Sequence[Proposal], history: str) -> dict[str, str]:
         """Move what the proposals replace into the history, where it is still as we wrote it. Returns those lines."""
         heirs = {self._gist(one, old): self._turns[one.turn_id] for one in proposals for old in one.replaces}
         retired = {}
-        for path in filter(self._shelf.is_writable, self._shelf.notes if heirs else ()):
-            opposed = {lines.gist(line.scope, line.statement): line for line in self._shelf.facts([path])}
-            movable = self._shelf.page(path).movable() if opposed.keys() & heirs.keys() else set()
+        for path in filter(self._notes.is_writable, self._notes.notes if heirs else ()):
+            opposed = {lines.gist(line.scope, line.statement): line for line in self._notes.facts([path])}
+            movable = self._notes.page(path).movable() if opposed.keys() & heirs.keys() else set()
             moved = {key: line for key, line in opposed.items() if key in heirs and line.raw in movable}
             for key, line in moved.items():
                 self._open(history, _properties(history, [], set()))
@@ -94,18 +94,20 @@ class Editor:
 
     def _linked(self, proposal: Proposal) -> str:
         text = lines.as_text(proposal.statement)
-        for start, end, path in reversed(list(self._shelf.mentions(text, proposal.links))):
+        for start, end, path in reversed(list(self._notes.mentions(text, proposal.links))):
             if not text[:start].endswith(("!", "[", "\\")):  # It would become an embed, or no link at all.
-                text = text[:start] + self._shelf.link(path, text[start:end]) + text[end:]
+                text = text[:start] + self._notes.link(path, text[start:end]) + text[end:]
         return text
 
-    def _open(self, path: str, properties: Mapping[str, object]) -> Page:
+    def _open(self, path: str, properties: Mapping[str, object]) -> NoteEditor:
         if path not in self._pages:
-            before = self._shelf.writer.read(path)
-            self._pages[path] = Page(path, before, sealed(property_lines(properties), "") if before is None else b"")
+            before = self._notes.writer.read(path)
+            self._pages[path] = NoteEditor(
+                path, before, sealed(property_lines(properties), "") if before is None else b""
+            )
         return self._pages[path]
 
-    def _add(self, page: Page, heading: str, items: Sequence[str]) -> None:
+    def _add(self, page: NoteEditor, heading: str, items: Sequence[str]) -> None:
         plain = folded(title_of(page.path)) == heading.lower()  # "Preferences" need not say so twice.
         if page.add("" if plain else heading, items):
             self.marks.add(heading_mark(page.path, heading))
@@ -118,13 +120,13 @@ class Editor:
             elif any(proposal.kind == "preference" and not proposal.until for proposal in homes[path]):
                 entries[path] = "" if title_of(path) == PREFERENCES else "Preferences: "
         # An entry that was made once and is gone has been removed by a person.
-        new = {path: label for path, label in entries.items() if summary.mark(path) not in self._ledger.marks}
-        if new and (page := summary.opened(self._shelf.writer)):
+        new = {path: label for path, label in entries.items() if summary.mark(path) not in self._runs.marks}
+        if new and (page := summary.opened(self._notes.writer)):
             self._pages[page.path] = page
             items = [lines.index_line(label + lines.link(path, title_of(path))) for path, label in new.items()]
             self._add(page, summary.HEADING, items)
             summary.prune(
-                page, lambda target: bool(f"{target}.md" in homes or self._shelf.resolve(target, page.path)), ()
+                page, lambda target: bool(f"{target}.md" in homes or self._notes.resolve(target, page.path)), ()
             )
             self.marks.update(map(summary.mark, new))
 

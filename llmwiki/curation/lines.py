@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from llmwiki.text.inert import JOINER, inert, readable
-from llmwiki.vault.curated import FACT, MARK, digest
+from llmwiki.vault.curated import FACT, MARK, short_hash
 from llmwiki.vault.inline import CODE_SPAN
 
 _SEALED = re.compile(r"(- .* \^[fi]1-[0-9a-f]*)([0-9a-f]{6})")
@@ -31,12 +31,12 @@ class Line(NamedTuple):
 
 
 def scope_of(project: str | None) -> str:
-    return digest(project or "", digits=4)
+    return short_hash(project or "", digits=4)
 
 
 def gist(scope: str, statement: str) -> str:
     """The same for a statement in one project, whatever its case, spacing and final stop."""
-    return digest(scope, " ".join(statement.casefold().replace("`", "").split()).rstrip(".!。！"))
+    return short_hash(scope, " ".join(statement.casefold().replace("`", "").split()).rstrip(".!。！"))
 
 
 def one_line(text: str) -> str:
@@ -137,4 +137,4 @@ def _plain(text: str) -> str:
 
 
 def _sealed(text: str) -> str:
-    return text + digest(text, digits=6)
+    return text + short_hash(text, digits=6)

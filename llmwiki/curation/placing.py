@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from llmwiki.curation.facts import Fact
-from llmwiki.curation.ledger import Ledger
 from llmwiki.curation.lines import gist, one_line, scope_of
+from llmwiki.curation.notes import MISCELLANY, PREFERENCES, CuratedNotes, project_name
 from llmwiki.curation.rules import overturned
-from llmwiki.curation.shelf import MISCELLANY, PREFERENCES, Shelf, project_name
+from llmwiki.curation.runs import RunRecords
 from llmwiki.model import Proposal
 from llmwiki.vault.authoring import free_path
 
@@ -23,28 +23,28 @@ class _Standing(NamedTuple):
     place: int | None = None  # Among this run's proposals.
 
 
-def proposals_for(facts: Sequence[Fact], shelf: Shelf, ledger: Ledger) -> list[Proposal]:
-    scrub = shelf.writer.scrub
+def proposals_for(facts: Sequence[Fact], notes: CuratedNotes, runs: RunRecords) -> list[Proposal]:
+    scrub = notes.writer.scrub
     cleaned = (
         fact._replace(statement=one_line(scrub(fact.statement)), subject=one_line(scrub(fact.subject)))
         for fact in sorted(facts, key=lambda fact: fact.turn.when)
     )
-    return _Placer([fact for fact in cleaned if fact.statement], shelf, ledger).proposals
+    return _Placer([fact for fact in cleaned if fact.statement], notes, runs).proposals
 
 
 class _Placer:
-    def __init__(self, facts: list[Fact], shelf: Shelf, ledger: Ledger) -> None:
+    def __init__(self, facts: list[Fact], notes: CuratedNotes, runs: RunRecords) -> None:
         self.proposals: list[Proposal] = []
-        self._shelf, self._history = shelf, shelf.history
+        self._notes, self._history = notes, notes.history
         self._placed: list[Fact] = []
         self._new_notes: dict[str, str] = {}
         self._subject_notes: set[str] = set()
         self._standing: defaultdict[str, list[_Standing]] = defaultdict(list)
-        current = list(shelf.facts(shelf.notes))
+        current = list(notes.facts(notes.notes))
         for line in current:
             self._standing[line.scope].append(_Standing(line.statement, line.moment, line.path))
-        self._superseded = {gist(line.scope, line.statement) for line in shelf.facts(shelf.histories)}
-        self._known = ledger.marks | self._superseded | {gist(line.scope, line.statement) for line in current}
+        self._superseded = {gist(line.scope, line.statement) for line in notes.facts(notes.histories)}
+        self._known = runs.marks | self._superseded | {gist(line.scope, line.statement) for line in current}
         self._superseded -= {gist(line.scope, line.statement) for line in current}
         for fact in facts:
             self._place(fact)
@@ -72,7 +72,7 @@ class _Placer:
         self._superseded.discard(key)
         until = min((other.moment for other in self._successors(fact, moment, opposed)), default="")
         # The heir of a decision takes its place, unless it names a note of its own.
-        inherited = earlier[0].path if earlier and self._shelf.is_writable(earlier[0].path) else ""
+        inherited = earlier[0].path if earlier and self._notes.is_writable(earlier[0].path) else ""
         path = self._history if until else self._own_note(fact) or inherited or self._general_note(fact)
         for other in earlier:
             standing.remove(other)
@@ -82,7 +82,7 @@ class _Placer:
                 self.proposals[other.place] = retired
         if not until:
             standing.append(_Standing(fact.statement, moment, path, len(self.proposals)))
-        links = tuple(note for *_, note in self._shelf.mentions(fact.statement) if note != path)
+        links = tuple(note for *_, note in self._notes.mentions(fact.statement) if note != path)
         replaces = tuple(other.statement for other in earlier)
         cited = fact.kind, fact.statement, fact.turn.id, path, fact.turn.path
         self.proposals.append(Proposal(len(self.proposals) + 1, *cited, replaces, _day(until), links))
@@ -99,7 +99,7 @@ class _Placer:
     def _own_note(self, fact: Fact) -> str | None:
         if not fact.subject:
             return None
-        if existing := self._shelf.named(fact.subject):
+        if existing := self._notes.named(fact.subject):
             return existing[0]
         if fact.subject.casefold() == project_name(fact.turn.project or "").casefold():
             return self._project_note(fact.turn.project or "")
@@ -112,26 +112,26 @@ class _Placer:
         if fact.turn.project and fact.kind != "preference":
             return self._project_note(fact.turn.project)
         title = PREFERENCES if fact.kind == "preference" else MISCELLANY
-        return next(iter(self._shelf.named(title)), None) or self._new_note("concepts", title)
+        return next(iter(self._notes.named(title)), None) or self._new_note("concepts", title)
 
     def _project_note(self, project: str) -> str:
         """Two projects can have one name, and then the `project` property tells their notes apart."""
-        shelf, name = self._shelf, project_name(project)
-        named = shelf.named(name)
-        own = [path for path, note in shelf.notes.items() if "kind:project" in note.labels and shelf.is_writable(path)]
-        found = [path for path in own if shelf.project_of(path) == project.lower() and self._is_about(path, name)]
-        found += [path for path in named if shelf.project_of(path) in ("", name.lower(), project.lower())]
+        notes, name = self._notes, project_name(project)
+        named = notes.named(name)
+        own = [path for path, note in notes.notes.items() if "kind:project" in note.labels and notes.is_writable(path)]
+        found = [path for path in own if notes.project_of(path) == project.lower() and self._is_about(path, name)]
+        found += [path for path in named if notes.project_of(path) in ("", name.lower(), project.lower())]
         return found[0] if found else self._new_note("projects", name, project)
 
     def _is_about(self, path: str, name: str) -> bool:
         """Whether a note of the project is its main one, under that name or renamed since."""
-        return path in self._shelf.named(name) or "^f1-" in self._shelf.texts[path]
+        return path in self._notes.named(name) or "^f1-" in self._notes.texts[path]
 
     def _new_note(self, folder: str, title: str, identity: str = "") -> str:
         key = (identity or title).casefold()
         if key not in self._new_notes:
             reserved = [*self._new_notes.values(), self._history]
-            self._new_notes[key] = free_path(self._shelf.writer, folder, title, reserved)
+            self._new_notes[key] = free_path(self._notes.writer, folder, title, reserved)
         return self._new_notes[key]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from llmwiki.curation import lines, summary
 from llmwiki.curation.distilling import distilled_path
-from llmwiki.curation.ledger import Ledger, new_record, record_paths
-from llmwiki.curation.page import Page
+from llmwiki.curation.note_editor import NoteEditor
+from llmwiki.curation.runs import RunRecords, new_record, record_paths
 from llmwiki.errors import VaultError, warn
 from llmwiki.index.store import Index
 from llmwiki.model import Edit
@@ -34,7 +34,7 @@ def derived(index: Index, writer: Writer, turn_ids: Collection[str], removed: Co
     for line in forgotten:
         if line.path not in removed and not lines.is_intact(line.raw):
             warn(f"{line.path} has a fact from that turn that you have edited, so it stays. Remove it by hand.")
-    marks = Ledger(writer, strict=False).marks if pages else set()
+    marks = RunRecords(writer, strict=False).marks if pages else set()
     changes: dict[str, str | None] = {line.raw: None for line in forgotten if lines.is_intact(line.raw)}
     changes |= _reinstating(pages, [line for line in forgotten if line.raw in changes and line.path not in removed])
     for page in pages:
@@ -49,14 +49,14 @@ def derived(index: Index, writer: Writer, turn_ids: Collection[str], removed: Co
 def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
     """Our lines in the notes that stay, whichever turns they came from, and our state."""
     pages = [page for page in _pages(writer, {}) if page.path not in removed]
-    marks = Ledger(writer, strict=False).marks
+    marks = RunRecords(writer, strict=False).marks
     for page in pages:
         page.replace(dict.fromkeys(filter(lines.is_intact, page.lines)), marks)
     distilled = (f"{DISTILLED_MARKS}/{path.name}" for path in writer.target(DISTILLED_MARKS).glob("*"))
     return _changed(pages) + [Edit(path, writer.read(path), None) for path in [*record_paths(writer), *distilled]]
 
 
-def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[Page]:
+def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[NoteEditor]:
     """The notes that hold lines of ours, wherever they have been moved. `plain` has stamps of some that do not."""
     for path, stamp in Listing(writer.root).stamps.items():
         if plain.get(path) != stamp and path.endswith(".md") and not path.lower().startswith(("chronicle/", "raw/")):
@@ -65,10 +65,10 @@ def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[Page]:
             except VaultError:
                 continue
             if curated.has_our_lines(text):
-                yield Page(path, writer.read(path))
+                yield NoteEditor(path, writer.read(path))
 
 
-def _reinstating(pages: list[Page], going: list[lines.Line]) -> dict[str, str | None]:
+def _reinstating(pages: list[NoteEditor], going: list[lines.Line]) -> dict[str, str | None]:
     """A decision that is forgotten gives its place back to the one that it replaced. Any other is warned of."""
     gone = {line.raw for line in going}
     days = {(line.scope, line.moment[:8]) for line in going}
@@ -91,7 +91,7 @@ def _reinstating(pages: list[Page], going: list[lines.Line]) -> dict[str, str | 
     return changes
 
 
-def _drop_references(page: Page, gists: set[str], gone: list[str], marks: set[str]) -> None:
+def _drop_references(page: NoteEditor, gists: set[str], gone: list[str], marks: set[str]) -> None:
     def is_gone(target: str) -> bool:
         name = target.partition("#")[0]
         return bool(resolve(name, page.path, lambda key: [path for path in gone if link_name(path) == key]))
@@ -105,7 +105,7 @@ def _drop_references(page: Page, gists: set[str], gone: list[str], marks: set[st
         summary.prune(page, lambda target: not is_gone(target), marks)
 
 
-def _changed(pages: list[Page]) -> list[Edit]:
+def _changed(pages: list[NoteEditor]) -> list[Edit]:
     edits = (Edit(page.path, page.before, None) if page.is_spent else page.edit() for page in pages)
     edits = (edit._replace(after=summary.template()) if edit.after == summary.OPENING else edit for edit in edits)
     return [edit for edit in edits if edit.before != edit.after]

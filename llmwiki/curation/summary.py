@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Container
 
 from llmwiki.curation import lines
-from llmwiki.curation.page import Page
+from llmwiki.curation.note_editor import NoteEditor
 from llmwiki.errors import VaultError
 from llmwiki.vault import curated
 from llmwiki.vault.authoring import sealed
@@ -25,22 +25,24 @@ def template() -> bytes:
     return (template_folder() / PATH).read_bytes()
 
 
-def opened(writer: Writer) -> Page | None:
+def opened(writer: Writer) -> NoteEditor | None:
     """None if it cannot be edited, which is no reason to hold up the facts."""
     try:
         if (before := writer.read(PATH)) is None:
-            return Page(PATH, None, sealed("", ""))
+            return NoteEditor(PATH, None, sealed("", ""))
         read_note(writer.target(PATH))
     except VaultError:
         return None
-    return Page(PATH, before, OPENING * (before == template())) if os.access(writer.target(PATH), os.W_OK) else None
+    return (
+        NoteEditor(PATH, before, OPENING * (before == template())) if os.access(writer.target(PATH), os.W_OK) else None
+    )
 
 
 def mark(path: str) -> str:
-    return curated.digest("index", path)
+    return curated.short_hash("index", path)
 
 
-def prune(page: Page, exists: Callable[[str], bool], marks: Container[str]) -> None:
+def prune(page: NoteEditor, exists: Callable[[str], bool], marks: Container[str]) -> None:
     """Remove our entries for notes that are gone, and the oldest projects once the index is no longer short."""
     ours = [raw for raw in page.lines if "^i1-" in raw and lines.is_intact(raw)]
     live = [raw for raw in ours if all(exists(target) for target, _ in lines.LINK.findall(raw))]

@@ -74,7 +74,7 @@ _ACTIONABLE = re.compile(
 )
 
 
-class Found(NamedTuple):
+class Findings(NamedTuple):
     facts: list[Fact]
     rejected: list[str]  # A reason for each proposal that failed, with none of its content.
     turns_read: int  # How many of the leading turns were covered.
@@ -117,7 +117,7 @@ def briefing(turns: Sequence[Turn], notes: Mapping[str, str]) -> str:
     return f'{_INSTRUCTIONS}\n\n{data}\n\nNow answer with {{"facts": [...]}}.'
 
 
-def validated(proposals: object, turns: Sequence[Turn]) -> Found:
+def validated(proposals: object, turns: Sequence[Turn]) -> Findings:
     """The sound proposals for `next_batch(turns)`. Raises LlmError if one is hostile, or if none of them is sound."""
     listed = proposals.get("facts") if isinstance(proposals, dict) else proposals
     if not isinstance(listed, list):
@@ -130,7 +130,7 @@ def validated(proposals: object, turns: Sequence[Turn]) -> Found:
     if len(listed) > limits.PROPOSALS:
         raise UnusableError(f"There are {len(listed):,} proposals, and a batch may have {limits.PROPOSALS}.")
     batch = next_batch(turns)
-    by_id, found, per_turn = {turn.id: turn for turn in batch}, Found([], [], len(batch)), Counter[str]()
+    by_id, found, per_turn = {turn.id: turn for turn in batch}, Findings([], [], len(batch)), Counter[str]()
     for proposal in listed:
         try:
             fact = _fact(_fields(proposal), by_id)

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from llmwiki.capture.wrappers import typed_text
 from llmwiki.errors import InputError
 from llmwiki.hosts import rendezvous
+from llmwiki.sources.wrappers import typed_text
 from llmwiki.text.json_input import parse_json
 from llmwiki.vault.projects import project_id
 from llmwiki.wiki import Wiki
 
 if TYPE_CHECKING:
-    from llmwiki.capture.exchange import Exchange
+    from llmwiki.model import Exchange
 
 
-class Room(NamedTuple):
+class HostLimits(NamedTuple):
     """How much a host takes before it spills the text to a file."""
 
     bytes: int | None = None
@@ -24,7 +24,7 @@ class Room(NamedTuple):
     briefing_bytes: int | None = None
 
 
-_ROOM = {"claude-code": Room(9_900, None, 9_900), "codex": Room(9_000, 2_400, 6_000), "dsh": Room()}
+_ROOM = {"claude-code": HostLimits(9_900, None, 9_900), "codex": HostLimits(9_000, 2_400, 6_000), "dsh": HostLimits()}
 _TRANSCRIPT_LAG_SECONDS = 1.5
 
 
@@ -40,7 +40,7 @@ class Event(NamedTuple):
         return None if value in (None, "") else str(value)
 
 
-class Reply(NamedTuple):
+class HookReply(NamedTuple):
     outcome: str  # injected, silent, captured, dropped or ignored
     context: str = ""
     served: bool = False  # A running `llmwiki serve` did the work.
@@ -64,21 +64,21 @@ def read_event(payload: bytes, host: str | None) -> Event:
     return Event(known, host or ("codex" if "turn_id" in fields else "claude-code"), fields)
 
 
-def answer(event: Event, open_wiki: Callable[[], Wiki]) -> Reply:
+def answer(event: Event, open_wiki: Callable[[], Wiki]) -> HookReply:
     # A subagent's prompts are the main agent's words, not the user's.
     if event.name not in _HANDLERS or event.fields.get("agent_id"):
-        return Reply("ignored")
+        return HookReply("ignored")
     with open_wiki() as wiki:
         return _HANDLERS[event.name](event, wiki, _ROOM.get(event.host, _ROOM["claude-code"]))
 
 
-def _session_start(event: Event, wiki: Wiki, room: Room) -> Reply:
+def _session_start(event: Event, wiki: Wiki, room: HostLimits) -> HookReply:
     resumed = event.text("source") in ("resume", "fork")
     text = wiki.start_conversation(event.text("session_id"), resumed=resumed, max_bytes=room.briefing_bytes)
-    return Reply("injected" if text else "silent", text)
+    return HookReply("injected" if text else "silent", text)
 
 
-def _prompt(event: Event, wiki: Wiki, room: Room) -> Reply:
+def _prompt(event: Event, wiki: Wiki, room: HostLimits) -> HookReply:
     if "prompt" not in event.fields:
         raise InputError("The UserPromptSubmit event has no prompt.")
     arguments: dict[str, Any] = {
@@ -91,25 +91,25 @@ def _prompt(event: Event, wiki: Wiki, room: Room) -> Reply:
     }
     served = rendezvous.before_turn(wiki._parts().settings, arguments)
     text = wiki.before_turn(**arguments).text if served is None else served
-    return Reply("injected" if text else "silent", text, served is not None)
+    return HookReply("injected" if text else "silent", text, served is not None)
 
 
-def _stop(event: Event, wiki: Wiki, room: Room) -> Reply:
+def _stop(event: Event, wiki: Wiki, room: HostLimits) -> HookReply:
     from llmwiki.agent import after
-    from llmwiki.capture.exchange import Exchange
+    from llmwiki.model import Exchange
 
     said = event.text("last_assistant_message")
     logged = _logged_turn(event, wait=said is None)
     prompt, tools = typed_text(event.text("prompt") or ""), _listed(event.fields, "tools")
     exchange = Exchange(prompt, said or "", event.text("session_id"), None, _folder(event), event.host, tools)
-    return Reply("captured" if after.answer(wiki._parts(), exchange, event.text("turn_id"), logged) else "dropped")
+    return HookReply("captured" if after.answer(wiki._parts(), exchange, event.text("turn_id"), logged) else "dropped")
 
 
-def _compact(event: Event, wiki: Wiki, room: Room) -> Reply:
+def _compact(event: Event, wiki: Wiki, room: HostLimits) -> HookReply:
     from llmwiki.agent.before import forget_injections
 
     forget_injections(wiki._parts(), event.text("session_id"))
-    return Reply("silent")
+    return HookReply("silent")
 
 
 def _listed(fields: dict[str, Any], key: str) -> list[Any]:
@@ -126,7 +126,7 @@ def _logged_turn(event: Event, wait: bool) -> "Exchange | None":
     """The transcript's last turn. It lags, so if the event has no answer, give the answer a moment to arrive."""
     if not (path := event.text("transcript_path")):
         return None
-    from llmwiki.capture.transcripts import last_exchange
+    from llmwiki.sources import last_exchange
 
     until = time.monotonic() + _TRANSCRIPT_LAG_SECONDS * wait
     while not ((logged := last_exchange(Path(path).expanduser())) and logged.assistant) and time.monotonic() < until:

@@ -20,18 +20,18 @@ CREATE INDEX files_by_name ON files (name);
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT, title TEXT, layer TEXT, visibility TEXT, language TEXT, day TEXT,
     expires TEXT, source_tokens INTEGER, passages INTEGER, own_id TEXT, problems TEXT, properties TEXT,
-    meaning INTEGER, generation INTEGER
+    vector INTEGER, generation INTEGER
 );
 CREATE INDEX notes_by_day ON notes (day, id, generation, visibility);
 CREATE INDEX notes_by_language ON notes (language, passages);
 CREATE INDEX notes_retiring ON notes (visibility, expires) WHERE visibility = 'withheld' OR expires IS NOT NULL;
-CREATE INDEX notes_by_meaning ON notes (meaning);
+CREATE INDEX notes_by_vector ON notes (vector);
 CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, tokens INTEGER, heading_tokens INTEGER,
-    meaning INTEGER, english INTEGER, text TEXT
+    vector INTEGER, english INTEGER, text TEXT
 );
-CREATE INDEX passages_by_meaning ON passages (meaning);
+CREATE INDEX passages_by_vector ON passages (vector);
 CREATE TABLE links (source INTEGER, passage INTEGER, relation TEXT, written TEXT, name TEXT, target INTEGER);
 CREATE INDEX links_by_source ON links (source, passage);
 CREATE INDEX links_by_name ON links (name);
@@ -90,14 +90,14 @@ class Catalogue:
         sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"
         return [identity for note in notes for identity in self.column(sql, *id_range(note), most_each)]
 
-    def meanings_of(self, passages: Iterable[int]) -> list[tuple[int, int, int]]:
+    def vector_keys(self, passages: Iterable[int]) -> list[tuple[int, int, int]]:
         """(passage, the key of its vector, the key of its title's)"""
-        sql = f"SELECT p.id, p.meaning, n.meaning FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
+        sql = f"SELECT p.id, p.vector, n.vector FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
         return self.db.execute(f"{sql} WHERE p.id {_AMONG}", [_array(passages)]).fetchall()
 
-    def with_meanings(self, keys: Collection[int]) -> tuple[list[int], list[int]]:
+    def with_vectors(self, keys: Collection[int]) -> tuple[list[int], list[int]]:
         """The passages, and the notes' titles, that have these vectors. A few of each: boilerplate has thousands."""
-        sql = "SELECT id FROM {} WHERE meaning = ? LIMIT 4"
+        sql = "SELECT id FROM {} WHERE vector = ? LIMIT 4"
         passages, notes = (
             [found for key in keys for found in self.column(sql.format(table), key)] for table in ("passages", "notes")
         )

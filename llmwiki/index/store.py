@@ -12,7 +12,7 @@ from llmwiki.config.settings import Settings
 from llmwiki.errors import BusyError, DamagedIndexError, warn
 from llmwiki.index.catalogue import SCHEMA, VERSION, Catalogue
 from llmwiki.index.engine import Engine
-from llmwiki.index.meaning.store import Meanings
+from llmwiki.index.vectors.store import VectorStore
 from llmwiki.model import Progress
 from llmwiki.text import tokens
 from llmwiki.vault.obsidian import Obsidian
@@ -49,7 +49,7 @@ class Index:
         self._loaded: object = None
         self._hurried = False
         self._watcher: Watcher | None = None
-        self.meanings = Meanings(settings)
+        self.vectors = VectorStore(settings)
 
     @property
     def generation(self) -> tuple[str, int]:
@@ -329,7 +329,7 @@ class Index:
 
         lock = FileLock(
             self.folder.parent / "index.lock",
-            timeout=limits.HURRIED_LOCK_SECONDS if self._hurried else limits.LOCK_SECONDS,
+            timeout=limits.HOOK_LOCK_SECONDS if self._hurried else limits.LOCK_SECONDS,
         )
         try:
             self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -349,7 +349,7 @@ def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str]) -
     # Of a chronicle that has grown, only the end is indexed. It counts once a deadline has cut an update short.
     chronicles = [size for path, size in sizes.items() if path.lower().startswith("chronicle/")]
     spared = 0 if cut_short else max(chronicles, default=0)
-    return len(sizes) > limits.HURRIED_NOTES or sum(sizes.values()) - spared > limits.HURRIED_BYTES
+    return len(sizes) > limits.HOOK_INDEX_NOTES or sum(sizes.values()) - spared > limits.HOOK_INDEX_BYTES
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from llmwiki.errors import warn
 from llmwiki.index import growth
+from llmwiki.index.analysis import AnalysedNote
 from llmwiki.index.catalogue import Catalogue
-from llmwiki.index.digest import Digest
 from llmwiki.index.engine import Engine
-from llmwiki.index.meaning.keys import meaning_key
-from llmwiki.index.workers import digests
+from llmwiki.index.vectors.keys import vector_key
+from llmwiki.index.workers import analyse_all
 from llmwiki.model import POSITION_BITS, Progress, id_range
 from llmwiki.text import citations
 from llmwiki.text.inert import readable
@@ -64,7 +64,7 @@ class Update:
         self._db.execute("BEGIN IMMEDIATE")
         notes = [path for path in changed if listing.stamps[path] and path not in grown]
         size = sum(file_size(listing.stamps[path]) for path in notes)
-        digested = digests(self._root, notes, size, self._obsidian)
+        analysed = analyse_all(self._root, notes, size, self._obsidian)
         try:
             for path in meta["pending"]:
                 self._engine.remove(self._free_id(path))
@@ -79,7 +79,7 @@ class Update:
                     continue
                 if not self._remove(path):
                     names.add(link_name(path))
-                self._add(path, listing.stamps[path], next(digested) if listing.stamps[path] else None)
+                self._add(path, listing.stamps[path], next(analysed) if listing.stamps[path] else None)
             self._resolve(names)
             self._catalogue.write_meta(
                 **self._summary(),
@@ -93,7 +93,7 @@ class Update:
             self._db.execute("COMMIT")
             self._engine.finish()
         finally:
-            digested.close()
+            analysed.close()
             self._engine.abandon()
             self._db.rollback()
         if progress and changed:
@@ -115,22 +115,22 @@ class Update:
             self._db.execute("DELETE FROM labels WHERE note = ?", [identity])
         return bool(known)
 
-    def _add(self, path: str, stamp: str, found: Digest | str | None) -> None:
+    def _add(self, path: str, stamp: str, found: AnalysedNote | str | None) -> None:
         identity, skipped = self._free_id(path), found if isinstance(found, str) else None
         self._unsettled.pop(path, None)
         if skipped and skipped.startswith(UNREADABLE):  # Another program may hold it, or have moved it for a moment.
             self._unsettled[path] = None
         if skipped and os.path.lexists(self._root / path):
             self._skipped.append(f"Skipped {path}: {skipped}.")
-        if isinstance(found, Digest):
+        if isinstance(found, AnalysedNote):
             self._add_note(identity, found, stamp)
-        row = identity, path, link_name(path), stamp, skipped, isinstance(found, Digest) and found.plain
+        row = identity, path, link_name(path), stamp, skipped, isinstance(found, AnalysedNote) and found.plain
         self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def _extend(self, identity: int, found: Digest, stamp: str) -> None:
+    def _extend(self, identity: int, found: AnalysedNote, stamp: str) -> None:
         self._db.execute("UPDATE files SET stamp = ?, plain = plain AND ? WHERE id = ?", [stamp, found.plain, identity])
         sql = "UPDATE notes SET passages = passages + ?, generation = ? WHERE id = ?"
-        self._db.execute(sql, [len(found.entries), self._generation, identity])
+        self._db.execute(sql, [len(found.passages), self._generation, identity])
         self._unsettled.pop(found.note.path, None)
         self._engine.extend(identity, self._add_contents(identity, found, stamp), found.whole)
 
@@ -141,7 +141,7 @@ class Update:
             identity = (identity + 1) % 2**_NOTE_ID_BITS
         return identity
 
-    def _add_note(self, identity: int, found: Digest, stamp: str) -> None:
+    def _add_note(self, identity: int, found: AnalysedNote, stamp: str) -> None:
         note, day = found.note, _day_of(found, stamp)
         self._db.execute(
             "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -149,44 +149,44 @@ class Update:
                 *(identity, note.path, readable(note.title), note.layer, note.visibility, found.language, day),
                 note.expires and note.expires.isoformat(),
                 self._count(citations.source_line(note.path, day)),
-                len(found.entries),
+                len(found.passages),
                 next(scalars(values(note.properties, "id")), None),
                 "\n".join(note.problems),
                 json.dumps(note.properties),
-                meaning_key(note.title) if note.layer in ("note", "distilled") else None,
+                vector_key(note.title) if note.layer in ("note", "distilled") else None,
                 self._generation,
             ],
         )
         if passages := self._add_contents(identity, found, stamp):
             self._engine.put(identity, passages, found.whole)
 
-    def _add_contents(self, identity: int, found: Digest, stamp: str) -> list[tuple[int, str]]:
+    def _add_contents(self, identity: int, found: AnalysedNote, stamp: str) -> list[tuple[int, str]]:
         """Store links, labels and passages, and return the passages' terms."""
         note, first = found.note, id_range(identity)[0]
         if not is_settled(stamp, self._started):
             self._unsettled[note.path] = found.checksum
         growth.remember(self._catalogue, identity, found)
-        links = [(first + entry.position, "link", to) for entry in found.entries for to in set(entry.links)]
+        links = [(first + entry.position, "link", to) for entry in found.passages for to in set(entry.links)]
         links += [(0, "link", target) for target in set(note.links) - {link[2] for link in links}]
         links += [(0, "supersedes", target) for target in note.supersedes]
         self._db.executemany(
             "INSERT INTO links VALUES (?, ?, ?, ?, ?, -1)", [(identity, *link, link_name(link[2])) for link in links]
         )
-        if found.entries:
+        if found.passages:
             self._add_passages(identity, found)
             labels = {*note.labels, *(f"name:{name}" for name in found.names)}
             labels |= {f"day:{day}" for day in note.days} or {f"mtime:{_day_of(found, stamp)}"}
-            labels |= {f"project:{entry.project.lower()}" for entry in found.entries if entry.project}
+            labels |= {f"project:{entry.project.lower()}" for entry in found.passages if entry.project}
             self._db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
-        return [(first + entry.position, entry.terms) for entry in found.entries]
+        return [(first + entry.position, entry.terms) for entry in found.passages]
 
-    def _add_passages(self, identity: int, found: Digest) -> None:
+    def _add_passages(self, identity: int, found: AnalysedNote) -> None:
         first, rows = id_range(identity)[0], []
-        for position, heading, text, turn_id, project, *_, meaning, english in found.entries:
+        for position, heading, text, turn_id, project, *_, vector, english in found.passages:
             costs = self._count(citations.passage_lines(text)), self._count(citations.heading_line(heading))
-            rows.append((first + position, heading, turn_id, project, *costs, meaning, english, text))
+            rows.append((first + position, heading, turn_id, project, *costs, vector, english, text))
         self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        overruled = {(first + entry.position, origin) for entry in found.entries for origin in entry.overrules}
+        overruled = {(first + entry.position, origin) for entry in found.passages for origin in entry.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
 
     def _resolve(self, changed_names: set[str]) -> None:
@@ -221,6 +221,6 @@ class Update:
         return {"languages": dict((+languages).most_common()), "retired": retired, "expiring": expiring}
 
 
-def _day_of(found: Digest, stamp: str) -> str:
+def _day_of(found: AnalysedNote, stamp: str) -> str:
     days = found.note.days
     return (days[0] if days else date.fromtimestamp(max(modified(stamp), 86_400))).isoformat()

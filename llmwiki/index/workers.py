@@ -1,4 +1,4 @@
-"""Digest many notes on several cores.
+"""Analyse many notes on several cores.
 
 The workers are plain child processes. `multiprocessing` would import the caller's main module again, which
 breaks a script without a `__main__` guard, or fork a process that has threads.
@@ -13,10 +13,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from llmwiki.index.digest import Digest, digest
+from llmwiki.index.analysis import AnalysedNote, analyse
 from llmwiki.vault.obsidian import Obsidian
 
-_BYTES_PER_WORKER = 400_000  # Less is digested before a worker has started.
+_BYTES_PER_WORKER = 400_000  # Less is analysed before a worker has started.
 _MOST_WORKERS = 4
 _BATCH, _PIPE_BYTES = 4, 2**19  # A pipe holds many batches, so that workers seldom wait.
 _START = (
@@ -25,7 +25,9 @@ _START = (
 )
 
 
-def digests(root: Path, paths: Sequence[str], size: int, obsidian: Obsidian) -> Generator[Digest | str, None, None]:
+def analyse_all(
+    root: Path, paths: Sequence[str], size: int, obsidian: Obsidian
+) -> Generator[AnalysedNote | str, None, None]:
     """One result for each path, in order. Whatever a worker fails to deliver is done in this process."""
     batches = [paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH)]
     count = min(os.cpu_count() or 1, _MOST_WORKERS, size // _BYTES_PER_WORKER, len(batches))
@@ -34,7 +36,7 @@ def digests(root: Path, paths: Sequence[str], size: int, obsidian: Obsidian) -> 
         outputs = [_start(str(root), share, stack) for share in shares]
         for number, batch in enumerate(batches):
             output = outputs[number % count] if outputs else None
-            yield from _receive(output) or (digest(root, path, obsidian) for path in batch)
+            yield from _receive(output) or (analyse(root, path, obsidian) for path in batch)
 
 
 def work(folder: str, batches: list[list[str]]) -> None:
@@ -42,7 +44,7 @@ def work(folder: str, batches: list[list[str]]) -> None:
     root = Path(folder)
     obsidian = Obsidian(root)
     for batch in batches:
-        sys.stdout.buffer.write(pickle.dumps([digest(root, path, obsidian) for path in batch]))
+        sys.stdout.buffer.write(pickle.dumps([analyse(root, path, obsidian) for path in batch]))
         sys.stdout.buffer.flush()
 
 
@@ -63,7 +65,7 @@ def _start(root: str, batches: list[Sequence[str]], stack: ExitStack) -> IO[byte
     return worker.stdout
 
 
-def _receive(output: IO[bytes] | None) -> list[Digest | str] | None:
+def _receive(output: IO[bytes] | None) -> list[AnalysedNote | str] | None:
     try:
         return pickle.load(output) if output else None
     except (EOFError, pickle.UnpicklingError):

@@ -25,7 +25,7 @@ def best_first(scores: Mapping[int, float]) -> list[int]:
     return sorted(sorted(scores), key=scores.__getitem__, reverse=True)
 
 
-class Leanings(NamedTuple):
+class RankingHints(NamedTuple):
     """What the caller brings to a ranking, besides the prompt."""
 
     project: str | None
@@ -34,9 +34,9 @@ class Leanings(NamedTuple):
 
 
 class Candidates:
-    def __init__(self, index: Index, scope: set[int] | None, retired: set[int], leanings: Leanings) -> None:
+    def __init__(self, index: Index, scope: set[int] | None, retired: set[int], hints: RankingHints) -> None:
         self.index, self.scope = index, scope
-        self._retired, self._leanings = retired, leanings
+        self._retired, self._hints = retired, hints
         self._passages: dict[int, Passage | None] = {}
         self._everywhere: dict[int, float] | None = None
 
@@ -51,7 +51,7 @@ class Candidates:
         wanted = list(ids) if self.scope is None else [key for key in ids if key in self.scope]
         if missing := {key for key in wanted if key not in self._passages}:
             self._passages |= dict.fromkeys(missing)
-            known, retired = self._leanings.known, self._retired
+            known, retired = self._hints.known, self._retired
             for passage in self.index.catalogue.passages(missing):
                 if passage.turn_id not in known and passage.path not in known and note_of(passage.id) not in retired:
                     self._passages[passage.id] = passage
@@ -73,7 +73,7 @@ class Candidates:
     def prior(self, identity: int) -> float:
         """How much a passage is worth, other things being equal."""
         passage = self[identity]
-        project, _, interest = self._leanings
+        project, _, interest = self._hints
         in_project = project and is_project(passage.project, project)
         prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
         prior *= 1 + weights.READ * interest.get(passage.path, 0)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from llmwiki.errors import warn
 from llmwiki.index.scope import passages_meeting
 from llmwiki.index.store import Index
-from llmwiki.model import Filters, Found, Hit, id_range, note_of
+from llmwiki.model import Filters, Hit, RankedPassage, id_range, note_of
 from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
-from llmwiki.retrieval.candidates import Candidates, Leanings, Ranking, best_first
+from llmwiki.retrieval.candidates import Candidates, Ranking, RankingHints, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
 from llmwiki.retrieval.query import Query, read_query
@@ -33,7 +33,7 @@ class Request(NamedTuple):
     interest: tuple[tuple[str, float], ...] = ()  # Notes that agents have chosen to read.
 
 
-def relevant(index: Index, request: Request) -> list[Found]:
+def relevant(index: Index, request: Request) -> list[RankedPassage]:
     """The passages that are worth a model's attention, best first: often none."""
     query, candidates, similarities = _prepare(index, request)
     if query.titled or (query.has_topic and gate.is_open(query, candidates, similarities)):
@@ -54,13 +54,13 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
     if not index.catalogue.named(folded(request.text)):
         request = request._replace(text=text, filters=filters)
     query, candidates, similarities = _prepare(index, request)
-    best: dict[str, Found] = {}
+    best: dict[str, RankedPassage] = {}
     for found in _ranked(query, candidates, similarities, request.strategies, browsing=True):
         best.setdefault(found.passage.path, found)
     # A few long notes can hold all of the best passages, and filters alone rank nothing.
     if len(best) < count:
         for key in _runners_up(query, candidates, count + len(best)):
-            best.setdefault(candidates[key].path, Found(candidates[key], 0.0, {}))
+            best.setdefault(candidates[key].path, RankedPassage(candidates[key], 0.0, {}))
     return [found.as_hit() for found in list(best.values())[:count]]
 
 
@@ -68,14 +68,14 @@ def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similar
     query = read_query(
         request.text, index, request.today, request.days_back, "temporal" in request.strategies, request.earlier
     )
-    if request.strategies == ("semantic",) and not index.meanings.generation()[1]:
+    if request.strategies == ("semantic",) and not index.vectors.generation()[1]:
         warn("There are no vectors to search. Install the `semantic` extra, and run `llmwiki index`.")
     retired = set() if request.include_retired else index.catalogue.retired(request.today)
     candidates = Candidates(
         index,
         passages_meeting(request.filters, index),
         retired,
-        Leanings(request.project, request.known, dict(request.interest)),
+        RankingHints(request.project, request.known, dict(request.interest)),
     )
     return query, candidates, Similarities(query, candidates, "semantic" in request.strategies)
 
@@ -86,7 +86,7 @@ def _ranked(
     similarities: Similarities,
     strategies: tuple[str, ...],
     browsing: bool = False,
-) -> list[Found]:
+) -> list[RankedPassage]:
     rankings: dict[str, Ranking] = {}
     if query.periods:
         rankings["temporal"] = temporal.rank(query, candidates)
@@ -101,7 +101,9 @@ def _ranked(
     if "keyword" in strategies:
         _put_first(query.titled, candidates, scores, ranks)
     via = rankings["graph"].via if "graph" in rankings else {}
-    return [Found(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)]
+    return [
+        RankedPassage(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)
+    ]
 
 
 def _by_subject(

@@ -1,1 +1,1 @@
-"""Turns, sorted into the threads of work and talk that they belong to. Start at `keeper.Keeper`."""
+"""Turns, sorted into the threads of work and talk that they belong to. Start at `updater.StorylineUpdater`."""

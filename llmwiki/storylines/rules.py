@@ -24,7 +24,7 @@ _CANDIDATES = 4
 PAUSE = timedelta(minutes=45)
 
 
-class Lead(NamedTuple):
+class PreviousTurn(NamedTuple):
     """The turn that a prompt follows in its conversation."""
 
     storyline: str
@@ -44,7 +44,7 @@ def judge(
     prompt: str,
     subject: Subject,
     project: str | None,
-    lead: Lead | None,
+    lead: PreviousTurn | None,
     profiles: Profiles,
     project_of: Callable[[str], str | None],
 ) -> Verdict:

@@ -26,7 +26,7 @@ _SESSION_END = re.compile(r"\*\*(?:Session End|Topics|Turns|Session ID):\*\*")
 _TITLE = re.compile(r"# Daily Chronicle: [\d-]+\s*$")
 
 
-class Record(NamedTuple):
+class TurnRecord(NamedTuple):
     """A turn in its file, with the numbers of the lines that belong to it."""
 
     turn: Turn
@@ -34,7 +34,7 @@ class Record(NamedTuple):
     ours: bool
 
 
-class Entry(NamedTuple):
+class AncestorEntry(NamedTuple):
     """An ancestor's `### Decision: ...` section."""
 
     kind: str
@@ -47,7 +47,7 @@ class Chronicle:
 
     def __init__(self, text: str, path: str, day: date) -> None:
         self.lines = text.split("\n")
-        self.records: list[Record] = []
+        self.records: list[TurnRecord] = []
         self.path, self._day = path, day
         self._ids: Counter[str] = Counter()
         headings = [(number, match) for number, line in enumerate(self.lines) if (match := _HEADING.match(line))]
@@ -61,10 +61,10 @@ class Chronicle:
         kept = ("" if number in owned else line for number, line in enumerate(self.lines))
         return "\n".join(line for line in kept if not _SESSION_END.match(line) and not _TITLE.match(line))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[AncestorEntry]:
         for section in re.split(r"^(?=#{1,3} |---\s*$)", self.other_text(), flags=re.MULTILINE):
             if heading := _ENTRY.match(section):
-                yield Entry(heading[1].lower(), heading[2].strip(), section[heading.end() :].strip())
+                yield AncestorEntry(heading[1].lower(), heading[2].strip(), section[heading.end() :].strip())
 
     def _read_turn(self, heading: re.Match[str], span: range) -> None:
         footer = next((n for n in span if _FOOTER.match(self.lines[n])), None)
@@ -89,7 +89,7 @@ class Chronicle:
         if self._ids[identity] > 1:
             identity += f"-{self._ids[identity]}"
         turn = Turn(identity, when, session, user, assistant, details.get("project"), details.get("host"), self.path)
-        self.records.append(Record(turn, [span.start, *owned, *([footer] if footer else [])], ours))
+        self.records.append(TurnRecord(turn, [span.start, *owned, *([footer] if footer else [])], ours))
 
     def _quoted(self, span: range) -> tuple[dict[str, list[str]], list[int]]:
         messages: dict[str, list[str]] = {}
@@ -175,7 +175,7 @@ def turn_text(turn: Turn) -> str:
     )
 
 
-def without_records(content: bytes, chronicle: Chronicle, records: Sequence[Record]) -> bytes | None:
+def without_records(content: bytes, chronicle: Chronicle, records: Sequence[TurnRecord]) -> bytes | None:
     """A file's bytes less some turns and the blank lines before their parts. None if only its title is left."""
     lines = content.splitlines(keepends=True)
     gone = {number for record in records for number in record.lines}

@@ -24,12 +24,12 @@ class Item(NamedTuple):
     overrules: tuple[str, ...] = ()  # The origins of the facts that it replaces.
 
 
-def digest(*parts: str, digits: int = 16) -> str:
+def short_hash(*parts: str, digits: int = 16) -> str:
     return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:digits]
 
 
 def origin_of(turn_id: str) -> str:
-    return digest(turn_id, digits=8)
+    return short_hash(turn_id, digits=8)
 
 
 def has_our_lines(text: str) -> bool:

@@ -8,7 +8,7 @@ from llmwiki.config.settings import Settings
 from llmwiki.errors import LlmwikiError, warn
 from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
-from llmwiki.vault.chronicle import Chronicle, Record
+from llmwiki.vault.chronicle import Chronicle, TurnRecord
 from llmwiki.vault.layout import JOURNAL
 from llmwiki.vault.links import title_of
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
@@ -35,11 +35,11 @@ def chronicles(settings: Settings) -> Iterator[Chronicle]:
     return filter(None, (read_chronicle(settings.vault, path) for path in chronicle_stamps(settings)))
 
 
-def holding(settings: Settings, turn_id: str) -> list[tuple[Chronicle, list[Record]]]:
+def holding(settings: Settings, turn_id: str) -> list[tuple[Chronicle, list[TurnRecord]]]:
     """Where a turn is. The files of other days are read only if those of its own day do not have it."""
     paths = list(chronicle_stamps(settings))
     own = {path for path in paths if turn_id[:8] in re.sub(r"\D", "", path)}
-    found: list[tuple[Chronicle, list[Record]]] = []
+    found: list[tuple[Chronicle, list[TurnRecord]]] = []
     for path in sorted(paths, key=lambda path: path not in own):
         if found and path not in own:
             break

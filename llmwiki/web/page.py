@@ -16,22 +16,22 @@ from llmwiki import limits
 from llmwiki.capture.forgetting import CLEAR_PHRASE
 from llmwiki.config.keys import STRATEGIES
 from llmwiki.errors import LlmwikiError
-from llmwiki.index.meaning import backlog
+from llmwiki.index.vectors import backlog
 from llmwiki.model import Note
 from llmwiki.text.inert import readable
 from llmwiki.vault import obsidian
+from llmwiki.vault.dialect import plain_text
 from llmwiki.vault.links import folded, title_of
 from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.properties import split_properties
-from llmwiki.web.dialect import plain_text
-from llmwiki.web.rendering import IMAGE_TYPES, Rendering, image_file
+from llmwiki.vault.rendering import IMAGE_TYPES, Rendering, image_file
+from llmwiki.web.background import BackgroundWork
 from llmwiki.web.routing import json_route
-from llmwiki.web.service import Service
 
 Json = dict[str, Any]
 
 
-def routes(service: Service) -> list[BaseRoute]:
+def routes(service: BackgroundWork) -> list[BaseRoute]:
     shell, notes, memory = _Shell(service), _Notes(service), _Memory(service)
     reading: list[Callable[..., Json]] = [shell.state, shell.map, shell.card, shell.defaults]
     reading += [notes.folder, notes.find, notes.note, memory.status, memory.injections, memory.history, memory.diff]
@@ -57,7 +57,7 @@ def _with_refusals(function: Callable[..., Json]) -> Callable[..., Json]:
 
 
 class _Views:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: BackgroundWork) -> None:
         self._service, self._wiki = service, service.wiki
 
     def _rows(self, sql: str, *arguments: Any) -> list[Any]:

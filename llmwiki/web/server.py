@@ -22,9 +22,9 @@ from llmwiki.errors import LlmwikiError, warn
 from llmwiki.hosts import rendezvous
 from llmwiki.hosts.mcp_server import build_server
 from llmwiki.web import api, page
+from llmwiki.web.background import BackgroundWork
 from llmwiki.web.guard import Guard, stored_token
 from llmwiki.web.routing import json_route, refusal
-from llmwiki.web.service import Service
 
 _STATIC = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 # Not guessed, because Windows takes its guesses from the registry, where scripts are often plain text.
@@ -33,7 +33,7 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 
 def run(vault: str | None, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `ready` is given the page's address once requests are taken."""
-    service, token = Service(vault), stored_token()
+    service, token = BackgroundWork(vault), stored_token()
     app = Guard(_application(service), token, host)
     config = uvicorn.Config(app, log_level="error", ws="none", proxy_headers=False, timeout_graceful_shutdown=3)
     # uvicorn raises the signal again when it has stopped, and the default would skip the tidying up.
@@ -60,7 +60,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _application(service: Service) -> ASGIApp:
+def _application(service: BackgroundWork) -> ASGIApp:
     tools = build_server(service.wiki)
     mcp = tools.streamable_http_app(
         json_response=True,

@@ -10,8 +10,8 @@ import tokenizers
 from harness import arguments, scratch
 
 from llmwiki import Wiki, limits
-from llmwiki.index.meaning import backlog, models
-from llmwiki.index.meaning.vectors import VectorFile
+from llmwiki.index.vectors import backlog, models
+from llmwiki.index.vectors.file import VectorFile
 
 SAMPLE = 4000
 
@@ -43,7 +43,7 @@ def embedding(vault):
         wiki.sync()
         done, parts = min(count for count in moments if count >= min(SAMPLE, max(moments))), wiki._parts()
         texts = parts.index.read(lambda: backlog._texts(parts.index, backlog._wanted(parts.index)[:done]))
-        files = models.fetch(models.Model.of(parts.settings), again=False)
+        files = models.fetch(models.EmbeddingModel.of(parts.settings), again=False)
     ours = done / (moments[done] - moments[0])
     bare = max(bare_rate(list(texts.values()), *files, batch) for batch in (8, 32))
     print(f"embedding: {ours:.0f} texts/s; bare {bare:.0f}; {ours / bare:.2f}x, on {os.cpu_count()} cores")

@@ -14,7 +14,7 @@ from llmwiki.curation.asking import facts_from_model
 from llmwiki.curation.distilling import distil_edits
 from llmwiki.curation.validation import briefing, validated
 from llmwiki.errors import LlmError
-from llmwiki.llm import Model
+from llmwiki.llm import LanguageModel
 from llmwiki.model import Turn
 from llmwiki.vault.writer import Writer
 from tests.support.scripted_model import Failure, ScriptedModel
@@ -45,7 +45,7 @@ def pointing_at(server):
 def model(vault):
     def at(server, **settings):
         chosen = {key.replace("_", ".", 1): value for key, value in settings.items()}
-        return Model.of(Settings({"vault.path": vault} | pointing_at(server) | chosen))
+        return LanguageModel.of(Settings({"vault.path": vault} | pointing_at(server) | chosen))
 
     return at
 
@@ -130,7 +130,7 @@ def test_a_function_is_capped_like_an_endpoint(vault):
 
     def run(**caps):
         settings = Settings({"vault.path": vault} | {f"llm.{cap}": most for cap, most in caps.items()})
-        asked = Model.of(settings, lambda messages: NOTHING)
+        asked = LanguageModel.of(settings, lambda messages: NOTHING)
         return facts_from_model(asked, turns, lambda batch: {}).turns_read / limits.BRIEFING_TURNS, asked
 
     batches, uncapped = run()

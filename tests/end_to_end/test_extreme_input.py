@@ -8,17 +8,17 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from llmwiki import limits
-from llmwiki.capture.transcripts import exports
-from llmwiki.capture.transcripts.dialogue import Tally
-from llmwiki.capture.transcripts.streams import UnreadableError
 from llmwiki.errors import InputError, VaultError
+from llmwiki.sources import exports
+from llmwiki.sources.dialogue import ReadCounts
+from llmwiki.sources.streams import UnreadableError
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.patterns import UserPattern
 from llmwiki.vault.blocks import parse_blocks
 from llmwiki.vault.markdown import read_body
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import parse_note
-from llmwiki.web.rendering import Rendering
+from llmwiki.vault.rendering import Rendering
 from tests.support.invented_transcripts import dsh, numbered
 
 
@@ -62,7 +62,7 @@ def test_json_that_is_nested_too_deeply(monkeypatch):
         parse_json("[" * 100_000)
     monkeypatch.setattr(limits, "JSON_VALUES", 10)
     with pytest.raises(UnreadableError, match="nested too deeply"):
-        list(exports.conversations(io.BufferedReader(io.BytesIO(b"[" * 100)), Tally()))
+        list(exports.conversations(io.BufferedReader(io.BytesIO(b"[" * 100)), ReadCounts()))
 
 
 def test_obsidians_settings_have_a_limit_on_size(monkeypatch, write, vault):

@@ -11,7 +11,7 @@ import pytest
 
 from llmwiki import Wiki, limits
 from llmwiki.errors import NotFoundError, VaultError
-from llmwiki.index import digest
+from llmwiki.index import analysis
 from llmwiki.index.engine import Clause
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs symlinks, signals or POSIX file names")
@@ -159,8 +159,10 @@ def test_a_chronicle_that_gains_turns_is_extended_as_if_it_were_parsed_again(vau
             [index.read(lambda word=word: set(index.engine.passages([Clause((word,))], 999, None))) for word in WORDS],
         )
 
-    rng, parsed, parse = random.Random(2), [], digest.parse_note
-    monkeypatch.setattr(digest, "parse_note", lambda path, text, *rest: parsed.append(text) or parse(path, text, *rest))
+    rng, parsed, parse = random.Random(2), [], analysis.parse_note
+    monkeypatch.setattr(
+        analysis, "parse_note", lambda path, text, *rest: parsed.append(text) or parse(path, text, *rest)
+    )
     write({"n1.md": "Cobalt."})
     for number in range(24):
         answer = f"## Step {number // 2}\n" * (number > 15) + random_note(rng)

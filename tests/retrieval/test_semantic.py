@@ -10,7 +10,7 @@ from statistics import fmean
 import pytest
 
 from llmwiki import Wiki, limits
-from llmwiki.index.meaning import backlog
+from llmwiki.index.vectors import backlog
 from tests.support import DATA
 
 SET = json.loads((DATA / "meaning.json").read_text("utf-8"))
@@ -104,7 +104,7 @@ def test_turns_work_off_a_backlog_and_look_only_at_what_is_left(wiki, write, mon
     write({f"{2000 + n // 12}-{1 + n % 12:02}-01.md": f"Gauge {n} was read." for n in range(140)})
     assert missing() == 280
     notes_looked_at(1)
-    assert missing() == 282 - limits.HURRIED_EMBEDDINGS
+    assert missing() == 282 - limits.HOOK_EMBEDDINGS
     assert "semantic" in wiki.recall("which room holds the boxes?").hits[0].ranks
     assert notes_looked_at(2) and notes_looked_at(3) and missing() == 0
     assert notes_looked_at(4) == 1

@@ -115,8 +115,8 @@ def test_the_manual_shows_what_is_printed(wiki, cli):
 def test_a_card_has_the_turn_and_a_line_about_its_tools(wiki):
     tools = [{"name": name, "result": "### 9. Fake"} for name in ("Read", "Read", "Edit")]
     [used], [plain] = talk(wiki, ASIDE[:1], tools=tools), talk(wiki, ASIDE[1:])
-    keeper = wiki._parts().storylines
-    assert keeper.card(used.id) == {
+    updater = wiki._parts().storylines
+    assert updater.card(used.id) == {
         "id": used.id,
         "when": "2026-03-02T09:00:00",
         "type": "feature",
@@ -125,9 +125,9 @@ def test_a_card_has_the_turn_and_a_line_about_its_tools(wiki):
         "answer": ASIDE[0][1],
         "path": "chronicle/daily/2026-03-02.md",
     }
-    assert keeper.cards() == {used.id: keeper.card(used.id), plain.id: keeper.card(plain.id) | {"tools": ""}}
+    assert updater.cards() == {used.id: updater.card(used.id), plain.id: updater.card(plain.id) | {"tools": ""}}
     with pytest.raises(NotFoundError, match="no turn"):
-        keeper.card("20260302-0900-000000000000")
+        updater.card("20260302-0900-000000000000")
 
 
 def with_model(vault, model, **settings):

@@ -145,10 +145,10 @@ def test_a_read_only_vault_gives_the_result_with_a_warning(wiki, vault, log):
 def test_a_log_that_cannot_be_written_is_saved_once_it_can(wiki, log):
     talk(wiki, ASIDE)
     log.mkdir()
-    storylines, keeper = wiki.storylines(), wiki._parts().storylines
-    assert len(storylines) == 2 and "not saved" in keeper.warnings[0]
+    storylines, updater = wiki.storylines(), wiki._parts().storylines
+    assert len(storylines) == 2 and "not saved" in updater.warnings[0]
     log.rmdir()
-    assert wiki.storylines() == keeper.stored() == storylines and keeper.warnings == []
+    assert wiki.storylines() == updater.stored() == storylines and updater.warnings == []
 
 
 @pytest.mark.parametrize(

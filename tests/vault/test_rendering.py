@@ -13,8 +13,8 @@ from llmwiki.vault.links import link_name
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import parse_note
 from llmwiki.vault.properties import split_properties
+from llmwiki.vault.rendering import Rendering
 from llmwiki.vault.scan import Listing
-from llmwiki.web.rendering import Rendering
 
 
 class Page(HTMLParser):

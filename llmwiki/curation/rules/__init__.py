@@ -10,7 +10,7 @@ from datetime import datetime, time
 from llmwiki.curation.facts import Fact, FactKind
 from llmwiki.curation.rules import cues
 from llmwiki.curation.rules.choices import choice_in, left_behind, subject_of
-from llmwiki.curation.rules.evidence import Reply
+from llmwiki.curation.rules.evidence import Reaction
 from llmwiki.curation.rules.fixes import fix_in
 from llmwiki.curation.rules.prompts import adopted, stated
 from llmwiki.curation.rules.prose import own_sentences
@@ -49,7 +49,7 @@ def _statements(turn: Turn) -> Iterator[tuple[FactKind, str]]:
         return
     fix = fix_in(answer, prompt) or fix_in(prompt, named_only=True)
     # A prompt that is answered with a diagnosis was a complaint, however much it looks like a rule.
-    if said := list(stated(prompt, Reply(answer), implied=not fix)):
+    if said := list(stated(prompt, Reaction(answer), implied=not fix)):
         yield from said
     elif decision := adopted(prompt, answer):
         yield "decision", decision
@@ -61,5 +61,5 @@ def _fact(kind: FactKind, text: str, turn: Turn) -> Fact:
     if kind in ("fix", "fact"):
         return Fact(kind, text, turn)
     choice = choice_in(text)
-    replaces = choice.old or left_behind(text, choice, Reply(own_sentences(turn.assistant)).text)
+    replaces = choice.old or left_behind(text, choice, Reaction(own_sentences(turn.assistant)).text)
     return Fact(kind, text, turn, subject_of(choice) if kind == "decision" else "", replaces)

@@ -16,7 +16,7 @@ from llmwiki.curation.rules.statements import statement
 _ENOUGH, _NO_STANCE = 5, -10
 
 
-class Reply:
+class Reaction:
     """How the assistant took the prompt."""
 
     def __init__(self, answer: Sequence[Sentence]) -> None:
@@ -29,7 +29,7 @@ class Reply:
         self.takes_up = self.acts or self.agrees or self.promises
 
 
-def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Reply) -> FactKind | None:
+def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Reaction) -> FactKind | None:
     """A reason, or what is ruled out, often stands in a neighbouring sentence."""
     plain, context = sentence.plain, ", ".join(each.plain for each in (sentence, *neighbours))
     # A second clause that states something is a reason, with or without a "because".
@@ -46,7 +46,7 @@ def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Repl
     return "fact" if reply.notes and not (cues.NEWS.search(plain) or signs.ERRAND.search(plain)) else None
 
 
-def _as_decision(sentence: Sentence, context: str, reply: Reply) -> int:
+def _as_decision(sentence: Sentence, context: str, reply: Reaction) -> int:
     plain = sentence.plain
     chosen, commits = bool(signs.CHOOSES.search(plain)), bool(signs.COMMITS.search(plain))
     if not chosen and (not reply.takes_up or signs.ERRAND.search(plain)):
@@ -80,7 +80,7 @@ def _as_decision(sentence: Sentence, context: str, reply: Reply) -> int:
     )
 
 
-def _as_preference(plain: str, reply: Reply) -> int:
+def _as_preference(plain: str, reply: Reaction) -> int:
     taste, directs = signs.TASTE.search(plain), signs.DIRECTS.search(plain)
     return (
         (2 if taste else 1 if directs else 0 if reply.promises else _NO_STANCE)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from llmwiki.curation.facts import FactKind
 from llmwiki.curation.rules import cues, signs
 from llmwiki.curation.rules.choices import choice_in, is_named, names_in
-from llmwiki.curation.rules.evidence import Reply, implied_kind
+from llmwiki.curation.rules.evidence import Reaction, implied_kind
 from llmwiki.curation.rules.prose import Sentence, any_of, lowered
 from llmwiki.curation.rules.statements import stands_alone, statement, trimmed
 from llmwiki.text.languages import topic_words
@@ -28,7 +28,7 @@ class _Claim(NamedTuple):
     outright: bool
 
 
-def stated(prompt: Sequence[Sentence], reply: Reply, implied: bool) -> Iterator[tuple[FactKind, str]]:
+def stated(prompt: Sequence[Sentence], reply: Reaction, implied: bool) -> Iterator[tuple[FactKind, str]]:
     """Each claim, with the neighbours that complete it. Without `implied`, only those that a cue announces."""
     own = list(_before_any_report(prompt))
     claims = {n: claim for n, sentence in enumerate(own) if (claim := _announced(sentence))}
@@ -78,7 +78,7 @@ def _without_deeds(report: Sequence[Sentence]) -> str:
     return bare if choice_in(bare) == choice_in(whole) else whole
 
 
-def _subject(said: Sequence[Sentence], reply: Reply) -> list[Sentence]:
+def _subject(said: Sequence[Sentence], reply: Reaction) -> list[Sentence]:
     """Where "Redis it is" leaves out what Redis is for, the reply's "sessions now live in Redis" can say."""
     choice = choice_in(text := statement(*said))
     chosen = [lowered(choice.new)] if choice.new else [amount[0] for amount in signs.AMOUNT.finditer(text)]
@@ -88,7 +88,7 @@ def _subject(said: Sequence[Sentence], reply: Reply) -> list[Sentence]:
     return [each for each in telling if unsaid and any(part in lowered(each.text) for part in chosen)][:1]
 
 
-def _implied(own: Sequence[Sentence], reply: Reply) -> Iterator[tuple[int, _Claim]]:
+def _implied(own: Sequence[Sentence], reply: Reaction) -> Iterator[tuple[int, _Claim]]:
     for position, sentence in enumerate(own):
         neighbours = [*own[position - 1 : position], *own[position + 1 : position + 2]]
         if _is_firm(sentence) and (kind := implied_kind(sentence, neighbours, reply)):

@@ -1,0 +1,151 @@
+"""The notes in the curated folders: what they are called, and the facts that stand in them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date
+from functools import cached_property
+
+from llmwiki.curation import lines
+from llmwiki.curation.note_editor import NoteEditor
+from llmwiki.errors import VaultError
+from llmwiki.text.terms import name_key
+from llmwiki.vault import curated
+from llmwiki.vault.authoring import free_path
+from llmwiki.vault.inline import CODE_SPAN
+from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.links import link_name, resolve, title_of
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.parse import ParsedNote, parse_note
+from llmwiki.vault.properties import split_properties, texts
+from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
+from llmwiki.vault.writer import Writer
+
+# The notes for facts without a better place. Their titles are everyday words, so a mention of one is no link.
+PREFERENCES, MISCELLANY, HISTORY = "Preferences", "Things to remember", "Superseded decisions"
+# Chinese is written without spaces, so each character is a word. A path or an address is one word.
+_HAN = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"{CODE_SPAN}|[{_HAN}]|[^\W{_HAN}](?:[^\W{_HAN}]|[+#]|[-./\\:@=?&]+(?=[^\W{_HAN}]))*")
+_NAME_WORDS = 12
+
+
+class CuratedNotes:
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.notes: dict[str, ParsedNote] = {}  # Those that recall may show. Only their properties are read.
+        self.texts: dict[str, str] = {}
+        self.histories: list[str] = []
+        self._files: defaultdict[str, list[str]] = defaultdict(list)
+        self._pages: dict[str, NoteEditor] = {}
+        obsidian = Obsidian(writer.root)
+        for path in sorted(Listing(writer.root).stamps):
+            self._files[link_name(path)].append(path)
+            if is_curated(path):
+                self._read(path, obsidian)
+        superseded = [self.resolve(name, path) for path, note in self.notes.items() for name in note.supersedes]
+        self.notes = {path: note for path, note in self.notes.items() if path not in superseded}
+
+    @cached_property
+    def history(self) -> str:
+        """The note that holds superseded facts, or would."""
+        return next(filter(self.is_writable, self.histories), None) or free_path(self.writer, "concepts", HISTORY)
+
+    def page(self, path: str) -> NoteEditor:
+        if path not in self._pages:
+            self._pages[path] = NoteEditor(path, self.writer.read(path))
+        return self._pages[path]
+
+    def facts(self, paths: Iterable[str]) -> Iterator[lines.Line]:
+        return (line for path in paths if "^f1-" in self.texts[path] for line in self.page(path).facts())
+
+    def resolve(self, target: str, source: str) -> str | None:
+        return resolve(target, source, lambda name: self._files.get(name, ()))
+
+    def named(self, name: str) -> list[str]:
+        """The notes with this title, and then those with this alias, that can be added to."""
+        return [path for path in self._names.get(_key(name), ()) if self.is_writable(path)]
+
+    def is_writable(self, path: str) -> bool:
+        try:
+            return os.access(self.writer.target(path), os.W_OK)
+        except VaultError:
+            return False
+
+    def project_of(self, path: str) -> str:
+        return next(iter(texts(self.notes[path].properties, "project")), "").lower()
+
+    def mentions(self, text: str, among: Collection[str] | None = None) -> Iterator[tuple[int, int, str]]:
+        """Where the text first names each note, and the note. The longest name wins, and code names nothing."""
+        words = list(_WORD.finditer(text))
+        seen, position = set(), 0
+        for first, word in enumerate(words):
+            if word.start() < position or word[0].casefold() not in self._first_words:
+                continue
+            for last in reversed(words[first : first + _NAME_WORDS]):
+                path = self._spellings.get(text[word.start() : last.end()].casefold())
+                if path and (among is None or path in among):
+                    position = last.end()
+                    if path not in seen:
+                        seen.add(path)
+                        yield word.start(), position, path
+                    break
+
+    def link(self, path: str, label: str) -> str:
+        """As short a link as can mean only this note."""
+        alone = set(self._files.get(link_name(path), ())) <= {path}
+        return lines.link(title_of(path) if alone else path, label)
+
+    def _read(self, path: str, obsidian: Obsidian) -> None:
+        try:
+            text = read_note(self.writer.root / path)
+        except UnreadableNoteError:
+            return
+        note = parse_note(path, text.removesuffix(split_properties(text)[1]), obsidian)
+        self.texts[path] = text
+        if note.visibility == "withheld" and f"kind:{curated.HISTORY_KIND}" in note.labels:
+            self.histories.append(path)
+        elif note.visibility == "shown" and note.layer == "note" and (note.expires or date.max) >= date.today():
+            self.notes[path] = note
+
+    @cached_property
+    def _all_names(self) -> list[tuple[str, str]]:
+        titles = [(name, path) for path, note in self.notes.items() for name in (title_of(path), note.title)]
+        return titles + [(alias, path) for path, note in self.notes.items() for alias in note.aliases]
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name, path in self._all_names:
+            names[_key(name)].append(path)
+        return names
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """A name as short as "Go" is more often just a word."""
+        return {
+            name.casefold(): path
+            for name, path in reversed(self._all_names)
+            if len(name.encode()) > 2 and name not in (PREFERENCES, MISCELLANY) and is_linkable(path + name)
+        }
+
+    @cached_property
+    def _first_words(self) -> set[str]:
+        return {word[0] for name in self._spellings if (word := _WORD.match(name))}
+
+
+def project_name(project: str) -> str:
+    return project.rpartition("@")[0] or project
+
+
+def is_curated(path: str) -> bool:
+    return "/" in path and kind_of_folder(path) is not None and path.endswith(".md")
+
+
+def is_linkable(text: str) -> bool:
+    return not re.search(r"[#|^\[\]`<]|%%", text)
+
+
+def _key(name: str) -> str:
+    """C, C++ and C# are three subjects."""
+    return (name_key(name) or name) + "".join(re.findall("[+#]", name))

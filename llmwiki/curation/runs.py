@@ -1,0 +1,71 @@
+"""What curation remembers between runs: one small file for each, with counts, turn ids and hashes, never content.
+
+The watermark is the set of turns that the runs have read, not a time, so a turn that is imported under an old date
+is still new. A run's file is part of its change: undoing the run gives its turns back, and leaves the other runs
+alone. No file is ever rewritten, so vaults that are synced merge without conflict.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from llmwiki.errors import VaultError
+from llmwiki.model import Edit
+from llmwiki.vault.layout import RUNS
+from llmwiki.vault.writer import Writer
+
+_FORMAT = 1
+
+
+class RunRecords:
+    def __init__(self, writer: Writer, strict: bool = True) -> None:
+        """Unless `strict`, a damaged record is passed over."""
+        self.turns: dict[str, str] = {}  # The run that read each.
+        self.marks: set[str] = set()  # Hashes of what the runs wrote.
+        self.finished: set[str] = set()  # Hashes of the chronicles that hold nothing unread.
+        records = {}
+        for path in writer.target(RUNS).glob("*.json"):
+            with suppress(*(() if strict else [VaultError])):
+                records[path.stem] = _read(str(path), path.read_bytes())
+        for name, record in records.items():
+            self.turns |= dict.fromkeys(record["turns"], name)
+            self.marks.update(record["marks"])
+            # A chronicle that took several runs to read is open again once any of them is undone.
+            self.finished.update(key for key, runs in record["finished"].items() if all(run in records for run in runs))
+
+
+def record_paths(writer: Writer) -> list[str]:
+    return [f"{RUNS}/{path.name}" for path in writer.target(RUNS).glob("*.json")]
+
+
+def new_record(
+    counts: Mapping[str, int],
+    marks: Iterable[str],
+    turns: Iterable[str] = (),
+    finished: Mapping[str, list[str]] | None = None,
+) -> Edit:
+    now = datetime.now().replace(microsecond=0)
+    record: dict[str, Any] = {"version": _FORMAT, "when": now.isoformat(), "counts": counts}
+    record |= {"turns": list(turns), "finished": finished or {}, "marks": sorted(marks)}
+    return Edit(f"{RUNS}/{now:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}.json", None, json.dumps(record).encode() + b"\n")
+
+
+def are_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _read(path: str, content: bytes) -> Any:
+    try:
+        record = json.loads(content)
+        if record["version"] > _FORMAT:
+            raise VaultError(f"{path} was written by a newer llmwiki. Upgrade llmwiki.")
+        if all(map(are_texts, [record["turns"], record["marks"], *record["finished"].values()])):
+            return record
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        pass
+    raise VaultError(
+        f"The curation record {path} is damaged. Restore it, or delete it to have that run's turns read again."
+    )

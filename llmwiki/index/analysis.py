@@ -1,0 +1,118 @@
+"""Work out what the index stores for one note. This is the slow part of indexing, and needs no index."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from llmwiki.index.vectors.keys import embedded_text, vector_key
+from llmwiki.model import POSITION_BITS
+from llmwiki.text.inert import readable
+from llmwiki.text.languages import detect, is_english
+from llmwiki.text.terms import name_key, terms
+from llmwiki.vault import chronicle, inline
+from llmwiki.vault.curated import has_our_lines
+from llmwiki.vault.links import title_of
+from llmwiki.vault.markdown import Piece
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.parse import ParsedNote, parse_note
+from llmwiki.vault.scan import UnreadableNoteError, checksum, read_note
+
+_SAMPLE = 12  # Passages.
+_LAST_FOOTER = re.compile(r"\n%%llmwiki 1%% \d\d:\d\d:[0-5]\d.* \^[0-9a-f-]+\n")
+_REPEATS = 4096  # Notes that were made from one template share headings and whole passages.
+
+
+class AnalysedPassage(NamedTuple):
+    position: int
+    heading: str
+    text: str
+    turn_id: str
+    project: str
+    links: tuple[str, ...]
+    overrules: tuple[str, ...]
+    terms: str
+    vector: int
+    english: bool
+
+
+class AnalysedNote(NamedTuple):
+    note: ParsedNote  # Without its pieces, which would only slow the way back from a worker.
+    checksum: int
+    plain: bool
+    language: str = "english"
+    passages: tuple[AnalysedPassage, ...] = ()
+    whole: str = ""  # The terms of the note as one document.
+    names: tuple[str, ...] = ()
+    open_end: int = 0  # The length of a chronicle that holds nothing but turns, so that more can simply follow.
+
+
+def analyse(root: Path, path: str, obsidian: Obsidian) -> AnalysedNote | str:
+    """The analysed note, or the reason why the note is skipped."""
+    try:
+        text = read_note(root / path)
+    except UnreadableNoteError as error:
+        return error.reason
+    return analyse_text(path, text, obsidian)
+
+
+def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", first: int = 1) -> AnalysedNote:
+    """`language` and `first`, a position, are for a text that goes on from an earlier one."""
+    note = parse_note(path, text, obsidian)
+    pieces = dict(_numbered(note, first)) if note.visibility != "hidden" else {}
+    note.pieces, plain = [], not has_our_lines(text)
+    if not pieces:
+        return AnalysedNote(note, checksum(text), plain)
+    bodies = [inline.searchable(piece.text) for piece in pieces.values()]
+    language = language or detect(" ".join(bodies[:_SAMPLE]))
+
+    names = list(dict.fromkeys([title_of(path), note.title, *note.aliases[:50]]))
+    name_terms = _analysed(" ".join(names), language) if note.layer != "chronicle" else ""
+    passages, headings, contents = [], {}, []
+    for (position, piece), body in zip(pieces.items(), bodies, strict=True):
+        heading, context = _heading(tuple(name for name in piece.headings if name != note.title), note.layer, language)
+        headings[heading] = context
+        contents.append(_analysed(body, language))
+        stored = position, heading, piece.text, piece.turn_id, piece.project, piece.links, piece.overrules
+        vector = vector_key(embedded_text(heading, piece.text, note.layer))
+        passages.append(
+            AnalysedPassage(*stored, f"{name_terms} {context} {contents[-1]}", vector, is_english(body, language))
+        )
+    whole = [name_terms, name_terms, _analysed(" ".join(note.tags), language), *headings.values(), *contents]
+    keys, end = tuple(map(name_key, names)), len(text) * _is_open_ended(note, text, passages)
+    return AnalysedNote(note, checksum(text), plain, language, tuple(passages), " ".join(whole), keys, end)
+
+
+def _is_open_ended(note: ParsedNote, text: str, passages: list[AnalysedPassage]) -> bool:
+    """A person's own lines are numbered after the turns, and the first passages decide the language."""
+    return (
+        note.layer == "chronicle"
+        and note.path.startswith(chronicle.FOLDER)
+        and text.startswith(chronicle.title_line(note.days[0]))
+        and bool(_LAST_FOOTER.fullmatch(text, text.rfind("\n", 0, -1)))
+        and not note.problems
+        and passages[-1].position >= _SAMPLE
+        and all(passage.turn_id for passage in passages)
+    )
+
+
+@lru_cache(_REPEATS)
+def _analysed(text: str, language: str) -> str:
+    return " ".join(terms(text, language))
+
+
+@lru_cache(_REPEATS)
+def _heading(trail: tuple[str, ...], layer: str, language: str) -> tuple[str, str]:
+    """As it is cited, and its terms. A chronicle's first heading is only a time of day."""
+    return readable(" > ".join(trail[-2:])), _analysed(" ".join(trail[1:] if layer == "chronicle" else trail), language)
+
+
+def _numbered(note: ParsedNote, first: int) -> Iterator[tuple[int, Piece]]:
+    """Position 0 holds the properties, or the title of a note that has nothing else to be found by."""
+    if note.facts or (not note.pieces and note.layer != "chronicle"):
+        linked = (target for kind, target in inline.links_and_tags(note.facts) if kind == "link")
+        links = tuple(target for target in linked if target in note.links)
+        project = note.pieces[0].project if note.pieces else ""
+        yield 0, Piece(note.facts or readable(note.title), links=links, project=project)
+    yield from zip(range(first, 2**POSITION_BITS), note.pieces, strict=False)

@@ -1,0 +1,116 @@
+"""Which of the catalogue's texts should have vectors, and embedding those that lack them.
+
+The caller has just refreshed the index. It is free for other readers while the model runs.
+"""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from llmwiki.index.store import Index
+from llmwiki.index.vectors.keys import embedded_text
+from llmwiki.index.vectors.store import Lacking, Texts, is_installed
+from llmwiki.model import POSITION_BITS, Progress
+
+_PASSAGES = f"passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
+_NOTES_AT_ONCE = 64
+_NOTES_PER_TEXT = 100  # About so many are checked in the time that one text is embedded.
+_AFTER_EVERY_DAY = "~"
+
+
+class Mark(NamedTuple):
+    """How far embedding has come: through one generation of the index, from the newest note down to this one."""
+
+    build: str
+    generation: int
+    day: str = ""  # By default, past the oldest.
+    note: int = 0
+
+
+def embed_missing(index: Index, progress: Progress | None, tidy: bool = False) -> int:
+    """Fetch the model and check every vector. `tidy` leaves no vector of a text that has gone."""
+    if not is_on(index):
+        return 0
+    keys, mark = index.peek(lambda: (_wanted(index), Mark(*index.generation)))
+    return index.vectors.fill(keys, mark, _reader(index), progress, tidy)
+
+
+def embed_next(index: Index, most: int, progress: Progress | None = None, wait: bool = False) -> int:
+    """Embed a few texts if the model is at hand, looking only at the notes that are past the mark."""
+    if not is_on(index):
+        return 0
+
+    def choose(mark: Sequence[Any], lacking: Lacking) -> tuple[list[int], Mark]:
+        return index.peek(lambda: _next(index, most, mark, lacking))
+
+    return index.vectors.top_up(choose, _reader(index), progress, wait)
+
+
+def coverage(index: Index) -> dict[str, int] | None:
+    """Counts of distinct passages and titles. None if the semantic strategy is off or not installed."""
+    if not is_on(index):
+        return None
+    keys = _wanted(index)
+    return {"embedded": index.vectors.count(keys), "total": len(keys)}
+
+
+def is_on(index: Index) -> bool:
+    return index.vectors.wanted and not index.in_memory and is_installed()
+
+
+def _wanted(index: Index) -> list[int]:
+    return _keys(index, [note for _, note in _notes_past(index, Mark(*index.generation, _AFTER_EVERY_DAY))])
+
+
+def _next(index: Index, most: int, stored: Sequence[Any], lacking: Lacking) -> tuple[list[int], Mark]:
+    """The first keys that lack a vector, and the mark to store once they have one."""
+    present = index.generation
+    mark = Mark(*stored) if stored and stored[0] == present[0] else Mark(*present, _AFTER_EVERY_DAY)
+    missing: dict[int, None] = {}
+    passed = 0
+    with closing(_notes_past(index, mark)) as notes:
+        while some := notes.fetchmany(_NOTES_AT_ONCE):
+            missing |= dict.fromkeys(lacking(_keys(index, [note for _, note in some])))
+            if len(missing) > most:
+                return list(missing)[:most], mark
+            if some[-1] < (mark.day, mark.note):  # Every changed note above the old mark is done too.
+                mark, passed = Mark(*present, *some[-1]), passed + len(some)
+            if passed > most * _NOTES_PER_TEXT:
+                return list(missing), mark
+    return list(missing), Mark(*present)
+
+
+def _notes_past(index: Index, mark: Mark) -> sqlite3.Cursor:
+    """(day, note), the newest first."""
+    sql = """SELECT day, id FROM notes WHERE visibility = 'shown' AND (generation > ? OR (day, id) < (?, ?))
+        ORDER BY day DESC, id DESC"""
+    return index.catalogue.db.execute(sql, [mark.generation, mark.day, mark.note])
+
+
+def _keys(index: Index, notes: list[int]) -> list[int]:
+    """An English model makes nonsense of other languages, so it is not shown them."""
+    sql = f"""SELECT p.vector, n.vector FROM json_each(?) CROSS JOIN notes n ON n.id = value CROSS JOIN passages p
+        ON p.id BETWEEN n.id << {POSITION_BITS} AND (n.id << {POSITION_BITS}) + {2**POSITION_BITS - 1}
+        WHERE p.english OR ?"""
+    rows = index.catalogue.db.execute(sql, [json.dumps(notes[::-1]), index.vectors.multilingual]).fetchall()
+    return list(dict.fromkeys(key for row in reversed(rows) for key in row if key is not None))
+
+
+def _reader(index: Index) -> Texts:
+    return lambda keys: index.peek(lambda: _texts(index, keys))
+
+
+def _texts(index: Index, keys: Sequence[int]) -> dict[int, str]:
+    from llmwiki.vault.inline import searchable
+
+    among, db = "IN (SELECT value FROM json_each(?))", index.catalogue.db
+    passages = db.execute(
+        f"SELECT p.vector, heading, text, layer FROM {_PASSAGES} WHERE p.vector {among} GROUP BY 1",
+        [json.dumps(keys)],
+    )
+    titles = db.execute(f"SELECT vector, title FROM notes WHERE vector {among}", [json.dumps(keys)])
+    return dict(titles) | {
+        key: searchable(embedded_text(*row)).replace("[[", "").replace("]]", "") for key, *row in passages
+    }

@@ -1,0 +1,74 @@
+"""Codex's rollouts: `~/.codex/sessions/YYYY/MM/DD/rollout-*.jsonl`, before and after 0.147."""
+
+from llmwiki.sources.dialogue import LogReader, Record, as_text, moment, text_of
+
+_TYPES = {"session_meta", "event_msg", "response_item", "turn_context", "compacted", "world_state"}
+
+
+class Codex(LogReader):
+    host = "codex"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._working = False
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return record["type"] in _TYPES and isinstance(record.get("payload"), dict)
+
+    def read(self, record: Record) -> bool:
+        if (kind := record["type"]) not in _TYPES:
+            return False
+        payload = record["payload"]
+        self.when = moment(record.get("timestamp")) or self.when
+        if kind == "session_meta":
+            self._header(payload)
+        elif kind == "turn_context":
+            self.folder = as_text(payload.get("cwd") or "") or self.folder
+        elif kind == "event_msg":
+            self._event(payload["item"] if payload["type"] == "item_completed" else payload)
+        elif kind == "response_item":
+            self._tool(payload)
+        return True
+
+    def is_answered(self) -> bool:
+        return super().is_answered() and not self._working
+
+    def _header(self, header: Record) -> None:
+        identity = as_text(header["id"])
+        if self.session is None:
+            self.session, self.folder = identity, as_text(header.get("cwd") or "")
+            self.delegated = isinstance(source := header.get("source"), dict) and "subagent" in source
+        # A fork goes on with a copy of its parent's log, header and all.
+        self.ancestors |= {identity, as_text(header.get("forked_from_id") or identity)} - {self.session}
+
+    def _event(self, event: Record) -> None:
+        match event["type"]:
+            case "user_message" | "UserMessage":
+                self.ask(_text(event))
+            case "agent_message" | "AgentMessage":
+                self.say(_text(event), final=event.get("phase") != "commentary")
+                self._working &= event.get("phase") != "final_answer"
+            case "task_started" | "turn_started":
+                self._working = True  # Older releases do not tell a remark from an answer until the task ends.
+            case "task_complete" | "turn_complete":
+                self.say(text_of(event.get("last_agent_message")))
+                self._working = False
+                self.end()
+            case "turn_aborted":
+                self._working = False
+                self.end()
+
+    def _tool(self, item: Record) -> None:
+        """Messages among these items repeat the events, with the host's instructions mixed in."""
+        match item.get("type"):
+            case "function_call" | "custom_tool_call":
+                self.call(item.get("call_id"), item["name"], item.get("arguments", item.get("input")))
+            case "local_shell_call" | "web_search_call":
+                self.call(item.get("call_id"), item["type"].removesuffix("_call"), item.get("action"))
+            case "function_call_output" | "custom_tool_call_output":
+                self.result(item.get("call_id"), item.get("output"))
+
+
+def _text(event: Record) -> str:
+    return text_of(event["message"] if "message" in event else event["content"])

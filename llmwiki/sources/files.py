@@ -1,0 +1,115 @@
+"""Find the conversations in a file, a zip or a folder."""
+
+import io
+import os
+import zipfile
+import zlib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from llmwiki.model import Exchange
+from llmwiki.sources import exports, logs
+from llmwiki.sources.dialogue import ReadCounts
+from llmwiki.sources.streams import NOT_UTF8, Unpacker, UnreadableError, open_regular
+
+_ZIP = b"PK\x03\x04"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
+
+
+class SourceTurn(NamedTuple):
+    exchange: Exchange
+    conversation: object  # The same for the turns of one copy of a conversation.
+    ancestors: Iterable[str] = ()
+
+
+# Told each file's name, what was left out of it, and why its rest could not be read, if so.
+Outcome = Callable[[str, ReadCounts, str | None], None]
+
+
+def files_under(path: Path, outcome: Outcome) -> list[Path]:
+    """Symlinks in a folder are not followed: what they lead to is either elsewhere, or found anyway."""
+    if not path.is_dir():
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(
+        path, onerror=lambda error: outcome(error.filename, ReadCounts(), error.strerror)
+    ):
+        for entry in (Path(folder, name) for name in [*folders, *names]):
+            if os.path.islink(entry):
+                outcome(str(entry), ReadCounts(), None)
+            elif not os.path.isdir(entry):
+                found.append(entry)
+    return sorted(found)
+
+
+def turns_in(path: Path, outcome: Outcome, advance: Callable[[int], None]) -> Iterator[SourceTurn]:
+    """`advance` is told how far into the file the reading is."""
+    try:
+        with open_regular(path) as file:
+            unpacker = Unpacker(file)
+            if file.peek(4).startswith(_ZIP):
+                turns = _zipped(file, str(path), unpacker, outcome)
+            else:
+                turns = _plain(file, str(path), unpacker, outcome)
+            for turn in turns:
+                yield turn
+                advance(0 if file.closed else file.tell())
+    except OSError as error:
+        outcome(str(path), ReadCounts(), error.strerror or str(error))
+
+
+def _zipped(file: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[SourceTurn]:
+    with _zip_errors(), zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            # Python unpacks the other methods with no bound on memory.
+            if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                outcome(
+                    f"{name}/{member.filename}", ReadCounts(), "it is encrypted or not deflated, so unpack it first"
+                )
+            elif not member.is_dir():
+                with archive.open(member) as content:
+                    stream = unpacker.stream(iter(partial(content.read, 2**16), b""), _ZIP_ERRORS)
+                    yield from _plain(stream, f"{name}/{member.filename}", unpacker, outcome)
+
+
+@contextmanager
+def _zip_errors() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_ERRORS:
+        raise UnreadableError("the zip is cut off or damaged, so download it again") from None
+
+
+def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[SourceTurn]:
+    counts = ReadCounts()
+    try:
+        stream = unpacker.plain(stream)
+        head = stream.peek(1)
+        if head.startswith(_ZIP):
+            raise UnreadableError("it is a zip inside another archive, so unpack the outer one first")
+        if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise UnreadableError(NOT_UTF8)
+        is_list = head.removeprefix(BOM_UTF8).lstrip().startswith(b"[")
+        yield from _export(stream, counts) if is_list else _log(stream, counts)
+    except OSError as error:
+        outcome(name, counts, error.strerror or str(error))
+    else:
+        outcome(name, counts, None)
+
+
+def _export(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[SourceTurn]:
+    for turns in exports.conversations(stream, counts):
+        conversation = object()
+        yield from (SourceTurn(turn, conversation) for turn in turns)
+
+
+def _log(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[SourceTurn]:
+    if found := logs.recognised(lines := logs.records(stream), counts):
+        log, first = found
+        for turn in chain(logs.turns(log, chain([first], lines), counts), log.finish(counts)):
+            yield SourceTurn(turn, log, log.ancestors)

@@ -1,0 +1,80 @@
+"""Read a log of JSON lines, whichever host wrote it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO
+
+from llmwiki import limits
+from llmwiki.model import Exchange
+from llmwiki.sources.claude_code import ClaudeCode
+from llmwiki.sources.codex import Codex
+from llmwiki.sources.dialogue import MISSHAPEN, LogReader, ReadCounts, Record
+from llmwiki.sources.dsh import Dsh
+from llmwiki.sources.streams import NOT_UTF8, UnreadableError
+from llmwiki.text.json_input import parse_json
+
+_FORMATS: tuple[type[LogReader], ...] = (Dsh, Codex, ClaudeCode)
+_LINES_TO_RECOGNISE = 50
+
+
+def records(stream: IO[bytes]) -> Iterator[Record | None]:
+    """None stands for a line that is cut off, too large or not a record."""
+    while line := stream.readline(limits.RECORD_BYTES):
+        if len(line) == limits.RECORD_BYTES and not line.endswith(b"\n"):
+            skip_line(stream)
+            yield None
+        elif not line.isspace():
+            yield _record(line)
+
+
+def skip_line(stream: IO[bytes]) -> None:
+    while (piece := stream.readline(2**16)) and not piece.endswith(b"\n"):
+        pass
+
+
+def recognised(lines: Iterator[Record | None], counts: ReadCounts) -> tuple[LogReader, Record] | None:
+    """A reader for the first record that shows the format, and that record."""
+    for record in islice(lines, _LINES_TO_RECOGNISE):
+        if record and (kind := next((kind for kind in _FORMATS if kind.recognises(record)), None)):
+            counts.recognised = True
+            return kind(), record
+        counts.damaged += record is None
+        counts.unknown += record is not None
+    return None
+
+
+def turns(log: LogReader, lines: Iterable[Record | None], counts: ReadCounts) -> Iterator[Exchange]:
+    """The turns that end within the lines."""
+    for record in lines:
+        if not _read(log, record, counts):
+            counts.damaged += 1
+            log.interject()  # It may have been a prompt, whose answer must not replace the one before.
+        yield from log.ended()
+
+
+def _read(log: LogReader, record: Record | None, counts: ReadCounts) -> bool:
+    if record is None:
+        return False
+    try:
+        counts.unknown += not log.read(record)
+    except MISSHAPEN:
+        return False
+    return True
+
+
+def _record(line: bytes) -> Record | None:
+    try:
+        return _parsed(line.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        # A line that is whole was not cut inside a character. Reading on would store its words garbled, for good.
+        if _parsed(line.decode("utf-8-sig", "replace")):
+            raise UnreadableError(NOT_UTF8) from None
+        return None
+
+
+def _parsed(line: str) -> Record | None:
+    try:
+        record = parse_json(line)
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) and isinstance(record.get("type"), str) else None
