@@ -159,7 +159,9 @@ class Exchange(NamedTuple):
     when: datetime | None = None
     project: str | os.PathLike[str] | None = None
     host: str | None = None
-    tools: Iterable[Mapping[str, Any]] = ()  # Each has a `name`, and may have `arguments` and a `result`.
+    tools: Iterable[Mapping[str, Any]] = ()  # Each has a `name`, and may have `arguments`, a `result` and `failed`.
+    branch: str | None = None
+    commit: str | None = None
 
 
 class ToolCall(NamedTuple):
