@@ -2,7 +2,6 @@
 
 import io
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 from llmwiki.config.keys import KEYS
 from llmwiki.config.settings import parsed
 from llmwiki.errors import InputError, SettingsError
+from llmwiki.files import decode, write_atomically
 
 
 def set_in_file(path: Path, key: str, typed: Any) -> None:
@@ -28,7 +28,7 @@ def set_in_file(path: Path, key: str, typed: Any) -> None:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     try:
-        source = content.decode("utf-8-sig").replace("\r\n", "\n")
+        source = decode(content).replace("\r\n", "\n")
         tree = yaml.load(source)
     except (YAMLError, ValueError):
         raise SettingsError(f"{path} is not valid YAML in UTF-8. Save it as UTF-8, or correct it first.") from None
@@ -46,15 +46,8 @@ def set_in_file(path: Path, key: str, typed: Any) -> None:
         branch = branch[section]
     branch[_spelling(name, branch)] = list(value) if isinstance(value, tuple) else value
     yaml.dump(tree, output)
-
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.touch(0o600)  # It may hold an API key.
-    draft.write_text(output.getvalue(), "utf-8", newline="\r\n" if b"\r\n" in content else "\n")
-    if content and not KEYS[key].private:
-        shutil.copymode(path, draft)
-    draft.replace(path)
+    text = output.getvalue().replace("\n", "\r\n" if b"\r\n" in content else "\n")
+    write_atomically(path, text.encode(), keep_mode=bool(content) and not KEYS[key].private)  # It may hold an API key.
 
 
 def _spelling(name: str, branch: dict[Any, Any]) -> Any:

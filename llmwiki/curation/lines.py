@@ -45,12 +45,12 @@ def one_line(text: str) -> str:
 
 def as_text(statement: str) -> str:
     """Markdown that shows the statement, in a list item, and does nothing else."""
-    text = _LIVE.sub(lambda match: match[0] + JOINER * bool(match["mark"]), inert(statement))
-    return JOINER * bool(_OPENS_BLOCK.match(text)) + text
+    text = _LIVE.sub(lambda match: match[0] + JOINER if match["mark"] else match[0], inert(statement))
+    return JOINER + text if _OPENS_BLOCK.match(text) else text
 
 
 def link(path: str, label: str, block: str = "") -> str:
-    target = path.removesuffix(".md") + f"#^{block}" * bool(block)
+    target = path.removesuffix(".md") + (f"#^{block}" if block else "")
     return f"[[{target}]]" if label == target else f"[[{target}|{label}]]"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from itertools import count
 
 from llmwiki.curation.lines import Line, is_intact, read_line
+from llmwiki.files import decode
 from llmwiki.model import Edit
 from llmwiki.vault.authoring import is_untouched, resealed
 from llmwiki.vault.blocks import parse_blocks
@@ -22,8 +23,8 @@ class NoteEditor:
     def __init__(self, path: str, before: bytes | None, opening: bytes = b"") -> None:
         self.path, self.before = path, before
         content = opening or before or b""
-        self._mark = BOM_UTF8 * content.startswith(BOM_UTF8)
-        self._lines: list[str] = _LINES.findall(content.decode("utf-8-sig"))
+        self._mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
+        self._lines: list[str] = _LINES.findall(decode(content))
         first = self._lines[0] if self._lines else ""
         self._newline = first[len(first.rstrip("\r\n")) :] or "\n"
         self._sealed = is_untouched(self.text)
@@ -77,8 +78,10 @@ class NoteEditor:
         above = [token for number, token, _ in blocks if number < place][-1:]
         needs_heading = bool(heading) and found is None
         joins_list = not needs_heading and any(token.markup == "-" and token.tag == "ul" for token in above)
-        new = [""] * bool(place and not joins_list) + [f"## {heading}", ""] * needs_heading + list(items)
-        self._insert(place, new + [""] * any(line.strip() for line in lines[place : place + 1]))
+        gap_above = [""] if place and not joins_list else []
+        gap_below = [""] if "".join(lines[place : place + 1]).strip() else []
+        title = [f"## {heading}", ""] if needs_heading else []
+        self._insert(place, [*gap_above, *title, *items, *gap_below])
         return needs_heading
 
     def replace(self, changes: Mapping[str, str | None], marks: Container[str] = ()) -> None:

@@ -33,9 +33,8 @@ def opened(writer: Writer) -> NoteEditor | None:
         read_note(writer.target(PATH))
     except VaultError:
         return None
-    return (
-        NoteEditor(PATH, before, OPENING * (before == template())) if os.access(writer.target(PATH), os.W_OK) else None
-    )
+    opening = OPENING if before == template() else b""
+    return NoteEditor(PATH, before, opening) if os.access(writer.target(PATH), os.W_OK) else None
 
 
 def mark(path: str) -> str:

@@ -15,7 +15,9 @@ from llmwiki.agent.after import UNSAVED
 from llmwiki.config.settings import Settings, variable
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts import log
-from llmwiki.hosts.install import HOSTS, claude_code, codex, host_named
+from llmwiki.hosts.claude_code import setup as claude_code
+from llmwiki.hosts.codex import setup as codex
+from llmwiki.hosts.install import HOSTS, host_named
 from llmwiki.hosts.install.plan import Launch
 from llmwiki.model import Progress
 from llmwiki.text.tokens import has_vocabulary

@@ -25,5 +25,6 @@ class ClaudeAi(Dialogue):
         results = blocks(content, "tool_result")
         for number, block in enumerate(blocks(content, "tool_use")):  # They have no ids in older exports.
             self.call(identity := f"{message.get('uuid')} {number}", block["name"], block.get("input"))
-            self.result(identity, results[number].get("content") if number < len(results) else None)
+            result = results[number] if number < len(results) else {}
+            self.result(identity, result.get("content"), result.get("is_error") is True)
         self.say(text)

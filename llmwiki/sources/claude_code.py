@@ -1,6 +1,6 @@
 """Claude Code's transcripts: `~/.claude/projects/<project>/<session>.jsonl`."""
 
-from llmwiki.sources.dialogue import LogReader, Record, as_text, blocks, moment, text_of
+from llmwiki.sources.dialogue import LogReader, Record, as_text, blocks, moment, optional_text, text_of
 
 _BOOKKEEPING = {
     *("system", "summary", "progress", "attachment", "file-history-snapshot", "queue-operation", "last-prompt"),
@@ -30,6 +30,7 @@ class ClaudeCode(LogReader):
             return True
         self.session = as_text(record.get("sessionId") or "") or self.session
         self.folder = as_text(record.get("cwd") or "") or self.folder
+        self.branch = optional_text(record.get("gitBranch"))
         self.when = moment(record.get("timestamp")) or self.when
         if record["type"] == "user":
             self._user(record, record["message"]["content"])
@@ -49,7 +50,7 @@ class ClaudeCode(LogReader):
         self._speaking = None
         if results := blocks(content, "tool_result"):
             for block in results:
-                self.result(block.get("tool_use_id"), block.get("content"))
+                self.result(block.get("tool_use_id"), block.get("content"), block.get("is_error") is True)
         elif record.get("isMeta") or record.get("isCompactSummary"):
             self.interject()
         elif (text := text_of(content)).startswith("[Request interrupted by user"):

@@ -1,8 +1,16 @@
 """Codex's rollouts: `~/.codex/sessions/YYYY/MM/DD/rollout-*.jsonl`, before and after 0.147."""
 
-from llmwiki.sources.dialogue import LogReader, Record, as_text, moment, text_of
+import re
+
+from llmwiki.sources.dialogue import LogReader, Record, as_text, moment, optional_text, text_of
 
 _TYPES = {"session_meta", "event_msg", "response_item", "turn_context", "compacted", "world_state"}
+# A command's exit code is in the lines above "Output:", or in older releases after the output, in JSON.
+_FAILED = re.compile(
+    r"""(?:(?:Chunk\ ID|Wall\ time):.*\n)* (?:Exit\ code:|Process\ exited\ with\ code)\ -?[1-9]
+    | \{"output":.*"metadata":\ ?\{"exit_code":\ ?-?[1-9]""",
+    re.VERBOSE,
+)
 
 
 class Codex(LogReader):
@@ -39,6 +47,8 @@ class Codex(LogReader):
         if self.session is None:
             self.session, self.folder = identity, as_text(header.get("cwd") or "")
             self.delegated = isinstance(source := header.get("source"), dict) and "subagent" in source
+            if isinstance(git := header.get("git"), dict):
+                self.branch, self.commit = optional_text(git.get("branch")), optional_text(git.get("commit_hash"))
         # A fork goes on with a copy of its parent's log, header and all.
         self.ancestors |= {identity, as_text(header.get("forked_from_id") or identity)} - {self.session}
 
@@ -67,7 +77,9 @@ class Codex(LogReader):
             case "local_shell_call" | "web_search_call":
                 self.call(item.get("call_id"), item["type"].removesuffix("_call"), item.get("action"))
             case "function_call_output" | "custom_tool_call_output":
-                self.result(item.get("call_id"), item.get("output"))
+                output = item.get("output")
+                text = text_of(output) if isinstance(output, list) else str(output)
+                self.result(item.get("call_id"), output, failed=bool(_FAILED.match(text)))
 
 
 def _text(event: Record) -> str:

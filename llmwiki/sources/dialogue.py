@@ -38,6 +38,8 @@ class Dialogue:
         self.session: str | None = None
         self.ancestors: set[str] = set()  # The sessions that this one was forked from.
         self.folder: str | None = None
+        self.branch: str | None = None
+        self.commit: str | None = None
         self.when: datetime | None = None
         self.delegated = False  # A subagent's prompts are the main agent's words.
         self.open: OpenTurn | None = None
@@ -45,10 +47,11 @@ class Dialogue:
 
     def ask(self, message: str) -> None:
         if not (text := typed_text(message)).strip() or self.delegated:
-            return self.interject()
+            self.interject()
+            return
         self.end()
-        self.open = OpenTurn(Exchange(text, "", self.session, self.when, _project(self.folder), self.host))
-        return None
+        prompt = Exchange(text, "", self.session, self.when, _project(self.folder), self.host)
+        self.open = OpenTurn(prompt._replace(branch=self.branch, commit=self.commit))
 
     def interject(self) -> None:
         """Something other than a person spoke. After an answer, what follows replies to that and not to the prompt."""
@@ -66,9 +69,11 @@ class Dialogue:
                 call = {"name": as_text(name), "arguments": _decoded(turn.if_room(arguments)), "result": ""}
                 turn.calls[identity or len(turn.calls)] = call
 
-    def result(self, identity: str | None, content: Any) -> None:
+    def result(self, identity: str | None, content: Any, failed: bool = False) -> None:
         if self.open and (call := self.open.calls.get(identity)):
             call["result"] = self.open.if_room(text_of(content) if isinstance(content, list) else content)
+            if failed:
+                call["failed"] = True
 
     def end(self) -> None:
         if self.open:
@@ -137,6 +142,11 @@ def as_text(value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError("not text")
     return value
+
+
+def optional_text(value: Any) -> str | None:
+    """For a detail that a turn can do without, so that an odd value does not cost the record."""
+    return value if value and isinstance(value, str) else None
 
 
 def moment(value: Any) -> datetime | None:

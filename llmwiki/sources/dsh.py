@@ -32,7 +32,7 @@ class Dsh(LogReader):
                 self.call(data.get("callId"), data["name"], data.get("arguments"))
             case "tool/result":
                 for block in blocks(data["message"]["content"], "tool-result"):
-                    self.result(block.get("toolCallId"), block.get("content"))
+                    self.result(block.get("toolCallId"), block.get("content"), block.get("isError") is True)
             case "turn/start" | "turn/end":
                 if self.open and data.get("reason", {}).get("kind") == "completed":
                     self.say(self.open.said)  # Like the plugin, take the last words if the last step had none.

@@ -1,13 +1,14 @@
 """Read an export: a JSON list of conversations, of which only one is in memory at a time."""
 
+import codecs
 import io
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import ijson
 
 from llmwiki import limits
+from llmwiki.files import ENCODING
 from llmwiki.model import Exchange
 from llmwiki.sources.chatgpt import ChatGpt
 from llmwiki.sources.claude_ai import ClaudeAi
@@ -17,8 +18,7 @@ from llmwiki.sources.streams import NOT_UTF8, UnreadableError
 _FORMATS: dict[str, type[ChatGpt | ClaudeAi]] = {"mapping": ChatGpt, "chat_messages": ClaudeAi}
 _ITEMS_TO_RECOGNISE = 50
 _DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
-# Half of an emoji, as in a cut title, would end the parse. The group matches what only looks like one.
-_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_PARSER = ijson.get_backend("python")  # The C one fails on half of an emoji, as in a cut title.
 
 
 def conversations(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[list[Exchange]]:
@@ -32,9 +32,9 @@ def conversations(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[lis
             counts.unknown += item is not None
             if not counts.recognised and counts.unknown >= _ITEMS_TO_RECOGNISE:
                 return
-    except UnicodeEncodeError:
+    except UnicodeDecodeError:
         raise UnreadableError(NOT_UTF8) from None
-    except (ijson.JSONError, UnicodeDecodeError):
+    except (ijson.JSONError, ValueError):
         counts.damaged += 1
         if counts.recognised:
             raise UnreadableError("its JSON is cut off or damaged, so download it again") from None
@@ -59,7 +59,7 @@ def _items(stream: io.BufferedReader) -> Iterator[Any]:
     """None stands for an item that is too large."""
     source, builder = _Source(stream), ijson.ObjectBuilder()
     depth = values = size = 0
-    for event, value in ijson.basic_parse(source, buf_size=2**18):
+    for event, value in _PARSER.basic_parse(source):
         source.unparsed = 0
         before, depth = depth, depth + _DEPTH.get(event, 0)
         if depth > limits.JSON_VALUES:  # The parser keeps every open bracket, so this item cannot be passed over.
@@ -78,16 +78,14 @@ class _Source:
     """The bytes for the parser, which holds on to them until a value is complete."""
 
     def __init__(self, stream: io.BufferedReader) -> None:
-        self._text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
+        self._text, self._rest = codecs.getreader(ENCODING)(stream), ""
         self.unparsed = 0
 
     def read(self, size: int) -> bytes:
-        text = self._text.read(size)
-        while "\\" in text[-12:] and len(text) < 2 * size and (more := self._text.read(12)):  # Not inside an escape.
-            text += more
-        self.unparsed += len(text)
+        text = self._rest + self._text.read(size)
+        end = text.rfind('",') + 1 or len(text)  # The parser frees its buffer only if that ends where a value does.
+        self._rest = text[end:]
+        self.unparsed += end
         if self.unparsed > 2 * limits.RECORD_BYTES:
             raise UnreadableError("one of its values is too long")
-        if len(text) < size:  # The end, which may be cut inside a character.
-            text = re.sub(r"[\udc80-\udcff]{1,3}\Z", "", text)
-        return _LONE_SURROGATE.sub(lambda match: match[1] or "\ufffd", text).encode()
+        return text[:end].encode()

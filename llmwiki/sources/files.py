@@ -4,14 +4,14 @@ import io
 import os
 import zipfile
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from llmwiki.files import decode
 from llmwiki.model import Exchange
 from llmwiki.sources import exports, logs
 from llmwiki.sources.dialogue import ReadCounts
@@ -59,12 +59,14 @@ def turns_in(path: Path, outcome: Outcome, advance: Callable[[int], None]) -> It
             for turn in turns:
                 yield turn
                 advance(0 if file.closed else file.tell())
+    except _ZIP_ERRORS:
+        outcome(str(path), ReadCounts(), "the zip is cut off or damaged, so download it again")
     except OSError as error:
         outcome(str(path), ReadCounts(), error.strerror or str(error))
 
 
 def _zipped(file: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[SourceTurn]:
-    with _zip_errors(), zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
             # Python unpacks the other methods with no bound on memory.
             if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -77,14 +79,6 @@ def _zipped(file: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Out
                     yield from _plain(stream, f"{name}/{member.filename}", unpacker, outcome)
 
 
-@contextmanager
-def _zip_errors() -> Iterator[None]:
-    try:
-        yield
-    except _ZIP_ERRORS:
-        raise UnreadableError("the zip is cut off or damaged, so download it again") from None
-
-
 def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[SourceTurn]:
     counts = ReadCounts()
     try:
@@ -94,7 +88,7 @@ def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Ou
             raise UnreadableError("it is a zip inside another archive, so unpack the outer one first")
         if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise UnreadableError(NOT_UTF8)
-        is_list = head.removeprefix(BOM_UTF8).lstrip().startswith(b"[")
+        is_list = decode(head, "replace").lstrip().startswith("[")
         yield from _export(stream, counts) if is_list else _log(stream, counts)
     except OSError as error:
         outcome(name, counts, error.strerror or str(error))

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import IO
 
 from llmwiki import limits
+from llmwiki.files import decode
 from llmwiki.model import Exchange
 from llmwiki.sources.claude_code import ClaudeCode
 from llmwiki.sources.codex import Codex
@@ -64,17 +65,13 @@ def _read(log: LogReader, record: Record | None, counts: ReadCounts) -> bool:
 
 def _record(line: bytes) -> Record | None:
     try:
-        return _parsed(line.decode("utf-8-sig"))
-    except UnicodeDecodeError:
+        record = parse_json(text := decode(line, "surrogateescape"))
+        if not isinstance(record, dict) or not isinstance(record.get("type"), str):
+            return None
+        text.encode()
+    except UnicodeEncodeError:
         # A line that is whole was not cut inside a character. Reading on would store its words garbled, for good.
-        if _parsed(line.decode("utf-8-sig", "replace")):
-            raise UnreadableError(NOT_UTF8) from None
-        return None
-
-
-def _parsed(line: str) -> Record | None:
-    try:
-        record = parse_json(line)
+        raise UnreadableError(NOT_UTF8) from None
     except ValueError:
         return None
-    return record if isinstance(record, dict) and isinstance(record.get("type"), str) else None
+    return record

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from llmwiki.storylines import cues
 from llmwiki.storylines.values import BLOCKED, COMPLETED, ENDED, IN_PROGRESS, Node, Storyline
 from llmwiki.storylines.wording import capitalised, substance
+from llmwiki.text.sentences import counted
 
 _TITLE_CANDIDATES = 3  # The title settles after so many turns.
+_NOUNS = {"feature": "feature step", "research": "research step"}
 _FRAME = re.compile(
     r"""(?:what(?:\ is|\ are|\ was|\ were|['’]?s)(?=\ the\ .*\ (?:of|behind|between|for)\ )|tell\ me(?:\ more)?\ about
     |(?:have|take)\ a\ look\ at|know(?:\ more)?\ about|talk\ about|explain|show\ me|i\ (?:just\ )?heard(?:\ that)?
@@ -47,7 +49,7 @@ def _description(nodes: Sequence[Node], named_by: Node) -> str:
     latest = next((node for node in reversed(nodes) if node in (named_by, decision) or _is_news(node)), named_by)
     if latest not in (named_by, decision):
         parts.append(f"Latest: {latest.label}")
-    parts.append(", ".join(_counted(count, kind) for kind, count in counts))
+    parts.append(", ".join(counted(count, _NOUNS.get(kind, kind)) for kind, count in counts))
     return " ".join(part if part[-1] in "?？…" else f"{part}." for part in parts)
 
 
@@ -55,11 +57,6 @@ def _is_news(node: Node) -> bool:
     """Small talk, committing and running the tests go with all work, and say nothing about this work."""
     is_chore = node.remark or cues.CHORE.search(cues.folded(node.label[:16]))
     return node.outcome == "blocked" or (substance(node.label) >= 2 and not is_chore)
-
-
-def _counted(count: int, kind: str) -> str:
-    name = {"feature": "feature step", "research": "research step"}.get(kind, kind)
-    return f"{count} {name}" + ("" if count == 1 else "es" if name.endswith("x") else "s")
 
 
 def _status(nodes: Sequence[Node]) -> str:

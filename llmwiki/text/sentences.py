@@ -37,6 +37,12 @@ def grouped(pieces: Iterable[str], most: int) -> Iterator[str]:
         yield "".join(group)
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 turn", "1,200 turns" or "2 fixes"."""
+    plural = noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
 def shortened(text: str, most: int) -> str:
     """One line of at most so many characters, cut between words where possible."""
     line = " ".join(text[: most * 8].split())

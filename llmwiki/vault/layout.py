@@ -50,5 +50,5 @@ def lay_template(root: Path) -> list[str]:
         else:
             with target.open("xb") as file:
                 file.write(source.read_bytes())
-        created.append(path.as_posix() + "/" * source.is_dir())
+        created.append(path.as_posix() + ("/" if source.is_dir() else ""))
     return created

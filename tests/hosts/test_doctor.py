@@ -8,8 +8,8 @@ import pytest
 
 from llmwiki.config.settings import Settings
 from llmwiki.hosts import log
+from llmwiki.hosts.claude_code import setup as claude_code
 from llmwiki.hosts.doctor import examine
-from llmwiki.hosts.install import claude_code
 from llmwiki.hosts.install.applying import apply
 from llmwiki.hosts.install.plan import Launch
 

@@ -17,11 +17,11 @@ import llmwiki.hosts
 from llmwiki.config.keys import KEYS
 from llmwiki.config.settings import variable
 from llmwiki.errors import LlmwikiError
-from llmwiki.hosts.install import dsh as installer
+from llmwiki.hosts.dsh import setup as installer
 from llmwiki.hosts.install.plan import Launch
 from tests.support.scripted_model import Call, Failure, ScriptedModel
 
-BUNDLE = Path(llmwiki.hosts.__file__).parent / "dsh_plugin"
+BUNDLE = Path(llmwiki.hosts.__file__).parent / "dsh" / "plugin"
 BRIEFING = "The user has long-term memory"
 KILN = {"Kiln.md": "# Kiln\n\nThe kiln fires stoneware at cone 6, and takes eleven hours.\n"}
 LAUNCH = Launch(("/opt/my tools/python", "-m", "llmwiki"), "/notes/zoë: #1")

@@ -12,7 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmwiki.errors import ConflictError, LlmwikiError
-from llmwiki.hosts.install import claude_code, codex, cursor, host_named
+from llmwiki.hosts.claude_code import setup as claude_code
+from llmwiki.hosts.codex import setup as codex
+from llmwiki.hosts.cursor import setup as cursor
+from llmwiki.hosts.install import host_named
 from llmwiki.hosts.install.applying import apply
 from llmwiki.hosts.install.hooks import command_line
 from llmwiki.hosts.install.json_text import rewritten

@@ -331,7 +331,7 @@ def test_a_message_from_an_unknown_sender_is_counted_and_not_taken_for_an_answer
 
 def test_half_an_emoji_does_not_end_an_export(put, run, wiki):
     run(put(listed(claude_ai([(START, "Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted.")]), claude_ai(TURNS[1:], "s2"))))
-    assert said(wiki) == [("Berth 4 \ufffd \ufffd \\ud83d 😀", "Noted."), *SAID[1:]]
+    assert said(wiki) == [("Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted."), *SAID[1:]]
 
 
 @pytest.mark.parametrize("padding", ["x" * 30_000, [[]] * 2000], ids=["bytes", "values"])
@@ -377,6 +377,42 @@ def test_the_last_exchange_has_its_tools_and_answer(name, number, put):
     found = last_exchange(put(FORMATS[name](turns)))
     assert (found.when, found.user, found.assistant, found.session) == (*turns[-1], "s1")
     assert found.tools == [{"name": "shell", "arguments": ARGUMENTS, "result": RESULT}]
+
+
+@pytest.mark.parametrize("flag", [True, False])
+@pytest.mark.parametrize(("make", "field"), [(claude_code, "is_error"), (dsh, "isError")])
+def test_a_tool_call_that_the_host_flags_has_failed(make, field, flag, put):
+    records = make(TURNS[:1])
+    for holder, key in list(places(records)):
+        if holder[key] in ("tool_result", "tool-result"):
+            holder[field] = flag
+    assert last_exchange(put(records)).tools[0].get("failed", False) is flag
+
+
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("Exit code: 2\nWall time: 0.1 seconds\nOutput:\nno such file", True),
+        ("Exit code: 0\nWall time: 0.1 seconds\nOutput:\nExit code: 1", False),
+        ("Chunk ID: a1\nWall time: 0.1 seconds\nProcess exited with code 127\nOutput:\n", True),
+        ("Chunk ID: a1\nWall time: 9 seconds\nProcess running with session ID 7\nOutput:\nExit code: 1", False),
+        (json.dumps({"output": "no such file", "metadata": {"exit_code": 1}}), True),
+        (json.dumps({"output": '"metadata": {"exit_code": 1}', "metadata": {"exit_code": 0}}), False),
+    ],
+)
+def test_a_codex_command_fails_by_its_own_exit_code(output, failed, put):
+    records = codex(TURNS[:1])
+    next(record["payload"] for record in records if "output" in record["payload"])["output"] = output
+    assert last_exchange(put(records)).tools[0].get("failed", False) is failed
+
+
+@pytest.mark.parametrize("number", [1, 400])
+def test_a_turn_has_the_branch_and_commit_that_its_log_names(number, put):
+    found = last_exchange(put(codex(numbered(number), git={"branch": "gates", "commit_hash": "ab12"})))
+    assert (found.branch, found.commit) == ("gates", "ab12")
+    for logged, branch in [("gates", "gates"), ("", None), (7, None)]:
+        found = last_exchange(put([record | {"gitBranch": logged} for record in claude_code(numbered(number))]))
+        assert (found.branch, found.commit) == (branch, None)
 
 
 def test_the_last_exchange_may_be_long_and_unanswered(put):

@@ -80,8 +80,8 @@ def _is_cause(told: Sequence[Sentence], report: Sequence[Sentence], complaint: S
         + bool(_PAST.search(explanation))
         + any(_SOLVED.search(sentence.plain) for sentence in report)
         + bool(complains and (" because " in cause or size(cause) >= _LONG_CAUSE))
-        - (not complains) * (2 if asks else len(complaint) > 2)
-        - 2 * bool(_ROUTINE.search(opening))
+        - (0 if complains else 2 if asks else len(complaint) > 2)
+        - (2 if _ROUTINE.search(opening) else 0)
     )
     return evidence >= _ENOUGH
 

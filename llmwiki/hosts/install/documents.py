@@ -13,6 +13,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from llmwiki.errors import SettingsError
+from llmwiki.files import decode
 from llmwiki.hosts.install.json_text import rewritten
 from llmwiki.model import Edit
 
@@ -36,7 +37,7 @@ class Document:
         self.path, self._content = path, content_of(path)
         self._is_toml = path.suffix == ".toml"
         try:
-            self._text = (self._content or b"").decode("utf-8-sig")
+            self._text = decode(self._content or b"")
         except UnicodeError:
             raise self.refusal("it is not UTF-8", "Save it as UTF-8") from None
         self._crlf = self._text.count("\r\n") == self._text.count("\n") > 0

@@ -9,7 +9,9 @@ from typing import NamedTuple, Protocol
 
 from llmwiki.model import Edit
 
-PLUGIN_FOLDER, TAB_FOLDER = "llmwiki-plugin", "llmwiki-dsh-tab"
+
+class OwnFileEdit(Edit):
+    """An edit of a file that install writes whole, and that holds nothing of the user's."""
 
 
 class Launch(NamedTuple):
@@ -21,7 +23,11 @@ class Launch(NamedTuple):
 
 
 class Host(Protocol):
-    """A host's module. It only reads, and raises LlmwikiError for a file that does not parse."""
+    """A host's `setup` module. It only reads, and raises LlmwikiError for a file that does not parse.
+
+    It may also have `NEXT_STEP`, a sentence for the user if a restart is not enough, and `hooks_switched_off()`, which
+    names the setting that stops every hook, if the user has it.
+    """
 
     def install(self, launch: Launch) -> list[Edit]: ...
     def uninstall(self) -> list[Edit]: ...
@@ -49,11 +55,6 @@ def recognised(words: Sequence[str], subcommand: str) -> Launch | None:
             at = rest.index(name)
             options[name], rest[at : at + 2] = rest[at + 1], []
     return Launch(tuple(command), options.get("--vault")) if rest == [subcommand] else None
-
-
-def is_our_file(path: Path) -> bool:
-    """One that install writes whole, and that holds nothing of the user's."""
-    return path.parent.name in (PLUGIN_FOLDER, TAB_FOLDER)
 
 
 def folder_from(variable: str) -> Path | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import tomlkit
 
+from llmwiki.files import decode
 from llmwiki.model import Edit
 from llmwiki.text.scrub import Scrubber, with_short_home
 
@@ -31,7 +32,7 @@ def diff(edit: Edit) -> str:
 
 def _lines(content: bytes | None, suffix: str) -> list[str]:
     """One value to a line, so that a neighbour never shares a line with a change."""
-    text = (content or b"").decode("utf-8-sig", errors="replace")
+    text = decode(content or b"", "replace")
     if suffix == ".toml":
         text = tomlkit.dumps(tomlkit.parse(text).unwrap())
     elif suffix == ".json" and text.strip():

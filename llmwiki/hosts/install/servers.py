@@ -1,5 +1,6 @@
 """Our entry in a host's table of MCP servers."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from llmwiki.hosts.install.documents import Document, mentions_us
@@ -9,30 +10,35 @@ from llmwiki.model import Edit
 _NAME = "llmwiki"
 
 
-def add(path: Path, launch: Launch, table: str = "mcpServers", **more: str) -> list[Edit]:
-    document = Document(path)
-    command, *arguments = launch.words("mcp")
-    entry = {**more, "command": command, "args": arguments}
-    with document.changing(table) as servers:
-        if _NAME not in servers:
-            servers[_NAME] = entry
-        elif _launch(servers[_NAME]):
-            servers[_NAME].update(entry)  # What the user added, such as `env`, stays.
-        else:
-            raise document.refusal(f"its server {_NAME} runs another command", "Rename or remove that entry")
-    return document.edits()
+class ServerTable:
+    """`file` finds the host's settings, and `more` holds the fields that this host wants in an entry."""
 
+    def __init__(self, file: Callable[[], Path], table: str = "mcpServers", **more: str) -> None:
+        self._file, self._table, self._more = file, table, more
 
-def remove(path: Path, table: str = "mcpServers") -> list[Edit]:
-    document = Document(path)
-    with document.changing(table) as servers:
-        if _launch(servers.get(_NAME)):
-            del servers[_NAME]
-    return document.edits()
+    def add(self, launch: Launch) -> list[Edit]:
+        document = Document(self._file())
+        command, *arguments = launch.words("mcp")
+        entry = {**self._more, "command": command, "args": arguments}
+        with document.changing(self._table) as servers:
+            if _NAME not in servers:
+                servers[_NAME] = entry
+            elif _launch(servers[_NAME]):
+                servers[_NAME].update(entry)  # What the user added, such as `env`, stays.
+            else:
+                raise document.refusal(f"its server {_NAME} runs another command", "Rename or remove that entry")
+        return document.edits()
 
+    def remove(self) -> list[Edit]:
+        document = Document(self._file())
+        with document.changing(self._table) as servers:
+            if _launch(servers.get(_NAME)):
+                del servers[_NAME]
+        return document.edits()
 
-def find(path: Path, table: str = "mcpServers") -> Launch | None:
-    return _launch(Document(path).table(table).get(_NAME)) if mentions_us(path) else None
+    def find(self) -> Launch | None:
+        path = self._file()
+        return _launch(Document(path).table(self._table).get(_NAME)) if mentions_us(path) else None
 
 
 def _launch(entry: object) -> Launch | None:

@@ -2,32 +2,30 @@
 
 from pathlib import Path
 
-from llmwiki.hosts.install import hooks, servers
+from llmwiki.hosts.install import hooks
 from llmwiki.hosts.install.documents import Document
 from llmwiki.hosts.install.plan import Launch, folder_from
+from llmwiki.hosts.install.servers import ServerTable
 from llmwiki.model import Edit
+
+_SERVERS = ServerTable(lambda: (folder_from("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", type="stdio")
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(_settings(), launch, "claude-code") + servers.add(_state(), launch, type="stdio")
+    return hooks.add(_settings(), launch, "claude-code") + _SERVERS.add(launch)
 
 
 def uninstall() -> list[Edit]:
-    return hooks.remove(_settings()) + servers.remove(_state())
+    return hooks.remove(_settings()) + _SERVERS.remove()
 
 
 def installed() -> Launch | None:
-    return hooks.find(_settings()) or servers.find(_state())
+    return hooks.find(_settings()) or _SERVERS.find()
 
 
 def hooks_switched_off() -> str | None:
-    """The setting that stops every hook, if the user has it."""
     return f"disableAllHooks in {_settings()}" if Document(_settings()).tree.get("disableAllHooks") else None
 
 
 def _settings() -> Path:
     return (folder_from("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
-
-
-def _state() -> Path:
-    return (folder_from("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"

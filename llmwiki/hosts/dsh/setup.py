@@ -5,8 +5,9 @@ dsh does not boot when a row names a missing file, so the row must not point int
 """
 
 import json
-import os
 import re
+from collections.abc import Mapping
+from os.path import abspath
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +16,12 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, SequenceNode
 
 from llmwiki.errors import SettingsError
-from llmwiki.hosts.install.plan import PLUGIN_FOLDER, TAB_FOLDER, Launch
+from llmwiki.hosts.install.documents import content_of
+from llmwiki.hosts.install.plan import Launch, OwnFileEdit, folder_from
 from llmwiki.model import Edit
 
-_SOURCE = Path(__file__).parent.parent / "dsh_plugin"
+_SOURCE = Path(__file__).parent / "plugin"
+PLUGIN_FOLDER, TAB_FOLDER = "llmwiki-plugin", "llmwiki-dsh-tab"
 _PLUGIN, _LAUNCH, _PATCHES = "index.mjs", "launch.json", "cordis.patch.yml"
 _TAB_FILES = ("package.json", "index.mjs", "client.js")
 _ID = "llmwiki"  # dsh-llmwiki's too, so that a user's patch of that row now sets up this one.
@@ -37,27 +40,23 @@ def install(launch: Launch) -> list[Edit]:
     home = _home()
     _refuse_bundles(home)
     described = json.dumps({"version": 1, "command": launch.command, "vault": launch.vault}, indent=2) + "\n"
-    # The row comes last, because a running dsh loads it at once.
-    return _edits(
-        {
-            **{copy: source.read_bytes() for copy, source in _copies(home).items()},
-            home / PLUGIN_FOLDER / _LAUNCH: described.encode(),
-            home / _PATCHES: _Patches(home).with_row((home / PLUGIN_FOLDER / _PLUGIN).as_uri()),
-        }
-    )
+    files = {copy: source.read_bytes() for copy, source in _copies(home).items()}
+    files[home / PLUGIN_FOLDER / _LAUNCH] = described.encode()
+    patches = _Patches(home).with_row((home / PLUGIN_FOLDER / _PLUGIN).as_uri())
+    return _edits(OwnFileEdit, files) + _edits(Edit, {home / _PATCHES: patches})  # A running dsh loads the row at once.
 
 
 def uninstall() -> list[Edit]:
     home = _home()
     files = dict.fromkeys([*_copies(home), home / PLUGIN_FOLDER / _LAUNCH])
-    return _edits({home / _PATCHES: _Patches(home).without_row(), **files})
+    return _edits(Edit, {home / _PATCHES: _Patches(home).without_row()}) + _edits(OwnFileEdit, files)
 
 
 def installed() -> Launch | None:
     home = _home()
     if not _Patches(home).row:
         return None
-    plugin, described = (_read(home / PLUGIN_FOLDER / name) for name in (_PLUGIN, _LAUNCH))
+    plugin, described = (content_of(home / PLUGIN_FOLDER / name) for name in (_PLUGIN, _LAUNCH))
     try:
         fields = json.loads(described or b"") if plugin else {}
         return Launch(tuple(fields["command"]), fields["vault"])
@@ -74,12 +73,12 @@ def _copies(home: Path) -> dict[Path, Path]:
 class _Patches:
     def __init__(self, home: Path) -> None:
         self._path = home / _PATCHES
-        self._content = _read(self._path)
+        self._content = content_of(self._path)
         try:
             text = (self._content or b"").decode()
         except UnicodeDecodeError:
             raise self._refusal("it is not UTF-8") from None
-        self._bom, self._text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+        self._bom, self._text = _BOM if text.startswith(_BOM) else "", text.removeprefix(_BOM)
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._root = self._parse(self._text)
         rows = [
@@ -113,8 +112,8 @@ class _Patches:
                 above.pop()
             return self._spliced(start := len("".join(above)), start, row)
         start, end = _span(root) if root.start_mark else (len(text), len(text))
-        end += len(self._newline) * text.startswith(self._newline, end)
-        return self._spliced(start, end, self._newline * (text[:start][-1:] not in ("", "\n")) + row)
+        end += _matched(self._newline, text[end:])
+        return self._spliced(start, end, row if text[:start][-1:] in ("", "\n") else self._newline + row)
 
     def without_row(self) -> bytes | None:
         if not (row := self.row):
@@ -182,7 +181,7 @@ def _refuse_bundles(home: Path) -> None:
     """dsh does not boot with two rows of one id."""
     for manifest in sorted(home.glob("profiles/*/package.json")):
         for bundle in _BUNDLES_WITH_THE_ID:
-            if f'"{bundle}"'.encode() in (_read(manifest) or b""):
+            if f'"{bundle}"'.encode() in (content_of(manifest) or b""):
                 raise SettingsError(
                     f"{manifest} loads {bundle}, and dsh cannot run both. "
                     f"Run `dsh plugin --profile {manifest.parent.name} remove {bundle}`, and try again."
@@ -190,18 +189,8 @@ def _refuse_bundles(home: Path) -> None:
 
 
 def _home() -> Path:
-    chosen = os.environ.get("DSH_HOME", "")
-    return Path(os.path.abspath(os.path.expanduser(chosen if chosen.strip() else "~/.dsh")))
+    return Path(abspath(folder_from("DSH_HOME") or Path.home() / ".dsh"))
 
 
-def _read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
-
-
-def _edits(wanted: dict[Path, bytes | None]) -> list[Edit]:
-    return [Edit(str(path), before, after) for path, after in wanted.items() if (before := _read(path)) != after]
+def _edits(kind: type[Edit], wanted: Mapping[Path, bytes | None]) -> list[Edit]:
+    return [kind(str(path), before, after) for path, after in wanted.items() if (before := content_of(path)) != after]

@@ -1,0 +1,1 @@
+"""Connect Claude Desktop to llmwiki."""

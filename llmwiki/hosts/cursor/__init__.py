@@ -1,0 +1,1 @@
+"""Connect Cursor to llmwiki."""

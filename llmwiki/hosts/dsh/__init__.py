@@ -1,0 +1,1 @@
+"""Connect DeepSeek Harness to llmwiki."""
