@@ -2,34 +2,54 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
 
 from llmwiki import limits
 from llmwiki.curation import lines
-from llmwiki.curation.distilling import distilled_path
+from llmwiki.curation.distilling import distilled_document, distilled_path
 from llmwiki.curation.editing import HEADINGS
 from llmwiki.curation.notes import is_curated
-from llmwiki.curation.runs import are_texts
 from llmwiki.errors import InputError
 from llmwiki.model import PREVIEW_FORMAT, Curation, Proposal
-from llmwiki.text.inert import readable
-from llmwiki.vault.authoring import file_name, property_lines, sealed
+from llmwiki.vault.authoring import file_name
 from llmwiki.vault.links import title_of
-from llmwiki.vault.properties import split_properties, texts
-from llmwiki.vault.rounds import round_path
 from llmwiki.vault.writer import Writer
 
 DISTILLED = "distilled"
-_TURN_ID = re.compile(r"[A-Za-z0-9-]{1,100}")
+_Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,100}$")]
 
 
 class Basis(NamedTuple):
     """What a preview rests on, and what applying it settles."""
 
     files: dict[str, str]  # A hash of each file that it changes, as it was.
-    turns: list[str]
-    finished: dict[str, list[str]]
-    rounds: list[str]  # Those that the model was asked to distil.
+    turns: list[_Id]
+    finished: dict[_Id, list[_Id]]
+    rounds: list[_Id]  # Those that the model was asked to distil.
+
+
+class _Proposal(BaseModel, extra="forbid"):
+    number: int
+    kind: str
+    statement: str
+    turn_id: _Id
+    path: str
+    source: str
+    replaces: tuple[str, ...] = ()
+    until: str = Field("", pattern=r"^(\d{4}-\d\d-\d\d)?$")
+    links: tuple[str, ...] = ()
+
+
+class _Preview(BaseModel):
+    proposals: list[_Proposal]
+    basis: Basis
+    rejected: tuple[str, ...]
+    turns: int
+    pending: int
+    calls: int
+    tokens: int
 
 
 def checked(preview: Curation | Mapping[str, Any], writer: Writer) -> Curation:
@@ -39,23 +59,12 @@ def checked(preview: Curation | Mapping[str, Any], writer: Writer) -> Curation:
         raise InputError(f"The preview was saved by a newer llmwiki (format {version}). Upgrade llmwiki.")
     _require(version == PREVIEW_FORMAT, "it has no version")
     try:
-        basis = Basis(**data["basis"])
-        lists = [list(basis.files.values()), basis.turns, basis.rounds, data["rejected"], *basis.finished.values()]
-        _require(all(map(are_texts, lists)), "a list holds something other than text")
-        names = [
-            *basis.turns,
-            *basis.rounds,
-            *basis.finished,
-            *(run for runs in basis.finished.values() for run in runs),
-        ]
-        _require(all(map(_TURN_ID.fullmatch, names)), "an id is not one")
-        proposals = tuple(_proposal(Proposal(**fields), writer) for fields in data["proposals"])
-        counts = {name: int(data[name]) for name in ("turns", "pending", "calls", "tokens")}
-    except InputError:
-        raise
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
-        raise _refusal("a field is missing or of the wrong type") from None
-    return Curation(proposals, "", **counts, rejected=tuple(data["rejected"]), change=None, _basis=basis._asdict())
+        saved = _Preview.model_validate(data)
+        proposals = tuple(_proposal(Proposal(**dict(fields)), writer) for fields in saved.proposals)
+    except ValidationError as error:
+        raise _refusal(f"{'.'.join(map(str, error.errors()[0]['loc']))!a} is missing or damaged") from None
+    counts = saved.model_dump(exclude={"proposals", "basis"})
+    return Curation(proposals, "", **counts, _basis=saved.basis._asdict())
 
 
 def chosen(proposals: tuple[Proposal, ...], only: Iterable[int] | None) -> tuple[Proposal, ...]:
@@ -71,27 +80,17 @@ def chosen(proposals: tuple[Proposal, ...], only: Iterable[int] | None) -> tuple
 
 def document(proposal: Proposal, writer: Writer) -> bytes | None:
     """A distilled document, made afresh from its summary and its round. None if the round is gone."""
-    source = round_path(proposal.turn_id)
-    if (content := writer.read(source)) is None:
-        return None
-    properties = split_properties(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))[0]
-    kept = {key: writer.scrub(readable("".join(texts(properties, key)))) for key in ("title", "created", "project")}
-    links = {"turn": proposal.turn_id, "source": f"[[{source.removesuffix('.md')}]]"}
-    return sealed(property_lines({"kind": DISTILLED, **kept, **links}), f"\n> {lines.as_text(proposal.statement)}\n")
+    return distilled_document(writer, proposal.turn_id, proposal.statement)
 
 
 def _proposal(proposal: Proposal, writer: Writer) -> Proposal:
     number, kind, statement, turn_id, path, source, replaces, until, links = vars(proposal).values()
-    _require(isinstance(number, int) and kind in (*HEADINGS, DISTILLED), "a proposal's number or kind is wrong")
-    _require(
-        _TURN_ID.fullmatch(turn_id) and re.fullmatch(r"(\d{4}-\d\d-\d\d)?", until), f"proposal {number} is damaged"
-    )
-    _require(are_texts(replaces) and are_texts(links) and are_texts([source]), f"proposal {number} is damaged")
+    _require(kind in (*HEADINGS, DISTILLED), f"proposal {number} is of an unknown kind")
     allowed = path == distilled_path(turn_id) if kind == DISTILLED else _is_note_path(path, writer)
     _require(allowed, f"proposal {number} is for a path outside the curated folders, or one that no note may have")
     statement, *replaces = (lines.one_line(writer.scrub(lines.one_line(text))) for text in [statement, *replaces])
     _require(0 < len(statement) <= limits.MESSAGE_BYTES, f"proposal {number} is empty or too long")
-    return Proposal(number, kind, statement, turn_id, path, source, tuple(replaces), until, tuple(links))
+    return Proposal(number, kind, statement, turn_id, path, source, tuple(replaces), until, links)
 
 
 def _is_note_path(path: str, writer: Writer) -> bool:

@@ -12,12 +12,20 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from pydantic import BaseModel
+
 from llmwiki.errors import VaultError
 from llmwiki.model import Edit
 from llmwiki.vault.layout import RUNS
 from llmwiki.vault.writer import Writer
 
 _FORMAT = 1
+
+
+class _Record(BaseModel):
+    turns: list[str]
+    marks: list[str]
+    finished: dict[str, list[str]]
 
 
 class RunRecords:
@@ -31,10 +39,10 @@ class RunRecords:
             with suppress(*(() if strict else [VaultError])):
                 records[path.stem] = _read(str(path), path.read_bytes())
         for name, record in records.items():
-            self.turns |= dict.fromkeys(record["turns"], name)
-            self.marks.update(record["marks"])
+            self.turns |= dict.fromkeys(record.turns, name)
+            self.marks.update(record.marks)
             # A chronicle that took several runs to read is open again once any of them is undone.
-            self.finished.update(key for key, runs in record["finished"].items() if all(run in records for run in runs))
+            self.finished.update(key for key, runs in record.finished.items() if all(run in records for run in runs))
 
 
 def record_paths(writer: Writer) -> list[str]:
@@ -53,19 +61,12 @@ def new_record(
     return Edit(f"{RUNS}/{now:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}.json", None, json.dumps(record).encode() + b"\n")
 
 
-def are_texts(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
-
-
-def _read(path: str, content: bytes) -> Any:
+def _read(path: str, content: bytes) -> _Record:
     try:
         record = json.loads(content)
         if record["version"] > _FORMAT:
             raise VaultError(f"{path} was written by a newer llmwiki. Upgrade llmwiki.")
-        if all(map(are_texts, [record["turns"], record["marks"], *record["finished"].values()])):
-            return record
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        pass
-    raise VaultError(
-        f"The curation record {path} is damaged. Restore it, or delete it to have that run's turns read again."
-    )
+        return _Record.model_validate(record)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        fix = "Restore it, or delete it to have that run's turns read again."
+        raise VaultError(f"The curation record {path} is damaged. {fix}") from None

@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import ijson
@@ -57,10 +58,9 @@ def _turns(dialogue: ChatGpt | ClaudeAi, conversation: dict[str, Any], counts: R
 
 def _items(stream: io.BufferedReader) -> Iterator[Any]:
     """None stands for an item that is too large."""
-    source, builder = _Source(stream), ijson.ObjectBuilder()
+    builder = ijson.ObjectBuilder()
     depth = values = size = 0
-    for event, value in _PARSER.basic_parse(source):
-        source.unparsed = 0
+    for event, value in _events(stream):
         before, depth = depth, depth + _DEPTH.get(event, 0)
         if depth > limits.JSON_VALUES:  # The parser keeps every open bracket, so this item cannot be passed over.
             raise UnreadableError("its JSON is nested too deeply")
@@ -74,18 +74,23 @@ def _items(stream: io.BufferedReader) -> Iterator[Any]:
             builder, values, size = ijson.ObjectBuilder(), 0, 0
 
 
-class _Source:
-    """The bytes for the parser, which holds on to them until a value is complete."""
-
-    def __init__(self, stream: io.BufferedReader) -> None:
-        self._text, self._rest = codecs.getreader(ENCODING)(stream), ""
-        self.unparsed = 0
-
-    def read(self, size: int) -> bytes:
-        text = self._rest + self._text.read(size)
-        end = text.rfind('",') + 1 or len(text)  # The parser frees its buffer only if that ends where a value does.
-        self._rest = text[end:]
-        self.unparsed += end
-        if self.unparsed > 2 * limits.RECORD_BYTES:
-            raise UnreadableError("one of its values is too long")
-        return text[:end].encode()
+def _events(stream: io.BufferedReader) -> Iterator[tuple[str, Any]]:
+    reader, events, unparsed = codecs.getreader(ENCODING)(stream), ijson.sendable_list(), 0
+    parser = _PARSER.basic_parse_coro(events)
+    try:
+        while text := reader.read(2**16):
+            end = text.rfind('",') + 1  # The parser frees its buffer only when a piece ends where a value does.
+            for piece in filter(None, (text[:end], text[end:])):
+                parser.send(piece.encode())
+            unparsed = 0 if events else unparsed + len(text)
+            if unparsed > 2 * limits.RECORD_BYTES:
+                raise UnreadableError("one of its values is too long")
+            yield from events
+            events.clear()
+        parser.close()
+    except (ijson.JSONError, ValueError):
+        yield from events  # What came before the damage is whole.
+        raise
+    finally:
+        with suppress(ijson.JSONError):  # A parser that is left half way complains when it is freed.
+            parser.close()

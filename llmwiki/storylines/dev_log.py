@@ -3,20 +3,23 @@
 import json
 import threading
 from collections.abc import Sequence
-from datetime import datetime
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic import ConfigDict, TypeAdapter
 
 from llmwiki import limits
 from llmwiki.errors import VaultError
 from llmwiki.model import Edit
-from llmwiki.storylines.values import OUTCOMES, STATUSES, TYPES, Node, Storyline
+from llmwiki.storylines.values import OUTCOMES, STATUSES, TYPES, Storyline
 from llmwiki.vault.writer import Writer
 
 PATH = "DEV_LOG.json"
 FORMAT = 1
 _SET_ASIDE = "DEV_LOG.damaged-{}.json"
 _encode = json.JSONEncoder(ensure_ascii=False).encode
+# Any limit on length also refuses half a character, which could not be written again.
+_STORYLINES = TypeAdapter(list[Storyline], config=ConfigDict(extra="forbid", str_max_length=limits.DEV_LOG_BYTES))
 
 
 class DevLogContents(NamedTuple):
@@ -90,33 +93,19 @@ def _parsed(raw: bytes) -> DevLogContents:
         document = json.loads(raw)
         if document["version"] > FORMAT:
             return DevLogContents(raw, newer=True)
-        storylines = [_storyline(**fields) for fields in document["storylines"]]
-        if document["version"] == FORMAT and _fit_together(storylines):
+        storylines = _STORYLINES.validate_python(document["storylines"])
+        if document["version"] == FORMAT and all(map(_is_sound, storylines)) and _fit_together(storylines):
             return DevLogContents(raw, storylines)
     except (ValueError, TypeError, KeyError, RecursionError):
         pass
     return DevLogContents(raw, damaged=True)
 
 
-def _storyline(nodes: Any, **fields: Any) -> Storyline:
-    one = Storyline(nodes=tuple(_node(**node) for node in nodes), **fields)
-    _require_text(one.id, one.title, one.description, "" if one.project is None else one.project)
-    if one.status not in STATUSES or not one.nodes:
-        raise ValueError(one.id)
-    return one
-
-
-def _node(when: str, **fields: Any) -> Node:
-    node = Node(when=datetime.fromisoformat(when), **fields)
-    _require_text(node.id, node.label, node.session or "", node.project or "")
-    if node.type not in TYPES or node.outcome not in OUTCOMES or node.when.tzinfo or not node.label:
-        raise ValueError(node.id)
-    return node
-
-
-def _require_text(*values: str) -> None:
-    """Raises TypeError for anything else, and ValueError for text that could not be written again."""
-    "".join(values).encode()
+def _is_sound(one: Storyline) -> bool:
+    nodes = (
+        node.type in TYPES and node.outcome in OUTCOMES and node.label and not node.when.tzinfo for node in one.nodes
+    )
+    return one.status in STATUSES and bool(one.nodes) and all(nodes)
 
 
 def _fit_together(storylines: list[Storyline]) -> bool:

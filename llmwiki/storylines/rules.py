@@ -65,9 +65,9 @@ def judge(
             scores[name] *= 1 + _FAMILIARITY * (profiles.familiarity(name, subject) - 0.5)
     if lead and not turns_away:
         brevity = (
-            _BREVITY * (1 + 2 * follows) / (1 + word_count(subject.weights)) ** 2 / (1 + word_count(subject.asked))
+            _BREVITY * (3 if follows else 1) / (1 + word_count(subject.weights)) ** 2 / (1 + word_count(subject.asked))
         )
-        pull = _MOMENTUM + _FOLLOW_UP * follows + brevity
+        pull = _MOMENTUM + (_FOLLOW_UP if follows else 0) + brevity
         scores[lead.storyline] = scores.get(lead.storyline, kinship) + pull * (
             _AFTER_FINISHING if lead.outcome == "done" else 1
         )

@@ -119,7 +119,7 @@ def _weekday(fields: _Fields, clock: _Clock) -> Period:
         day = _calendar("week", _STEPS_BACK[fields["week"]], clock.today).first + timedelta(weekday)
         return Period(day, day)
     back = (clock.today.weekday() - weekday) % 7
-    return _calendar("day", back or 7 * ("step" in fields), clock.today)
+    return _calendar("day", back or (7 if "step" in fields else 0), clock.today)
 
 
 def _trailing(fields: _Fields, clock: _Clock) -> Period:

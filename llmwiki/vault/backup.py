@@ -9,7 +9,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
 
 from llmwiki.errors import InputError, VaultError
 
@@ -21,6 +23,12 @@ _PREFIX = "vault/"
 _LEFT_OUT = (".git", ".llmwiki/lock", ".llmwiki/pending")
 # RuntimeError is how zipfile reports encryption and unknown compression.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError, json.JSONDecodeError)
+
+
+class _Manifest(BaseModel, strict=True):
+    format: int
+    modified: dict[str, Annotated[int, Field(gt=-(2**63), lt=2**63)]]
+    skipped: list[str]
 
 
 def export(root: Path, archive: Path) -> dict[str, Any]:
@@ -55,14 +63,14 @@ def restore(archive: Path, root: Path) -> dict[str, Any]:
             raise InputError(f"There is no backup file at {archive}. Check the path.")
         with zipfile.ZipFile(archive) as bundle:
             manifest = _read_manifest(bundle, archive)
-            members = _checked_members(bundle, manifest["modified"], archive)
+            members = _checked_members(bundle, manifest.modified, archive)
             size = sum(member.file_size for member in members)
-            _unpack(bundle, members, manifest["modified"], Path(os.path.realpath(root)), size)
+            _unpack(bundle, members, manifest.modified, Path(os.path.realpath(root)), size)
     except _DAMAGE as error:
         raise InputError(f"{archive} is damaged or is not a zip file ({error}). Export the backup again.") from None
     except OSError as error:
         raise VaultError(f"Cannot import {archive} into {root}: {error}. Check permissions and free space.") from None
-    return {"files": sum(not member.is_dir() for member in members), "bytes": size, "skipped": manifest["skipped"]}
+    return {"files": sum(not member.is_dir() for member in members), "bytes": size, "skipped": manifest.skipped}
 
 
 def _refuse_existing(archive: Path) -> None:
@@ -108,17 +116,16 @@ def _is_safe(name: str) -> bool:
     return not has_drive and parts[0].lower() != ".git" and not {"", ".", ".."}.intersection(parts)
 
 
-def _read_manifest(bundle: zipfile.ZipFile, archive: Path) -> dict[str, Any]:
+def _read_manifest(bundle: zipfile.ZipFile, archive: Path) -> _Manifest:
     is_there = _MANIFEST in bundle.namelist() and bundle.getinfo(_MANIFEST).file_size <= _MANIFEST_BYTES
     manifest = json.loads(bundle.read(_MANIFEST)) if is_there else None
     match manifest:
         case {"format": int(version)} if version > FORMAT:
             raise InputError(f"{archive} has the newer backup format {version}. Upgrade llmwiki to import it.")
-        case {"format": int(), "modified": dict(modified), "skipped": list(skipped)} if all(
-            isinstance(time, int) and abs(time) < 2**63 for time in modified.values()
-        ):
-            return {"modified": modified, "skipped": skipped}
-    raise InputError(f"{archive} is not an llmwiki backup. Make one with `llmwiki backup export`.")
+    try:
+        return _Manifest.model_validate(manifest)
+    except ValidationError:
+        raise InputError(f"{archive} is not an llmwiki backup. Make one with `llmwiki backup export`.") from None
 
 
 def _checked_members(bundle: zipfile.ZipFile, listed: dict[str, int], archive: Path) -> list[zipfile.ZipInfo]:

@@ -329,6 +329,11 @@ def test_a_message_from_an_unknown_sender_is_counted_and_not_taken_for_an_answer
     assert said(wiki) == SAID[::2]
 
 
+def test_an_export_that_is_damaged_midway_keeps_what_came_before(put, run, wiki):
+    assert run(put(listed(claude_ai(TURNS))[:-1] + b', {"name": "\\q"}]')).damaged == 1
+    assert said(wiki) == SAID
+
+
 def test_half_an_emoji_does_not_end_an_export(put, run, wiki):
     run(put(listed(claude_ai([(START, "Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted.")]), claude_ai(TURNS[1:], "s2"))))
     assert said(wiki) == [("Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted."), *SAID[1:]]

@@ -37,7 +37,7 @@ def implied_kind(sentence: Sentence, neighbours: Sequence[Sentence], reply: Reac
     shared = (
         bool(explained or signs.REASON.search(context) or signs.MERIT.search(context))
         + bool(signs.REJECTS.search(context))
-        + 2 * bool(signs.EVERYWHERE.search(plain))
+        + (2 if signs.EVERYWHERE.search(plain) else 0)
         - bool(signs.AT_HAND.search(signs.REASON.split(plain)[0] or plain))
     )
     decision, preference = shared + _as_decision(sentence, context, reply), shared + _as_preference(plain, reply)
@@ -74,9 +74,9 @@ def _as_decision(sentence: Sentence, context: str, reply: Reaction) -> int:
         + bool(arranged and not in_role and signs.GENERIC.search(plain))
         + (reply.adopts or reply.agrees or (reply.acts and (arranged or commits or in_role)))
         + reply.promises
-        - 2 * (chosen and not (commits or argued or reply.promises))
-        - 2 * bool(signs.SMALL.search(plain) and not (in_role and choice.topic and commits))
-        - 2 * bool(complains)
+        - (2 if chosen and not (commits or argued or reply.promises) else 0)
+        - (2 if signs.SMALL.search(plain) and not (in_role and choice.topic and commits) else 0)
+        - (2 if complains else 0)
     )
 
 

@@ -63,8 +63,8 @@ def adopted(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> str:
             + settles
             + (2 if is_named(choice.old) else bool(retired or signs.RETIRES.search(sentence.plain)))
             + bool(choice.topic)
-            + 2 * bool(settles and signs.EVERYWHERE.search(sentence.plain))
-            - 3 * bool(signs.SMALL.search(sentence.plain) or _UPKEEP.search(sentence.plain))
+            + (2 if settles and signs.EVERYWHERE.search(sentence.plain) else 0)
+            - (3 if signs.SMALL.search(sentence.plain) or _UPKEEP.search(sentence.plain) else 0)
         )
         swaps = is_named(choice.old.lower()) and is_named(choice.new)  # In lower case, only well-known names count.
         if evidence >= 3 and (approves or (swaps and not any(signs.ERRAND.search(each.plain) for each in said))):
