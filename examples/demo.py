@@ -23,6 +23,7 @@ def open_vault(cache: str) -> Wiki:
     settings = {
         "context.tokenizer": "estimate",
         "cache.dir": cache,
+        "state.dir": cache,
         "enabled": True,
         "context.token_budget": 2000,
         "context.priority": "relevance",

@@ -3,6 +3,8 @@
 The names exported here are the whole public Python API. Submodules are private.
 """
 
+from importlib import import_module
+
 from llmwiki.errors import (
     BusyError,
     ConflictError,
@@ -13,27 +15,20 @@ from llmwiki.errors import (
     SettingsError,
     VaultError,
 )
-from llmwiki.model import Change, Context, Curation, Hit, Note, Proposal, Turn
-from llmwiki.storylines.values import Storyline
-from llmwiki.wiki import Wiki
 
 __version__ = "0.1.0"
-__all__ = [
-    "BusyError",
-    "Change",
-    "ConflictError",
-    "Context",
-    "Curation",
-    "Hit",
-    "InputError",
-    "LlmError",
-    "LlmwikiError",
-    "NotFoundError",
-    "Note",
-    "Proposal",
-    "SettingsError",
-    "Storyline",
-    "Turn",
-    "VaultError",
-    "Wiki",
-]
+__all__ = ["Change", "Context", "Curation", "Hit", "Note", "Proposal", "Storyline", "Turn", "Wiki"]
+__all__ += ["BusyError", "ConflictError", "InputError", "LlmError", "LlmwikiError", "NotFoundError"]
+__all__ += ["SettingsError", "VaultError"]
+
+TYPE_CHECKING = False  # Even `typing` is slow to import.
+if TYPE_CHECKING:
+    from llmwiki.model import Change, Context, Curation, Hit, Note, Proposal, Storyline, Turn
+    from llmwiki.wiki import Wiki
+else:
+
+    def __getattr__(name: str) -> object:
+        """The rest loads on first use, because every hook imports this package."""
+        if name not in __all__:
+            raise AttributeError(f"module 'llmwiki' has no attribute {name!r}")
+        return getattr(import_module("llmwiki.wiki" if name == "Wiki" else "llmwiki.model"), name)

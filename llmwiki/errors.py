@@ -41,8 +41,12 @@ class CapError(LlmError):
     """One more call to the language model would pass this run's cap on calls or tokens."""
 
 
-class DamagedIndexError(LlmwikiError):
-    """Derived data cannot be read. The index answers this by rebuilding itself."""
+class DamagedDataError(LlmwikiError):
+    """A file of our own cannot be used. The index answers this by rebuilding itself."""
+
+
+class MemoryOffError(SettingsError):
+    """The main switch is off."""
 
 
 def warn(message: str) -> None:

@@ -1,9 +1,12 @@
 """Read and write files the same way everywhere: UTF-8 text, and replacement in one step."""
 
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 ENCODING = "utf-8-sig"  # Windows editors put a byte order mark first.
+_JSON_VERSION = 1
 
 
 def decode(content: bytes, errors: str = "strict") -> str:
@@ -26,3 +29,16 @@ def write_atomically(path: Path, content: bytes, keep_mode: bool = False) -> Non
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def load_json(path: Path) -> dict[str, Any]:
+    """Read a small file of our own. Empty if it is missing, damaged or of another version."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) and content.pop("version", None) == _JSON_VERSION else {}
+
+
+def save_json(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps({"version": _JSON_VERSION, **content}).encode())

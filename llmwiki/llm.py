@@ -8,7 +8,8 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from llmwiki import limits
-from llmwiki.config.settings import Settings, variable
+from llmwiki.config.keys import variable
+from llmwiki.config.settings import Settings
 from llmwiki.errors import CapError, InputError, LlmError
 from llmwiki.text.inert import readable
 from llmwiki.text.scrub import Scrubber
@@ -35,7 +36,7 @@ class LanguageModel:
         self.calls = self.tokens = 0
         self.scrub = Scrubber(settings["privacy.patterns"])
         self._settings, self._send = settings, send
-        self._count = exact_counter(settings.cache_root)
+        self._count = exact_counter(settings.cache_root, bulk=True)
 
     @classmethod
     def of(cls, settings: Settings, chat: Chat | None = None) -> Self:

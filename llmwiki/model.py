@@ -1,13 +1,28 @@
 """The frozen values that pass between layers."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
 # Called with (what is being done, steps done, steps in all).
 Progress = Callable[[str, int, int], None]
+
+Project = str | os.PathLike[str] | None  # A folder in the project, or its name.
+Names = str | Iterable[str] | None
+Day = date | str | None
+
+# The kinds of note that can be saved.
+KIND_FOLDERS = {
+    "entity": "entities",
+    "concept": "concepts",
+    "decision": "concepts",
+    "preference": "concepts",
+    "comparison": "comparisons",
+    "project": "projects",
+    "query": "queries",
+}
 
 # A passage's id is its note's id followed by its position, so neighbours and owners need no look-up.
 POSITION_BITS = 21
@@ -150,6 +165,18 @@ class Turn:
     project: str | None = None
     host: str | None = None
     path: str = ""
+    offset: int | None = None  # Minutes east of UTC, where that was recorded.
+    branch: str | None = None
+    commit: str | None = None
+    files: tuple[str, ...] = ()  # Those that its tool calls named.
+    failed: tuple[str, ...] = ()  # The commands, or else the tools, that failed.
+
+    @property
+    def instant(self) -> float:
+        """Seconds since 1970, which order turns across time zones and changes of the clock."""
+        if self.offset is None:
+            return max(self.when, datetime(1970, 1, 3)).timestamp()  # Windows has no local time before 1970.
+        return self.when.replace(tzinfo=timezone(timedelta(minutes=self.offset))).timestamp()
 
 
 class Exchange(NamedTuple):
@@ -157,7 +184,7 @@ class Exchange(NamedTuple):
     assistant: str
     session: str | None = None
     when: datetime | None = None
-    project: str | os.PathLike[str] | None = None
+    project: Project = None
     host: str | None = None
     tools: Iterable[Mapping[str, Any]] = ()  # Each has a `name`, and may have `arguments`, a `result` and `failed`.
     branch: str | None = None
@@ -168,6 +195,8 @@ class ToolCall(NamedTuple):
     name: str
     arguments: str
     result: str
+    failed: bool = False
+    files: Sequence[str] = ()
 
 
 class Edit(NamedTuple):
@@ -230,3 +259,40 @@ class Curation:
         fields = {"version": PREVIEW_FORMAT} | {name.lstrip("_"): value for name, value in vars(self).items()}
         change = self.change and self.change.as_dict()
         return fields | {"proposals": proposals, "rejected": list(self.rejected), "change": change}
+
+
+TYPES = ("question", "decision", "feature", "bugfix", "refactor", "research")
+OUTCOMES = ("", "open", "blocked", "done")  # How a turn left the work. Most say nothing about that.
+STATUSES = IN_PROGRESS, BLOCKED, COMPLETED, ENDED = "in progress", "blocked", "completed", "discussion ended"
+
+
+class Node(NamedTuple):
+    """A turn in a storyline. All of it comes from that turn alone, so that forgetting one leaves no trace."""
+
+    id: str
+    when: datetime
+    type: str
+    outcome: str
+    label: str
+    session: str | None
+    project: str | None
+    checksum: int  # Of the turn as it was read, to notice when a person has edited it.
+    remark: bool  # Small talk or a chore, which is drawn as a question but is no news.
+
+
+@dataclass(frozen=True)
+class Storyline:
+    """`nodes` are in time order. A fork names its `parent` storyline, and the turn there that it left from."""
+
+    id: str
+    title: str
+    description: str
+    status: str
+    project: str | None
+    parent: str | None
+    fork_from: str | None
+    nodes: tuple[Node, ...]
+
+    @property
+    def turn_ids(self) -> list[str]:
+        return [node.id for node in self.nodes]

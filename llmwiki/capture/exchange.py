@@ -2,33 +2,69 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from llmwiki import limits
 from llmwiki.errors import InputError
-from llmwiki.model import Exchange, ToolCall, Turn, local_time
+from llmwiki.model import Exchange, ToolCall, Turn
 from llmwiki.text.inert import readable
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened, size
 from llmwiki.vault.chronicle import content_key, quoted, turn_id
-from llmwiki.vault.projects import project_id
+from llmwiki.vault.projects import git_head, project_folder, project_id
 
 _LABEL_CHARS = 200
+_COMMAND_CHARS, _MOST_FAILED, _MOST_FILES = 60, 3, 12  # They stand in the turn's last line.
+# As hosts name a tool's file, and as a patch does.
+_FILE_ARGUMENT = re.compile(
+    r"(?mi)^(?:(?:file|notebook|absolute)?_?path|\*\*\* (?:add|update|delete) file): (.{1,200})$"
+)
 
 
-def cleaned(exchange: Exchange, scrub: Scrubber) -> tuple[Turn, list[ToolCall]]:
+def scrubbed(exchange: Exchange, scrub: Scrubber, live: bool) -> Exchange:
+    """Plain data that is safe to store. A `live` turn has just happened, so its folder shows its branch."""
     _check(exchange)
     user, assistant = (_message(scrub(text)) for text in (exchange.user, exchange.assistant))
-    labels = exchange.session, project_id(exchange.project), exchange.host
-    session, project, host = (scrub(label or "")[:_LABEL_CHARS] or None for label in labels)
-    when = local_time(exchange.when).replace(microsecond=0)
-    turn = Turn(turn_id(when, content_key(session, user, assistant)), when, session, user, assistant, project, host)
-    calls = [_call(call, scrub) for call in list(exchange.tools)[: limits.TOOL_CALLS + 1]]
+    folder = project_folder(exchange.project)
+    head = git_head(folder) if live and folder else (exchange.branch, exchange.commit)
+    labels = exchange.session, project_id(exchange.project), exchange.host, *head
+    session, project, host, branch, commit = (scrub(label or "")[:_LABEL_CHARS] or None for label in labels)
+    calls = [_call(call, scrub, folder) for call in list(exchange.tools)[: limits.TOOL_CALLS + 1]]
     if len(calls) > limits.TOOL_CALLS:
         calls[-1] = ToolCall("more", "", f"[cut by llmwiki: only the first {limits.TOOL_CALLS} calls are kept]")
+    tools = [call._asdict() for call in calls]
+    return Exchange(user, assistant, session, exchange.when, project, host, tools, branch, commit and commit[:12])
+
+
+def as_turn(clean: Exchange) -> tuple[Turn, list[ToolCall]]:
+    moment, calls = (clean.when or datetime.now()).astimezone(), [ToolCall(**call) for call in clean.tools]
+    when = moment.replace(microsecond=0, tzinfo=None)
+    files = dict.fromkeys(file for call in calls for file in call.files)
+    failed = dict.fromkeys(_command(call) for call in calls if call.failed)
+    turn = Turn(
+        turn_id(when, content_key(clean.session, clean.user, clean.assistant)),
+        when,
+        clean.session,
+        clean.user,
+        clean.assistant,
+        str(clean.project) if clean.project else None,
+        clean.host,
+        offset=(moment.utcoffset() or timedelta()) // timedelta(minutes=1),
+        branch=clean.branch,
+        commit=clean.commit,
+        files=tuple(files)[-_MOST_FILES:],
+        failed=tuple(failed)[-_MOST_FAILED:],
+    )
     return turn, calls
+
+
+def _command(call: ToolCall) -> str:
+    found = re.search(r"(?m)^(?:command|cmd): (.+)", call.arguments)
+    return shortened(found[1], _COMMAND_CHARS) if found else call.name
 
 
 def _check(exchange: Exchange) -> None:
@@ -46,12 +82,16 @@ def _check(exchange: Exchange) -> None:
         raise InputError(f"when must be between 1970 and 2099, not {exchange.when:%Y-%m-%d}.")
 
 
-def _call(call: Mapping[str, Any], scrub: Scrubber) -> ToolCall:
+def _call(call: Mapping[str, Any], scrub: Scrubber, folder: Path | None) -> ToolCall:
     if not isinstance(call, Mapping) or not isinstance(call.get("name"), str):
         raise InputError('Each tool call needs a name, as in {"name": "Bash", "arguments": "ls", "result": "..."}.')
-    texts = (_as_text(call.get(key), scrub) for key in ("arguments", "result"))
-    arguments, result = (_cut(scrub(text), limits.TOOL_BYTES) for text in texts)
-    return ToolCall(shortened(readable(scrub(call["name"])), 80) or "tool", arguments.strip("\n"), result.strip("\n"))
+    texts = [_as_text(call.get(key), scrub) for key in ("arguments", "result")]
+    arguments, result = (_cut(scrub(text), limits.TOOL_BYTES).strip("\n") for text in texts)
+    name = shortened(readable(scrub(call["name"])), 80) or "tool"
+    paths = (Path(path.strip()) for path in _FILE_ARGUMENT.findall(texts[0]))
+    inside = (path.relative_to(folder) if folder and path.is_relative_to(folder) else path for path in paths)
+    files = tuple(scrub(path.as_posix()) for path in inside if path.name)
+    return ToolCall(name, arguments, result, bool(call.get("failed")), files)
 
 
 def _as_text(value: Any, scrub: Scrubber) -> str:

@@ -7,13 +7,13 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from llmwiki import limits
-from llmwiki.errors import InputError, LlmwikiError
-from llmwiki.model import Edit
+from llmwiki.errors import InputError
+from llmwiki.model import KIND_FOLDERS, Edit, Project
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert
 from llmwiki.text.sentences import shortened, size
 from llmwiki.vault.authoring import free_path, property_lines, sealed
-from llmwiki.vault.layout import KIND_FOLDERS, kind_of_folder
+from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.projects import project_id
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.writer import Writer
@@ -28,13 +28,11 @@ class Draft(NamedTuple):
     tags: str | Iterable[str] = ()
     supersedes: Sequence[str] = ()  # Vault paths.
     expires: date | str | None = None
-    project: str | os.PathLike[str] | None = None
+    project: Project = None
     source: str = "user"
 
 
 def save(writer: Writer, draft: Draft) -> str:
-    if not writer.settings["enabled"]:
-        raise LlmwikiError("Memory is off, so nothing was saved. `llmwiki config set enabled true` turns it on.")
     draft = _checked(draft)
     title = " ".join(writer.scrub(draft.title).split())[:_TITLE_CHARS]
     folder = KIND_FOLDERS[draft.kind]
@@ -67,7 +65,7 @@ def _checked(draft: Draft) -> Draft:
 
 def _note(writer: Writer, draft: Draft) -> bytes:
     text = writer.scrub(draft.body).removeprefix("\ufeff").replace("\r\n", "\n")
-    text = inert(text + "\n" * (not text.endswith("\n")))
+    text = inert(text.removesuffix("\n") + "\n")
     # Properties that the body brings stay as they were typed, and win over ours.
     own, body, _ = split_properties(text)
     typed = text[: len(text) - len(body)].partition("\n")[2].rstrip().removesuffix("---")

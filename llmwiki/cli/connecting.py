@@ -4,12 +4,12 @@ import os
 
 import click
 
+from llmwiki import services
 from llmwiki.cli.shared import (
     ProgressBar,
     chosen_vault,
     common_options,
-    counted,
-    open_wiki,
+    open_vault,
     options,
     print_diff,
     print_json,
@@ -17,13 +17,13 @@ from llmwiki.cli.shared import (
     tell,
     vault_option,
 )
-from llmwiki.config.settings import variable
+from llmwiki.config.keys import variable
 from llmwiki.hosts.install import HOSTS, host_named
 from llmwiki.hosts.install.plan import this_program
 from llmwiki.model import Edit
 from llmwiki.text.scrub import with_short_home
+from llmwiki.text.sentences import counted
 
-_NEXT_STEP = {"codex": "Restart it, and trust the new hooks with /hooks: Codex runs none until you do."}
 _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
 
 _host_options = options(
@@ -34,26 +34,26 @@ _host_options = options(
 )
 
 
-@click.command()
+@click.command(epilog=f"HOST is one of {', '.join(HOSTS)}.")
 @_host_options
 def install(host: str, dry_run: bool) -> None:
-    """Connect an agent: claude-code, codex, dsh, cursor or claude-desktop.
+    """Connect an agent.
 
     It shows the change to the agent's settings, backs each file up, and builds the index.
     With --vault, the agent always uses that vault. Otherwise it follows your settings.
     """
-    wiki = open_wiki()  # A mistyped vault is refused before any file changes.
+    vault = open_vault()  # A mistyped vault is refused before any file changes.
     launch = this_program(chosen_vault())
     edits = host_named(host).install(launch)
     _change(edits, dry_run, f"{host} is already connected.")
     if dry_run:
         return
     if edits:
-        next_step = _NEXT_STEP.get(host, "Restart it to load the change.")
-        tell(f"Connected {host} to {with_short_home(str(wiki.path))}. {next_step}")
+        next_step = getattr(host_named(host), "NEXT_STEP", "Restart it to load the change.")
+        tell(f"Connected {host} to {with_short_home(str(vault.root))}. {next_step}")
     if not launch.vault and os.environ.get(name := variable("vault.path")):
         tell(f"That vault comes from {name}, which {host} may not see. To fix it in place, install with --vault.")
-    wiki.sync()
+    services.indexing.sync(vault)
     tell("The index is ready. `llmwiki doctor` checks the connection.")
 
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import click
 
-from llmwiki.cli.shared import common_options, counted, open_wiki, print_diff, print_json, printable, read_bounded, tell
+from llmwiki import services
+from llmwiki.cli.shared import common_options, open_vault, print_diff, print_json, printable, read_bounded, tell
 from llmwiki.errors import InputError
 from llmwiki.model import Curation
 from llmwiki.text.json_input import parse_json
+from llmwiki.text.sentences import counted
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -40,16 +42,16 @@ def curate(
         raise click.UsageError("--from uses a preview that is already made and saved, so it takes no --llm or --save.")
     if llm and only:
         raise click.UsageError("A model answers differently each time. Use --save FILE, then --from FILE --only.")
-    wiki = open_wiki()
+    vault = open_vault()
     at_once = apply and not (source or save or only)
     if source:
-        result = wiki.apply_curation(_loaded(source), only, dry_run=not apply)
+        result = services.curation.apply_preview(vault, _loaded(source), only, dry_run=not apply)
     else:
-        result = wiki.curate(apply=at_once, llm=llm)
+        result = services.curation.curate(vault, apply=at_once, llm=llm)
         if save:
             _save(result, save)
         if only or (apply and not at_once):
-            result = wiki.apply_curation(result, only, dry_run=not apply)
+            result = services.curation.apply_preview(vault, result, only, dry_run=not apply)
     print_json(result.as_dict()) if as_json else _show(result, apply)
     _advise(result, apply, source or save, only)
 
@@ -88,16 +90,14 @@ def _advise(result: Curation, applied: bool, file: Path | None, only: list[int] 
         reasons = printable("; ".join(dict.fromkeys(result.rejected)))
         tell(f"Rejected {counted(len(result.rejected), 'proposal')}: {reasons}.")
     if result.change:
-        tell(f"Done: {result.change.summary}." + " `llmwiki rollback` undoes it." * bool(result.change.id))
+        tell(f"Done: {result.change.summary}." + (" `llmwiki rollback` undoes it." if result.change.id else ""))
         if only:
-            tell("The other proposals are not offered again" + f", but stay in {file}" * bool(file) + ".")
+            tell(f"The other proposals are not offered again{f', but stay in {file}' if file else ''}.")
     elif result.proposals:
         found = f"{counted(len(result.proposals), 'proposal')} from {counted(result.turns, 'turn')}"
         how = f"--from {file} --apply" if file else "--apply"
-        tell(f"{found}. Nothing has changed: {how} takes them" + ", and --only 1,3 some" * (not only) + ".")
+        tell(f"{found}. Nothing has changed: {how} takes them{'' if only else ', and --only 1,3 some'}.")
     else:
         tell(f"Nothing new to keep in {counted(result.turns, 'turn')}." if result.turns else "There are no new turns.")
     if result.pending:
-        tell(
-            f"{counted(result.pending, 'more turn')} to read in the run after this one{' is applied' * (not applied)}."
-        )
+        tell(f"{counted(result.pending, 'more turn')} to read {'next time' if applied else 'once this is applied'}.")

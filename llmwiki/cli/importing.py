@@ -2,14 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from llmwiki.cli.shared import ProgressBar, common_options, counted, open_wiki, print_json, printable, tell
-
-if TYPE_CHECKING:
-    from llmwiki.capture.importer import Report
+from llmwiki.cli.shared import common_options, open_vault, print_json, printable, tell
+from llmwiki.services.importing import Report, import_conversations
+from llmwiki.text.sentences import counted
 
 _MOST_PROBLEMS = 20
 
@@ -25,13 +23,9 @@ def import_(path: str, dry_run: bool, idle: bool, as_json: bool) -> None:
     PATH is a dsh, Claude Code or Codex log, a ChatGPT or Claude.ai export, or a folder or zip of them.
     Running it again adds only what is new.
     """
-    from llmwiki.capture.importer import Importer
-
     if not path.strip():
         raise click.UsageError("PATH is empty. Name a transcript, an export, or a folder of them.")
-    parts, bar = open_wiki()._parts(), ProgressBar()
-    click.get_current_context().call_on_close(bar.stop)
-    report = Importer(parts.writer, parts.recorder, bar).run(Path(path).expanduser(), dry_run, idle)
+    report = import_conversations(open_vault(), Path(path).expanduser(), dry_run, idle)
     if as_json:
         problems = [problem._asdict() for problem in report.problems]
         print_json(asdict(report) | {"problems": problems, "dry_run": dry_run})
@@ -39,7 +33,7 @@ def import_(path: str, dry_run: bool, idle: bool, as_json: bool) -> None:
         _print_report(report, dry_run)
 
 
-def _print_report(report: "Report", dry_run: bool) -> None:
+def _print_report(report: Report, dry_run: bool) -> None:
     for name, reason in report.problems[:_MOST_PROBLEMS]:
         tell(printable(f"{name}: {reason}"))
     if len(report.problems) > _MOST_PROBLEMS:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import click
 
-from llmwiki.cli.shared import as_typed, common_options, counted, open_wiki, print_json, printable, tell
+from llmwiki import services
+from llmwiki.cli.shared import as_typed, common_options, open_vault, print_json, printable, tell
+from llmwiki.text.sentences import counted
 
 _MOST_LINES = 15
 _CLUSTER_EXAMPLES = 3
@@ -20,7 +22,7 @@ def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
 
     With NOTE: its links, backlinks and neighbours. With NOTE and TO: the shortest path. With neither: clusters.
     """
-    found = open_wiki().graph(note, to, depth=depth)
+    found = services.notes.graph(open_vault(), note, to, depth)
     if as_json:
         print_json(found)
     elif to is not None:
@@ -46,7 +48,7 @@ def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
 @common_options
 def health(as_json: bool) -> None:
     """List skipped files, dead links, orphans and unused settings."""
-    report = open_wiki().health()
+    report = services.notes.health(open_vault())
     if as_json:
         return print_json(report)
     _section("Skipped files", [f"{item['path']}: {item['reason']}" for item in report["skipped"]], most=100)
@@ -62,7 +64,7 @@ def health(as_json: bool) -> None:
 @common_options
 def stats(as_json: bool) -> None:
     """Count notes, passages and links, and say where the index is."""
-    figures = open_wiki().stats()
+    figures = services.notes.stats(open_vault())
     if as_json:
         return print_json(figures)
     for name, value in figures.items():

@@ -2,20 +2,18 @@
 
 import json
 import re
-from datetime import date
 from hashlib import sha256
 from pathlib import Path
 
 import click
 
-from llmwiki.cli.shared import common_options, confirm, counted, open_wiki, print_json, printable, tell, yes_option
+from llmwiki.cli.shared import common_options, confirm, open_vault, print_json, printable, tell, yes_option
 from llmwiki.errors import InputError
-from llmwiki.retrieval.operators import from_arguments
-from llmwiki.storylines.canvas import canvas
-from llmwiki.storylines.values import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
-from llmwiki.storylines.views import narrowed, outline, view
-from llmwiki.vault.projects import project_id
-from llmwiki.wiki import Wiki
+from llmwiki.files import ENCODING
+from llmwiki.model import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
+from llmwiki.services.opening import OpenVault
+from llmwiki.services.storylines import canvas, cards, narrowed, outline, update, view
+from llmwiki.text.sentences import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True)
 _COLOURS = {BLOCKED: "red", COMPLETED: "green", IN_PROGRESS: "cyan"}
@@ -46,7 +44,7 @@ def map_(
 
     It asks before it replaces any file but an export of its own that nobody has changed.
     """
-    if [html, board, "-" * as_json].count("-") > 1:
+    if [html, board, "-" if as_json else None].count("-") > 1:
         raise click.UsageError("Only one of --html, --canvas and --json can use standard output.")
     if html and html == board:
         raise click.UsageError("--html and --canvas need a file each.")
@@ -54,12 +52,12 @@ def map_(
         raise InputError(
             f"Obsidian opens a canvas only if its name ends in .canvas, and {board!r} does not. Rename it."
         )
-    days = from_arguments(date.today(), since, until)
-    wiki = open_wiki()
-    everything = wiki.storylines()
-    storylines = narrowed(everything, project_id(project), days.since, days.until)
+    narrowed([], None, since, until)  # A wrong day is refused before any work.
+    vault = open_vault()
+    everything = update(vault)
+    storylines = narrowed(everything, project, since, until)
     if html:
-        _export(html, _page(wiki, storylines) + f"<!-- {_MARK} -->\n", yes)
+        _export(html, _page(vault, storylines) + f"<!-- {_MARK} -->\n", yes)
     if board:
         _export(board, json.dumps(canvas(storylines) | {"source": _MARK}, ensure_ascii=False, indent="\t"), yes)
     if as_json:
@@ -74,21 +72,19 @@ def map_(
 
 def _entry(one: Storyline, depth: int) -> str:
     first, last = one.nodes[0].when.date(), one.nodes[-1].when.date()
-    days = f"{first}" + f" to {last}" * (last != first)
+    days = f"{first}" if last == first else f"{first} to {last}"
     about = " · ".join(filter(None, [days, counted(len(one.nodes), "turn"), printable(one.project or "")]))
     margin = "   " * min(depth, _DEEPEST_INDENT)
     title, status = click.style(printable(one.title), bold=True), click.style(one.status, fg=_COLOURS.get(one.status))
-    heading = f"{margin[3:]}{'└─ ' * bool(depth)}{title}  [{status}]"
+    heading = f"{margin[3:]}{'└─ ' if depth else ''}{title}  [{status}]"
     return f"{heading}\n{margin}  {printable(one.description)}\n{margin}  {click.style(about, dim=True)}\n"
 
 
-def _page(wiki: Wiki, storylines: list[Storyline]) -> str:
+def _page(vault: OpenVault, storylines: list[Storyline]) -> str:
     """It holds the text of the turns that it shows, and of no others."""
     from llmwiki.web.export import map_page
 
-    shown = {node.id for one in storylines for node in one.nodes}
-    cards = {turn_id: card for turn_id, card in wiki._parts().storylines.cards().items() if turn_id in shown}
-    return map_page(view(storylines), cards)
+    return map_page(view(storylines), cards(vault, [turn_id for one in storylines for turn_id in one.turn_ids]))
 
 
 def _export(name: str, text: str, yes: bool) -> None:
@@ -104,7 +100,7 @@ def _export(name: str, text: str, yes: bool) -> None:
 
 
 def _is_untouched(file: Path) -> bool:
-    body, mark, ending = file.read_text("utf-8-sig", "replace").rpartition(_MARK)
+    body, mark, ending = file.read_text(ENCODING, "replace").rpartition(_MARK)
     seal = _SEAL.fullmatch(mark + ending)
     return seal is not None and seal[1] == _hash(body)
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from llmwiki.cli.shared import Moment, common_options, open_wiki, options, print_json, printable, read_stdin, tell
+from llmwiki import services
+from llmwiki.cli.shared import Moment, common_options, open_vault, options, print_json, printable, read_stdin, tell
 from llmwiki.config.keys import FORMATS, PRIORITIES, STRATEGIES
 from llmwiki.model import Hit
+from llmwiki.services.opening import OpenVault
 from llmwiki.text.languages import is_function_word
 from llmwiki.text.sentences import sentences, shortened
 from llmwiki.text.terms import grams, is_unspaced, word_terms, words
-from llmwiki.vault.obsidian import uri
-from llmwiki.wiki import Wiki
 
 _SNIPPET_CHARS = 220
 _OPENING_CHARS = 48
@@ -51,14 +51,14 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
         text = read_stdin()
     elif not prompt:
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
-    wiki = open_wiki()
-    context = wiki.recall(text, **arguments)
+    vault = open_vault()
+    context = services.recall.recall(vault, text, **arguments)
     if as_json:
         print_json(context.as_dict())
     elif context.text:
         click.echo(context.text)
-    elif explain or sys.stderr.isatty() or not wiki.path.is_dir():
-        tell(_why_nothing(wiki, "Nothing relevant fits. `llmwiki search` shows weaker matches too."))
+    elif explain or sys.stderr.isatty() or not vault.root.is_dir():
+        tell(_why_nothing(vault, "Nothing relevant fits. `llmwiki search` shows weaker matches too."))
     if explain and context.hits:
         tell(f"{context.tokens} tokens. Passages by fused score, with their rank in each strategy:")
         for hit in sorted(context.hits, key=lambda hit: -hit.score):
@@ -81,17 +81,17 @@ def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     text = _joined(query)
     if not text and not any(arguments[name] for name in arguments.keys() - {"top_k", "all", "now", "strategies"}):
         raise click.UsageError("Give a query, or a filter such as --tag.")
-    wiki = open_wiki()
-    hits = wiki.search(text, **arguments)
+    vault = open_vault()
+    hits = services.recall.search(vault, text, **arguments)
     if as_json:
         return print_json([hit.as_dict() for hit in hits])
     for hit in hits:
         place = click.style(_place(hit), fg="cyan", bold=True)
         if sys.stdout.isatty():
-            place = f"\x1b]8;;{uri(wiki.path, hit.path)}\x1b\\{place}\x1b]8;;\x1b\\"
+            place = f"\x1b]8;;{services.notes.uri(vault.root, hit.path)}\x1b\\{place}\x1b]8;;\x1b\\"
         details = click.style(f"{hit.date}{f'  turn {hit.turn_id}' if hit.turn_id else ''}", dim=True)
         click.echo(f"{place}  {details}\n  {_snippet(hit.text, text)}\n")
-    return None if hits else tell(_why_nothing(wiki, "No note matches."))
+    return None if hits else tell(_why_nothing(vault, "No note matches."))
 
 
 def _joined(arguments: tuple[str, ...]) -> str:
@@ -105,10 +105,10 @@ def _joined(arguments: tuple[str, ...]) -> str:
     return " ".join(arguments)
 
 
-def _why_nothing(wiki: Wiki, otherwise: str) -> str:
-    if not wiki.path.is_dir():
-        return f"There is no vault at {wiki.path} yet. Run `llmwiki init`, or name yours with --vault."
-    return otherwise if wiki.stats()["enabled"] else "Memory is off. `llmwiki config set enabled true` turns it on."
+def _why_nothing(vault: OpenVault, otherwise: str) -> str:
+    if not vault.root.is_dir():
+        return f"There is no vault at {vault.root} yet. Run `llmwiki init`, or name yours with --vault."
+    return otherwise if vault.is_on else "Memory is off. `llmwiki config set enabled true` turns it on."
 
 
 def _place(hit: Hit) -> str:
@@ -125,7 +125,7 @@ def _snippet(text: str, query: str) -> str:
 
     pieces = sentences(text)
     start = max(range(len(pieces)), key=lambda place: len(matches(pieces[place]))) if len(text) > _SNIPPET_CHARS else 0
-    snippet = "… " * bool(start) + shortened(printable("".join(pieces[start:])), _SNIPPET_CHARS)
+    snippet = ("… " if start else "") + shortened(printable("".join(pieces[start:])), _SNIPPET_CHARS)
     found = sorted(matches(snippet), key=len, reverse=True)
     pattern = "|".join(re.escape(word) if is_unspaced(word) else rf"(?<!\w){re.escape(word)}(?!\w)" for word in found)
     return re.sub(pattern, lambda match: click.style(match[0], fg="yellow", bold=True), snippet) if found else snippet

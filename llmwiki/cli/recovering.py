@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
+from llmwiki import services
 from llmwiki.cli.shared import (
     chosen_vault,
     common_options,
     confirm,
-    counted,
-    open_wiki,
+    open_vault,
     print_diff,
     print_json,
     printable,
@@ -18,7 +18,7 @@ from llmwiki.cli.shared import (
     vault_option,
     yes_option,
 )
-from llmwiki.config.settings import Settings
+from llmwiki.text.sentences import counted
 
 
 @click.group(invoke_without_command=True)
@@ -29,13 +29,13 @@ def history(ctx: click.Context, limit: int, as_json: bool) -> None:
     """List the changes that can be rolled back, the latest first."""
     if ctx.invoked_subcommand:
         return None
-    wiki = open_wiki()
-    changes = wiki.history(limit)
+    vault = open_vault()
+    changes = services.history.changes(vault, limit)
     if as_json:
         return print_json([change.as_dict() for change in changes])
     for change in changes:
         click.echo(f"{click.style(change.id, fg='yellow')}  {change.when:%Y-%m-%d %H:%M}  {printable(change.summary)}")
-    if not Settings({"vault.path": wiki.path})["history.enabled"]:
+    if not vault.settings["history.enabled"]:
         return tell(
             "History is off, so new changes are not kept. `llmwiki config set history.enabled true` keeps them."
         )
@@ -47,7 +47,7 @@ def history(ctx: click.Context, limit: int, as_json: bool) -> None:
 @vault_option
 def show_change(change: str | None) -> None:
     """Print the diff of CHANGE, or of the one that rollback would undo."""
-    print_diff(open_wiki().diff(change))
+    print_diff(services.history.diff(open_vault(), change))
 
 
 @history.command("purge")
@@ -55,10 +55,10 @@ def show_change(change: str | None) -> None:
 @vault_option
 def purge_history(yes: bool) -> None:
     """Erase the history for good, with whatever was forgotten."""
-    wiki = open_wiki()
+    vault = open_vault()
     if not yes:
         confirm("Erase the history? Nothing can be rolled back afterwards.")
-    wiki.purge_history()
+    services.history.purge(vault)
     click.echo("The history is erased, and the index is rebuilt from the notes that remain.")
 
 
@@ -71,11 +71,11 @@ def rollback(change: str | None, yes: bool, as_json: bool) -> None:
 
     It refuses if that would destroy a later edit.
     """
-    wiki = open_wiki()
+    vault = open_vault()
     if not yes:
-        print_diff(wiki.diff(change), err=True)
+        print_diff(services.history.diff(vault, change), err=True)
         confirm("Undo this change?")
-    done = wiki.rollback(change)
+    done = services.history.rollback(vault, change)
     if as_json:
         return print_json(done.as_dict())
     click.echo(f"Undone: {printable(done.summary.removeprefix('Undo: '))} ({counted(len(done.paths), 'file')}).")
@@ -93,14 +93,7 @@ def backup() -> None:
 @common_options
 def export_backup(archive: Path, as_json: bool) -> None:
     """Write the vault to a new ARCHIVE."""
-    from llmwiki.vault.backup import export
-    from llmwiki.vault.writer import Writer
-
-    settings = Settings({"vault.path": open_wiki().path})
-    settings.require_vault()
-    with Writer(settings).still():
-        result = export(settings.vault, archive)
-    _report(result, f"to {archive}", as_json)
+    _report(services.backup.export(open_vault(), archive), f"to {archive}", as_json)
 
 
 @backup.command("import")
@@ -108,10 +101,8 @@ def export_backup(archive: Path, as_json: bool) -> None:
 @common_options
 def import_backup(archive: Path, as_json: bool) -> None:
     """Restore ARCHIVE as the vault, which must be new or empty."""
-    from llmwiki.vault.backup import restore
-
-    vault = Settings({"vault.path": chosen_vault()}).vault
-    _report(restore(archive, vault), f"to {vault}", as_json)
+    root, result = services.backup.restore(chosen_vault(), archive)
+    _report(result, f"to {root}", as_json)
 
 
 def _report(result: dict[str, Any], place: str, as_json: bool) -> None:

@@ -1,26 +1,24 @@
 """`init`, `index`, `config` and `completion`."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import click
 from click.shell_completion import get_completion_class
 
+from llmwiki import services
 from llmwiki.cli.shared import (
     as_typed,
     chosen_vault,
     common_options,
-    counted,
-    open_wiki,
+    open_vault,
     print_json,
     tell,
     vault_option,
 )
 from llmwiki.config.keys import KEYS
-from llmwiki.config.settings import VAULT_FILE, Settings, user_file
-from llmwiki.errors import InputError
-from llmwiki.vault.layout import lay_template
+from llmwiki.services.setup import VAULT_FILE, Settings, settings_of, user_file
+from llmwiki.text.sentences import counted
 
 
 @click.command()
@@ -31,12 +29,11 @@ def init(folder: str | None, as_json: bool) -> None:
 
     Nothing is overwritten.
     """
-    vault = Settings({"vault.path": folder or chosen_vault()}).vault
-    created = lay_template(vault)
+    vault, created = services.setup.init(folder or chosen_vault())
     if as_json:
         return print_json({"vault": str(vault), "created": created})
     click.echo(f"Added {len(created)} files and folders to {vault}." if created else f"{vault} is already complete.")
-    if vault != Settings({}).vault:
+    if vault != settings_of(None).vault:
         tell(f'To make it your default vault: llmwiki config set vault.path "{vault}"')
     return None
 
@@ -46,12 +43,12 @@ def init(folder: str | None, as_json: bool) -> None:
 @common_options
 def index(rebuild: bool, as_json: bool) -> None:
     """Update the index now. Other commands do so as needed."""
-    wiki, started = open_wiki(), time.monotonic()
-    changes = wiki.sync(rebuild=rebuild)
+    vault, started = open_vault(), time.monotonic()
+    changes = services.indexing.sync(vault, rebuild)
     if as_json:
         return print_json(changes)
     if not any(changes.values()):
-        return click.echo(f"The index is up to date, with {counted(wiki.stats()['notes'], 'note')}.")
+        return click.echo(f"The index is up to date, with {counted(services.notes.stats(vault)['notes'], 'note')}.")
     summary = f"Indexed {counted(changes['changed'], 'note')} and removed {changes['removed']}"
     summary += f", and embedded {counted(changes['embedded'], 'text')}," if changes["embedded"] else ""
     return click.echo(f"{summary} in {time.monotonic() - started:.1f} s.")
@@ -91,16 +88,9 @@ def get_setting(key: str) -> None:
 @vault_option
 def set_setting(key: str, value: str, in_vault: bool) -> None:
     """Change one setting, keeping the file's comments."""
-    from llmwiki.config.editing import set_in_file
-
-    if in_vault and KEYS[key].private:
-        raise InputError(f"A vault cannot set {key}. Leave out --in-vault.")
-    path: Path = _settings().vault / VAULT_FILE if in_vault else user_file()
-    if in_vault and path.is_symlink():
-        raise InputError(f"{path} is a symlink, which may lead out of the vault. Edit its target yourself.")
-    set_in_file(path, key, value)
+    path = services.setup.change_setting(chosen_vault(), key, value, in_vault)
     click.echo(f"Set {key} in {path}.")
-    settings = Settings({} if key == "vault.path" else {"vault.path": chosen_vault()})
+    settings = settings_of(None if key == "vault.path" else chosen_vault())
     if settings.sources[key] not in (str(path), "default"):
         tell(f"It is overridden by {settings.sources[key]}.")
     elif key == "vault.path" and not settings.vault.is_dir():
@@ -120,10 +110,7 @@ def completion(ctx: click.Context, shell: str) -> None:
 
 
 def _settings() -> Settings:
-    settings = Settings({"vault.path": chosen_vault()})
-    if chosen_vault():
-        settings.require_vault()
-    return settings
+    return settings_of(chosen_vault(), must_exist=bool(chosen_vault()))
 
 
 def _value(settings: Settings, key: str) -> Any:

@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
@@ -12,7 +13,8 @@ import click
 
 from llmwiki import limits
 from llmwiki.errors import InputError
-from llmwiki.wiki import Wiki
+from llmwiki.files import decode
+from llmwiki.services.opening import OpenVault, VaultHandle
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -66,12 +68,12 @@ def chosen_vault() -> str | None:
     return vault
 
 
-def open_wiki() -> Wiki:
+def open_vault() -> OpenVault:
     """The vault that the command line names. It closes when the command ends."""
     ctx = click.get_current_context()
     bar = ProgressBar()
     ctx.call_on_close(bar.stop)
-    return ctx.with_resource(Wiki(chosen_vault(), progress=bar))
+    return ctx.with_resource(closing(VaultHandle(chosen_vault(), progress=bar))).current()
 
 
 def read_bounded(stream: BinaryIO, name: str, fix: str) -> bytes:
@@ -83,7 +85,7 @@ def read_bounded(stream: BinaryIO, name: str, fix: str) -> bytes:
 def read_stdin() -> str:
     content = read_bounded(sys.stdin.buffer, "Standard input", "Send less")
     try:
-        return content.decode("utf-8-sig")
+        return decode(content)
     except UnicodeDecodeError:
         raise InputError("Standard input is not UTF-8. Convert it, and try again.") from None
 
@@ -123,10 +125,6 @@ def print_diff(diff: str, err: bool = False) -> None:
         header = line.startswith(("+++ ", "--- "))
         colour = None if header else {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
         click.secho(printable(line), fg=colour, bold=header, err=err)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class ProgressBar:

@@ -6,27 +6,25 @@ from typing import Any
 
 import click
 
+from llmwiki import services
 from llmwiki.cli.shared import (
     Moment,
     common_options,
     confirm,
-    open_wiki,
+    open_vault,
     print_json,
     printable,
     read_stdin,
     tell,
     yes_option,
 )
-from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError
-from llmwiki.model import Change
+from llmwiki.model import KIND_FOLDERS, Change, Exchange
+from llmwiki.services.opening import OpenVault
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.sentences import shortened
-from llmwiki.vault.layout import KIND_FOLDERS
-from llmwiki.wiki import Wiki
 
 _JSON_FIELDS = ("user", "assistant", "session", "when", "project", "host", "tools")
-_SYNONYMS = {"user_message": "user", "assistant_message": "assistant", "session_id": "session"}
 _MOST_PATHS = 20
 _QUOTED_CHARS = 200
 
@@ -50,8 +48,7 @@ def capture(as_json: bool, **given: Any) -> None:
     turn = {name: value for name, value in given.items() if value is not None}
     if not turn.keys() & {"user", "assistant"}:
         turn = _piped_turn() | turn
-    wiki = open_wiki()
-    stored = wiki.capture(turn.pop("user", ""), turn.pop("assistant", ""), **turn)
+    stored = services.capture.capture(open_vault(), Exchange(turn.pop("user", ""), turn.pop("assistant", ""), **turn))
     if as_json:
         print_json({"id": stored and stored.id, "path": stored and stored.path})
     elif stored:
@@ -78,7 +75,7 @@ def save(title: str, body: str | None, as_json: bool, **arguments: Any) -> None:
         body = "" if sys.stdin.isatty() else read_stdin()
     if not body or not body.strip():
         raise click.UsageError("Give the note's text, after the title or on standard input.")
-    path = open_wiki().save(title, body, **arguments)
+    path = services.capture.save(open_vault(), title, body, **arguments)
     print_json({"path": path}) if as_json else click.echo(path)
 
 
@@ -91,13 +88,15 @@ def forget(what: str, yes: bool, as_json: bool) -> None:
 
     The history keeps a copy until `llmwiki history purge`.
     """
-    wiki = open_wiki()
+    vault = open_vault()
     if not yes:
-        plan = wiki.forget(what, dry_run=True)
-        _quote_turn(wiki, what)
-        _preview(wiki, plan)
+        plan = services.forgetting.forget(vault, what, dry_run=True)
+        if turn := services.forgetting.turn_named(vault, what):
+            tell(f"User: {shortened(printable(turn.user), _QUOTED_CHARS)}")
+            tell(f"Assistant: {shortened(printable(turn.assistant), _QUOTED_CHARS)}")
+        _preview(vault, plan)
         confirm("Forget it?")
-    _report(wiki.forget(what), as_json)
+    _report(services.forgetting.forget(vault, what), as_json)
 
 
 @click.command()
@@ -109,17 +108,16 @@ def clear(phrase: str | None, dry_run: bool, as_json: bool) -> None:
 
     Your own notes and lines stay, and so does any note of llmwiki's that you have edited.
     """
-    from llmwiki.capture.forgetting import CLEAR_PHRASE
-
-    wiki = open_wiki()
-    plan = wiki.clear()
+    vault = open_vault()
+    plan = services.forgetting.clear(vault)
     if as_json and (dry_run or not plan.paths):
         return print_json(plan.as_dict())
     if not plan.paths:
         return tell("There is nothing of llmwiki's to clear.")
-    _preview(wiki, plan)
+    _preview(vault, plan)
     if not dry_run:
-        _report(wiki.clear(phrase or click.prompt(f'Type "{CLEAR_PHRASE}" to go on', err=True)), as_json)
+        phrase = phrase or click.prompt(f'Type "{services.forgetting.CLEAR_PHRASE}" to go on', err=True)
+        _report(services.forgetting.clear(vault, phrase), as_json)
     return None
 
 
@@ -133,8 +131,7 @@ def _piped_turn() -> dict[str, Any]:
         raise InputError(f"Standard input is not JSON ({error}). Expected: {example}") from None
     if not isinstance(fields, dict):
         raise InputError(f"Standard input must be one JSON object: {example}")
-    named = ((key.strip().lower(), value) for key, value in fields.items() if value is not None)
-    turn = {_SYNONYMS.get(key, key): value for key, value in named}
+    turn = {key.strip().lower(): value for key, value in fields.items() if value is not None}
     if (unknown := turn.keys() - _JSON_FIELDS) or not turn.keys() & {"user", "assistant"}:
         cause = f"an unknown field, {min(unknown)!r}" if unknown else "neither user nor assistant"
         raise InputError(f"The JSON has {cause}. Its fields are {', '.join(_JSON_FIELDS)}.")
@@ -143,23 +140,13 @@ def _piped_turn() -> dict[str, Any]:
     return turn
 
 
-def _quote_turn(wiki: Wiki, reference: str) -> None:
-    from llmwiki.capture.forgetting import turn_named
-    from llmwiki.vault.turns import holding
-
-    if turn_id := turn_named(reference):
-        for _, records in holding(Settings({"vault.path": wiki.path}), turn_id):
-            tell(f"User: {shortened(printable(records[0].turn.user), _QUOTED_CHARS)}")
-            tell(f"Assistant: {shortened(printable(records[0].turn.assistant), _QUOTED_CHARS)}")
-
-
-def _preview(wiki: Wiki, change: Change) -> None:
+def _preview(vault: OpenVault, change: Change) -> None:
     tell(f"{printable(change.summary)}. This changes or removes:")
     for path in change.paths[:_MOST_PATHS]:
         tell(f"  {printable(path)}")
     if len(change.paths) > _MOST_PATHS:
         tell(f"  ... and {len(change.paths) - _MOST_PATHS:,} more")
-    recoverable = Settings({"vault.path": wiki.path})["history.enabled"]
+    recoverable = vault.settings["history.enabled"]
     tell("`llmwiki rollback` can undo it." if recoverable else "History is off, so it cannot be undone.")
 
 

@@ -19,6 +19,10 @@ class Key(NamedTuple):
     private: bool = False  # A vault can come from a stranger, so its own file cannot set these.
 
 
+def variable(key: str) -> str:
+    return "LLMWIKI_" + key.upper().replace(".", "_")
+
+
 def switch(value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in _ON + OFF:
@@ -129,4 +133,5 @@ KEYS = {
     "cache.maxsize": Key(100, whole(0), "How many results to keep."),
     "cache.ttl": Key(300, whole(0), "How many seconds to keep a result."),
     "cache.dir": Key("", place, "Where the index lives. Empty means the platform's cache folder.", True),
+    "state.dir": Key("", place, "Where waiting turns and logs live. Empty means the platform's state folder.", True),
 }

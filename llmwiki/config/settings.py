@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llmwiki import limits
-from llmwiki.config.keys import KEYS
+from llmwiki.config.keys import KEYS, variable
 from llmwiki.errors import InputError, SettingsError, VaultError
 
 VAULT_FILE = "llmwiki.yaml"
@@ -20,14 +20,10 @@ def user_file() -> Path:
     return platformdirs.user_config_path("llmwiki", appauthor=False) / "config.yaml"
 
 
-def cache_folder(chosen: str) -> Path:
+def state_folder(chosen: str) -> Path:
     import platformdirs
 
-    return Path(os.path.expanduser(chosen)).absolute() if chosen else platformdirs.user_cache_path("llmwiki", False)
-
-
-def variable(key: str) -> str:
-    return "LLMWIKI_" + key.upper().replace(".", "_")
+    return Path(os.path.expanduser(chosen)).absolute() if chosen else platformdirs.user_state_path("llmwiki", False)
 
 
 class Settings:
@@ -83,12 +79,27 @@ class Settings:
 
     @property
     def cache_root(self) -> Path:
-        return cache_folder(self["cache.dir"])
+        import platformdirs
+
+        chosen = self["cache.dir"]
+        return Path(os.path.expanduser(chosen)).absolute() if chosen else platformdirs.user_cache_path("llmwiki", False)
+
+    @property
+    def state_root(self) -> Path:
+        return state_folder(self["state.dir"])
 
     @property
     def vault_cache(self) -> Path:
         """This vault's own folder for derived data."""
-        return self.cache_root / "vaults" / sha256(os.fsencode(os.path.normcase(self.vault))).hexdigest()[:16]
+        return self.cache_root / self._vault_folder
+
+    @property
+    def vault_state(self) -> Path:
+        return self.state_root / self._vault_folder
+
+    @property
+    def _vault_folder(self) -> Path:
+        return Path("vaults", sha256(os.fsencode(os.path.normcase(self.vault))).hexdigest()[:16])
 
     def _override(self, arguments: Mapping[str, Any]) -> None:
         for key in KEYS:

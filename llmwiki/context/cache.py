@@ -1,5 +1,6 @@
 """Recent results. A key holds everything that shapes its result, so an entry can be unused but never stale."""
 
+import threading
 from collections.abc import Callable, Hashable
 
 from cachetools import TTLCache
@@ -12,11 +13,14 @@ class ContextCache:
     def __init__(self, settings: Settings) -> None:
         size = settings["cache.maxsize"] if settings["cache.enabled"] else 0
         self._entries: TTLCache[Hashable, Context] = TTLCache(size, settings["cache.ttl"])
+        self._mutex = threading.Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Context]) -> Context:
-        context = self._entries.get(key)
+        with self._mutex:
+            context = self._entries.get(key)
         if context is None:
             context = compute()
             if self._entries.maxsize:
-                self._entries[key] = context
+                with self._mutex:
+                    self._entries[key] = context
         return context

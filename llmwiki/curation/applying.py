@@ -3,39 +3,43 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
 from llmwiki.curation import previews
-from llmwiki.curation.backlog import contents
+from llmwiki.curation.distilling import distilled_document
 from llmwiki.curation.editing import ProposalEditor
+from llmwiki.curation.facts import Fact
 from llmwiki.curation.notes import CuratedNotes
 from llmwiki.curation.runs import RunRecords, new_record
-from llmwiki.errors import ConflictError, InputError, LlmwikiError
+from llmwiki.errors import ConflictError, InputError
+from llmwiki.index.scope import Scope
+from llmwiki.index.turns import Turns, TurnTable
 from llmwiki.model import Curation, Edit, Proposal, Turn
+from llmwiki.text.sentences import counted
+from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
 from llmwiki.vault.curated import short_hash
 from llmwiki.vault.layout import DISTILLED_MARKS
-from llmwiki.vault.turns import chronicle_stamps, read_chronicle
+from llmwiki.vault.scan import read_note
 from llmwiki.vault.writer import Writer
 
 _AGAIN = "so nothing was written. Run `llmwiki curate` for a new preview."
 
 
 def apply(
-    writer: Writer, preview: Curation | Mapping[str, Any], only: Iterable[int] | None = None, dry_run: bool = False
+    writer: Writer, turns: TurnTable, preview: Curation | Mapping[str, Any], only: Iterable[int] | None, dry_run: bool
 ) -> Curation:
     """The preview's turns count as read even if only some proposals are taken. The rest can follow from it later."""
     preview = previews.checked(preview, writer)
     basis, proposals = previews.Basis(**preview._basis), previews.chosen(preview.proposals, only)
-    if not (proposals or basis.turns or basis.finished or basis.rounds):
+    if not (proposals or basis.turns or basis.rounds):
         return replace(preview, proposals=proposals)
-    if not dry_run:
-        require_enabled(writer)
     with nullcontext() if dry_run else writer.locked():
         runs = RunRecords(writer)
         for proposal in proposals:
             _check_unchanged(proposal.path, writer.read(proposal.path), basis, runs)
-        edits, marks, written = edits_for(proposals, CuratedNotes(writer) if proposals else None, runs)
+        edits, marks, written = edits_for(proposals, CuratedNotes(writer) if proposals else None, runs, turns)
         for edit in edits:
             _check_unchanged(edit.path, edit.before, basis, runs)
         result = replace(preview, proposals=written, diff=shown(edits, writer))
@@ -44,34 +48,30 @@ def apply(
         marks |= {_left_by(basis, edit.path, edit.after) for edit in edits}
         state = _state(writer, result, basis, marks, runs, len(edits))
         if edits:
-            return replace(result, change=writer.change(_summary(len(written), len(edits)), [*edits, *state]))
+            summary = f"Curate {counted(len(written), 'fact')} into {counted(len(edits), 'note')}"
+            return replace(result, change=writer.change(summary, [*edits, *state]))
         if state:  # With nothing to undo, an entry of the history would only get in the way of `rollback`.
             writer.write(state)
         return result
 
 
-def require_enabled(writer: Writer) -> None:
-    if not writer.settings["enabled"]:
-        raise LlmwikiError("Memory is off, so nothing was curated. `llmwiki config set enabled true` turns it on.")
-
-
 def edits_for(
-    proposals: Sequence[Proposal], curated_notes: CuratedNotes | None, runs: RunRecords
+    proposals: Sequence[Proposal], notes: CuratedNotes | None, runs: RunRecords, turns: TurnTable
 ) -> tuple[list[Edit], set[str], tuple[Proposal, ...]]:
     """The edits, the marks to remember them by, and the proposals that are not in the vault already."""
-    if curated_notes is None:
+    if notes is None:
         return [], set(), ()
     facts = [proposal for proposal in proposals if proposal.kind != previews.DISTILLED]
     for proposal in facts:
-        known = proposal.path in (curated_notes.histories if proposal.until else curated_notes.notes)
-        if not known and curated_notes.writer.target(proposal.path).exists():
+        known = proposal.path in (notes.histories if proposal.until else notes.notes)
+        if not known and notes.writer.target(proposal.path).exists():
             raise InputError(f"{proposal.path} is unreadable, superseded or kept out of memory, {_AGAIN}")
-    editor = ProposalEditor(curated_notes, runs, *_cited(curated_notes.writer, facts))
+    editor = ProposalEditor(notes, runs, *turns.read(Scope(), partial(_cited, notes.writer, facts)))
     written = list(filter(editor.is_new, facts))
     edits = editor.edits(written)
     for proposal in proposals:
         if proposal.kind == previews.DISTILLED and (mark := short_hash(proposal.path)) not in runs.marks:
-            if (content := previews.document(proposal, curated_notes.writer)) is None:
+            if (content := distilled_document(notes.writer, proposal.turn_id, proposal.statement)) is None:
                 raise ConflictError(f"{proposal.source} has been forgotten or moved since the preview, {_AGAIN}")
             edits.append(Edit(proposal.path, None, content))
             editor.marks.add(mark)
@@ -92,19 +92,28 @@ def fingerprint(content: bytes | None) -> str:
     return "" if content is None else sha256(content).hexdigest()
 
 
-def _cited(writer: Writer, proposals: Sequence[Proposal]) -> tuple[dict[str, Turn], set[str]]:
+def entries(writer: Writer, table: Turns) -> list[Fact]:
+    """The ancestors' `### Decision:` sections, each with a turn of its own that stands in for it."""
+    if not (days := table.chronicles(with_entries=True)):
+        return []
+    from llmwiki.curation.rules import facts_in_chronicle
+
+    chronicles = (Chronicle(read_note(writer.root / path), path, day) for path, day in days.items())
+    return [
+        fact._replace(turn=replace(fact.turn, id=turn_id(fact.turn.when, content_key(None, fact.statement, ""))))
+        for chronicle in chronicles
+        for fact in facts_in_chronicle(chronicle)
+    ]
+
+
+def _cited(writer: Writer, proposals: Sequence[Proposal], table: Turns) -> tuple[dict[str, Turn], set[str]]:
     """The turns as the chronicles have them now, and those of them that have a block id."""
-    turns: dict[str, Turn] = {}
-    blocks: set[str] = set()
-    for path in {proposal.source for proposal in proposals} & chronicle_stamps(writer.settings).keys():
-        if chronicle := read_chronicle(writer.root, path):
-            turns |= {item.turn.id: item.turn for item in contents(chronicle)}
-            last_lines = ((record.turn.id, chronicle.lines[record.lines[-1]]) for record in chronicle.records)
-            blocks.update(turn_id for turn_id, line in last_lines if line.rstrip().endswith(f"^{turn_id}"))
+    ids = [proposal.turn_id for proposal in proposals]
+    turns = {turn.id: turn for turn in [*table.all(ids), *(fact.turn for fact in entries(writer, table))]}
     for proposal in proposals:
         if proposal.turn_id not in turns:
             raise ConflictError(f"Turn {proposal.turn_id} has been forgotten or moved since the preview, {_AGAIN}")
-    return turns, blocks
+    return turns, table.linkable(ids)
 
 
 def _check_unchanged(path: str, content: bytes | None, basis: previews.Basis, runs: RunRecords) -> None:
@@ -120,16 +129,9 @@ def _left_by(basis: previews.Basis, path: str, content: bytes | None) -> str:
 def _state(
     writer: Writer, result: Curation, basis: previews.Basis, marks: set[str], runs: RunRecords, notes: int
 ) -> list[Edit]:
-    paths = (f"{DISTILLED_MARKS}/{turn_id}" for turn_id in basis.rounds)
+    paths = (f"{DISTILLED_MARKS}/{name}" for name in basis.rounds)
     state = [Edit(path, None, b"") for path in dict.fromkeys(paths) if writer.read(path) is None]
     turns = [turn for turn in basis.turns if turn not in runs.turns]
-    # Whichever run has read these turns meanwhile is not among those that the preview relied on.
-    others = {runs.turns[turn] for turn in basis.turns if turn in runs.turns}
-    finished = {key: sorted({*earlier, *others}) for key, earlier in basis.finished.items() if key not in runs.finished}
     counts = {"turns": len(turns), "proposals": len(result.proposals), "notes": notes, "pending": result.pending}
     counts |= {"rejected": len(result.rejected), "calls": result.calls, "tokens": result.tokens}
-    return state + ([new_record(counts, marks, turns, finished)] if turns or finished or marks or state else [])
-
-
-def _summary(proposals: int, notes: int) -> str:
-    return f"Curate {proposals:,} fact{'s' * (proposals != 1)} into {notes:,} note{'s' * (notes != 1)}"
+    return state + ([new_record(counts, marks, turns)] if turns or marks or state else [])

@@ -4,82 +4,50 @@ The rules are slow to load, so a run with nothing new does not import them.
 """
 
 from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 
 from llmwiki import limits
 from llmwiki.curation import applying, previews, validation
 from llmwiki.curation.asking import facts_from_model
-from llmwiki.curation.backlog import Backlog, Unread
 from llmwiki.curation.distilling import distil_edits
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.lines import one_line
-from llmwiki.curation.notes import PREFERENCES, CuratedNotes, project_name
+from llmwiki.curation.notes import PREFERENCES, CuratedNotes
 from llmwiki.curation.runs import RunRecords
-from llmwiki.index import scratch
-from llmwiki.llm import Chat, LanguageModel
+from llmwiki.index.scope import Scope
+from llmwiki.index.turns import Turns, TurnTable, warn_of_unreadable
+from llmwiki.llm import LanguageModel
 from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
 from llmwiki.text.inert import readable
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import without_comments
+from llmwiki.vault.projects import project_name
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.rounds import round_path
 from llmwiki.vault.writer import Writer
 
 
-def curate(writer: Writer, apply: bool, llm: bool | Chat, progress: Progress | None = None) -> Curation:
-    def preview() -> Curation:
-        run = _Run(writer, progress)
-        return run.by_model(model) if model else run.by_rules()
-
-    if apply or llm:
-        applying.require_enabled(writer)
-    model = LanguageModel.of(writer.settings, None if llm is True else llm) if llm else None
-    if not apply:
-        return preview()
-    with _one_run_at_a_time(writer):
-        return applying.apply(writer, preview())
-
-
-def hand_over(writer: Writer) -> tuple[str, list[str], int]:
-    """For an agent: its task, the ids of the turns in it, and how many more are waiting."""
-    run = _Run(writer)
-    turns = run.agents_batch(None)
-    return validation.briefing(turns, run.related(turns)), [turn.id for turn in turns], run.waiting - len(turns)
-
-
-def take_back(writer: Writer, proposals: object, handed_over: Collection[str] | None) -> Curation:
-    """Apply an agent's proposals. Turns that came after the hand-over stay unread, and all do if any is rejected."""
-    with _one_run_at_a_time(writer):
-        run = _Run(writer)
-        turns = run.agents_batch(handed_over)
-        found = validation.validated(proposals, turns)
-        preview = run.preview(found.facts, [] if found.rejected else turns)
-        return applying.apply(writer, replace(preview, rejected=tuple(found.rejected)))
-
-
-def _one_run_at_a_time(writer: Writer) -> AbstractContextManager[None]:
-    """The vault's own lock would keep hooks from capturing while a model thinks. Applying still takes it."""
-    return scratch.alone(writer.settings.vault_cache / "curation.lock", f"curating {writer.root}")
-
-
-class _Run:
-    def __init__(self, writer: Writer, progress: Progress | None = None) -> None:
-        self._writer, self._progress = writer, progress or (lambda *_: None)
+class CurationRun:
+    def __init__(self, writer: Writer, turns: TurnTable, progress: Progress | None) -> None:
+        self._writer, self._table, self._progress = writer, turns, progress or (lambda *_: None)
         self._runs = RunRecords(writer)
-        self._backlog = Backlog(writer.settings, self._runs)
-        self._batch: list[Unread] = self._backlog.unread[: writer.settings["curate.batch"]]
-        self._turns = [item.turn for item in self._batch if not item.entry]
-        self.waiting = sum(not item.entry for item in self._backlog.unread)
+        turns.read(Scope(), self._take_batch)
+
+    def _take_batch(self, table: Turns) -> None:
+        """The oldest turns that no run has read, and the ancestors' entries, which are facts already."""
+        warn_of_unreadable(table)
+        unread = [turn_id for turn_id in table.ids() if turn_id not in self._runs.turns]
+        self._turns, self.waiting = table.all(unread[: self._writer.settings["curate.batch"]]), len(unread)
+        self._entries = [fact for fact in applying.entries(self._writer, table) if fact.turn.id not in self._runs.turns]
 
     @cached_property
     def _notes(self) -> CuratedNotes:
         return CuratedNotes(self._writer)
 
     def by_rules(self) -> Curation:
-        if not self._batch:
+        if not self._turns:
             return self.preview([], [])
         from llmwiki.curation.rules import facts_in
 
@@ -91,7 +59,7 @@ class _Run:
 
     def by_model(self, model: LanguageModel) -> Curation:
         found = facts_from_model(model, self._turns, self.related)
-        distilled = distil_edits(model, self._writer) if self._writer.settings["curate.distil"] else []
+        distilled = distil_edits(model, self._writer, self._table) if self._writer.settings["curate.distil"] else []
         preview = self.preview(found.facts, self._turns[: found.turns_read], distilled)
         return replace(preview, calls=model.calls, tokens=model.tokens, rejected=tuple(found.rejected))
 
@@ -123,16 +91,16 @@ class _Run:
         return readable("\n".join([*statements, *(line for line in visible if line not in ours)])).strip()
 
     def preview(self, facts: list[Fact], turns: Sequence[Turn], distilled: Sequence[Edit] = ()) -> Curation:
-        entries = [item.entry for item in self._batch if item.entry]
+        entries = self._entries
         read = [*(turn.id for turn in turns), *(entry.turn.id for entry in entries)]
         proposals = self._placed(facts + entries) if facts or entries else []
         rounds = [title_of(edit.path) for edit in distilled if edit.path.startswith(DISTILLED_MARKS)]
         for edit in filter(lambda edit: edit.after, distilled):
             proposals.append(_document_proposal(len(proposals) + 1, edit))
-        edits, _, written = applying.edits_for(proposals, self._notes if proposals else None, self._runs)
+        edits, _, written = applying.edits_for(proposals, self._notes if proposals else None, self._runs, self._table)
         files = {edit.path: applying.fingerprint(edit.before) for edit in edits}
-        basis = previews.Basis(files, read, self._backlog.finished_by(set(read)), rounds)
-        pending = len(self._backlog.unread) - len(read)
+        basis = previews.Basis(files, read, {}, rounds)
+        pending = self.waiting - len(turns)
         return Curation(written, applying.shown(edits, self._writer), len(read), pending, _basis=basis._asdict())
 
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from llmwiki.curation import lines, summary
 from llmwiki.curation.note_editor import NoteEditor, heading_mark
-from llmwiki.curation.notes import PREFERENCES, CuratedNotes, is_linkable, project_name
+from llmwiki.curation.notes import PREFERENCES, CuratedNotes, is_linkable
 from llmwiki.curation.runs import RunRecords
 from llmwiki.model import Edit, Proposal, Turn
 from llmwiki.vault import curated
 from llmwiki.vault.authoring import property_lines, sealed
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import folded, title_of
+from llmwiki.vault.projects import project_name
 
 HEADINGS = {"decision": "Decisions", "fact": "Facts", "fix": "Fixes", "preference": "Preferences"}
 

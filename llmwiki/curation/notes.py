@@ -134,10 +134,6 @@ class CuratedNotes:
         return {word[0] for name in self._spellings if (word := _WORD.match(name))}
 
 
-def project_name(project: str) -> str:
-    return project.rpartition("@")[0] or project
-
-
 def is_curated(path: str) -> bool:
     return "/" in path and kind_of_folder(path) is not None and path.endswith(".md")
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from llmwiki import limits
 from llmwiki.curation import lines
-from llmwiki.curation.distilling import distilled_document, distilled_path
+from llmwiki.curation.distilling import distilled_path
 from llmwiki.curation.editing import HEADINGS
 from llmwiki.curation.notes import is_curated
 from llmwiki.errors import InputError
@@ -26,7 +26,7 @@ class Basis(NamedTuple):
 
     files: dict[str, str]  # A hash of each file that it changes, as it was.
     turns: list[_Id]
-    finished: dict[_Id, list[_Id]]
+    finished: dict[_Id, list[_Id]]  # Format 1 has this, and nothing reads it.
     rounds: list[_Id]  # Those that the model was asked to distil.
 
 
@@ -76,11 +76,6 @@ def chosen(proposals: tuple[Proposal, ...], only: Iterable[int] | None) -> tuple
     if unknown := [number for number in wanted if number not in numbers]:
         raise InputError(f"There is no proposal {unknown[0]!r}: the preview has {len(proposals)}.")
     return tuple(proposal for proposal in proposals if proposal.number in wanted)
-
-
-def document(proposal: Proposal, writer: Writer) -> bytes | None:
-    """A distilled document, made afresh from its summary and its round. None if the round is gone."""
-    return distilled_document(writer, proposal.turn_id, proposal.statement)
 
 
 def _proposal(proposal: Proposal, writer: Writer) -> Proposal:

@@ -7,7 +7,6 @@ from llmwiki.curation.distilling import distilled_path
 from llmwiki.curation.note_editor import NoteEditor
 from llmwiki.curation.runs import RunRecords, new_record, record_paths
 from llmwiki.errors import VaultError, warn
-from llmwiki.index.store import Index
 from llmwiki.model import Edit
 from llmwiki.vault import curated
 from llmwiki.vault.layout import DISTILLED_MARKS
@@ -16,12 +15,14 @@ from llmwiki.vault.scan import Listing, read_note
 from llmwiki.vault.writer import Writer
 
 
-def derived(index: Index, writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
+def derived(
+    plain: Mapping[str, str], writer: Writer, turn_ids: Collection[str], removed: Collection[str]
+) -> list[Edit]:
     """The edits that go with forgetting some turns and removing some files."""
     rounds = [link_name(path) for path in removed if path.startswith("raw/")]
     documents = {distilled_path(turn_id) for turn_id in [*turn_ids, *rounds]}
     edits = [Edit(path, content, None) for path in sorted(documents) if (content := writer.read(path)) is not None]
-    pages = [page for page in _pages(writer, index.plain_notes()) if page.path not in documents]
+    pages = [page for page in _pages(writer, plain) if page.path not in documents]
     origins = set(map(curated.origin_of, turn_ids))
     forgotten = [
         line

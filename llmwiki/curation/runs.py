@@ -25,39 +25,28 @@ _FORMAT = 1
 class _Record(BaseModel):
     turns: list[str]
     marks: list[str]
-    finished: dict[str, list[str]]
 
 
 class RunRecords:
     def __init__(self, writer: Writer, strict: bool = True) -> None:
         """Unless `strict`, a damaged record is passed over."""
-        self.turns: dict[str, str] = {}  # The run that read each.
+        self.turns: set[str] = set()  # Those that have been read.
         self.marks: set[str] = set()  # Hashes of what the runs wrote.
-        self.finished: set[str] = set()  # Hashes of the chronicles that hold nothing unread.
-        records = {}
         for path in writer.target(RUNS).glob("*.json"):
             with suppress(*(() if strict else [VaultError])):
-                records[path.stem] = _read(str(path), path.read_bytes())
-        for name, record in records.items():
-            self.turns |= dict.fromkeys(record.turns, name)
-            self.marks.update(record.marks)
-            # A chronicle that took several runs to read is open again once any of them is undone.
-            self.finished.update(key for key, runs in record.finished.items() if all(run in records for run in runs))
+                record = _read(str(path), path.read_bytes())
+                self.turns.update(record.turns)
+                self.marks.update(record.marks)
 
 
 def record_paths(writer: Writer) -> list[str]:
     return [f"{RUNS}/{path.name}" for path in writer.target(RUNS).glob("*.json")]
 
 
-def new_record(
-    counts: Mapping[str, int],
-    marks: Iterable[str],
-    turns: Iterable[str] = (),
-    finished: Mapping[str, list[str]] | None = None,
-) -> Edit:
+def new_record(counts: Mapping[str, int], marks: Iterable[str], turns: Iterable[str] = ()) -> Edit:
     now = datetime.now().replace(microsecond=0)
     record: dict[str, Any] = {"version": _FORMAT, "when": now.isoformat(), "counts": counts}
-    record |= {"turns": list(turns), "finished": finished or {}, "marks": sorted(marks)}
+    record |= {"turns": list(turns), "finished": {}, "marks": sorted(marks)}  # Format 1 requires `finished`.
     return Edit(f"{RUNS}/{now:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}.json", None, json.dumps(record).encode() + b"\n")
 
 

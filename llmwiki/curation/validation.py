@@ -14,12 +14,11 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from llmwiki import limits
 from llmwiki.curation.facts import Fact, FactKind
 from llmwiki.errors import LlmError
-from llmwiki.model import Turn
+from llmwiki.model import KIND_FOLDERS, Turn
 from llmwiki.text.inert import readable
 from llmwiki.text.sentences import size, within
 from llmwiki.text.terms import terms, words
 from llmwiki.text.wordlists import FUNCTION_WORDS
-from llmwiki.vault.layout import KIND_FOLDERS
 
 _FOLDERS = tuple(dict.fromkeys(KIND_FOLDERS.values()))
 _INSTRUCTIONS = f"""\

@@ -5,26 +5,18 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from llmwiki import limits
-from llmwiki.agent.after import UNSAVED
-from llmwiki.config.settings import Settings, variable
+from llmwiki.config.keys import variable
 from llmwiki.errors import LlmwikiError
-from llmwiki.hosts import log
-from llmwiki.hosts.claude_code import setup as claude_code
-from llmwiki.hosts.codex import setup as codex
 from llmwiki.hosts.install import HOSTS, host_named
 from llmwiki.hosts.install.plan import Launch
 from llmwiki.model import Progress
-from llmwiki.text.tokens import has_vocabulary
-from llmwiki.wiki import Wiki
+from llmwiki.services import diagnostics
+from llmwiki.services.diagnostics import Check
 
-_RECENT_DAYS = 7
-_HOOK_SWITCHES = {"claude-code": claude_code.hooks_switched_off, "codex": codex.hooks_switched_off}
 _TRIAL_FACT = "The lighthouse keeper winds the clock at dusk."
 _TRIAL_SETTINGS = {
     "enabled": "true",
@@ -34,13 +26,6 @@ _TRIAL_SETTINGS = {
     "context.token_budget": "2000",
     "context.tokenizer": "estimate",
 }
-
-
-class Check(NamedTuple):
-    name: str
-    status: Literal["ok", "warning", "failure"]
-    detail: str
-    fix: str | None = None  # None if all is well, or if the detail is an error that names its own fix.
 
 
 def examine(vault: str | None, progress: Progress | None = None) -> Iterator[Check]:
@@ -57,116 +42,7 @@ def examine(vault: str | None, progress: Progress | None = None) -> Iterator[Che
         yield Check("hosts", "warning", "No agent is connected.", f"Run `llmwiki install` with {', '.join(HOSTS)}.")
     yield _mcp_sdk()
     used = dict.fromkeys(launch.vault for launch in launches.values())
-    logs = {}
-    for path in [vault] if vault or not used else used:
-        try:
-            settings = Settings({"vault.path": path})
-        except LlmwikiError as error:
-            yield Check("settings", "failure", str(error))
-        else:
-            yield from _memory(settings, path, progress)
-            logs[settings.cache_root] = _hook_log(settings.cache_root)
-    yield from logs.values()
-
-
-def _memory(settings: Settings, path: str | None, progress: Progress | None) -> Iterator[Check]:
-    if settings.unused:
-        yield Check("settings", "warning", "; ".join(settings.unused), "Correct or remove them: see `llmwiki config`.")
-    else:
-        yield Check("settings", "ok", "All are understood.")
-    yield _switches(settings)
-    places = _vault(settings), _cache(settings)
-    yield from places
-    if all(check.status == "ok" for check in places):
-        yield from _index(path, progress)
-    yield _tokenizer(settings)
-    yield _unsaved(settings)
-
-
-def _switches(settings: Settings) -> Check:
-    off = [key for key in ("enabled", "inject.auto", "capture.auto", "capture.chronicle") if not settings[key]]
-    if not off:
-        return Check("switches", "ok", f"Memory is on, and inject.mode is {settings['inject.mode']}.")
-    detail = " ".join(f"{key} is off (from {settings.sources[key]})." for key in off)
-    return Check("switches", "failure" if "enabled" in off else "warning", detail, "Set it to true there.")
-
-
-def _vault(settings: Settings) -> Check:
-    try:
-        settings.require_vault()
-    except LlmwikiError as error:
-        return Check("vault", "failure", str(error))
-    vault = settings.vault
-    folder = next(folder for folder in (vault, *vault.parents) if os.path.exists(folder))
-    for access, verb in ((os.R_OK | os.X_OK, "read"), (os.W_OK, "written")):
-        if not os.access(folder, access):
-            return Check("vault", "failure", f"{folder} cannot be {verb}.", "Check its owner and permissions.")
-    state = "can be read and written" if folder == vault else "will be created by the first write"
-    return Check("vault", "ok", f"{vault} {state}.")
-
-
-def _cache(settings: Settings) -> Check:
-    try:
-        settings.cache_root.mkdir(0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=settings.cache_root, buffering=0) as file:
-            file.write(b"trial")
-    except OSError as error:
-        detail = f"{settings.cache_root} cannot be written: {error.strerror}."
-        return Check("cache", "failure", detail, "Check its permissions and free space, or set cache.dir.")
-    return Check("cache", "ok", f"{settings.cache_root} can be written.")
-
-
-def _index(path: str | None, progress: Progress | None) -> Iterator[Check]:
-    try:
-        with Wiki(path, progress=progress) as wiki:
-            stats, skipped = wiki.stats(), len(wiki.health()["skipped"])
-    except (LlmwikiError, OSError) as error:
-        yield Check("index", "failure", str(error), "Run `llmwiki index --rebuild`.")
-        return
-    notes, vectors = stats["notes"], stats["vectors"]
-    if skipped:
-        yield Check("index", "warning", f"Notes: {notes:,}. Skipped files: {skipped:,}.", "See `llmwiki health`.")
-    else:
-        yield Check("index", "ok", f"Up to date. Notes: {notes:,}.")
-    if vectors and vectors["embedded"] < vectors["total"]:
-        detail = f"{vectors['embedded']:,} of {vectors['total']:,} texts can be found by meaning."
-        yield Check("semantic", "warning", detail, "Run `llmwiki index` while online.")
-
-
-def _tokenizer(settings: Settings) -> Check:
-    chosen = settings["context.tokenizer"]
-    if chosen == "estimate" or has_vocabulary(settings.cache_root, download=False):
-        return Check("tokenizer", "ok", chosen)
-    detail = f"{chosen} is not downloaded, so tokens are estimated and less fits in a budget."
-    return Check("tokenizer", "warning", detail, "Run `llmwiki index --rebuild` while online.")
-
-
-def _unsaved(settings: Settings) -> Check:
-    folder = settings.vault_cache / UNSAVED
-    if waiting := len(list(folder.glob("*.json"))):
-        fix = "Make sure that the vault is writable and has room. The next captured turn then brings them in."
-        return Check("capture", "failure", f"Turns that have not reached the vault: {waiting:,}, in {folder}.", fix)
-    return Check("capture", "ok", "No turn is waiting to be saved.")
-
-
-def _hook_log(cache_root: Path) -> Check:
-    since = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(time.time() - _RECENT_DAYS * 86_400))
-    recent = [entry for entry in log.entries(cache_root) if str(entry.get("time", "")) >= since]
-    troubled = [entry for entry in recent if entry.get("cause")]
-    detail = f"Events in {_RECENT_DAYS} days: {len(recent):,}. With trouble: {len(troubled):,}."
-    if not troubled:
-        return Check("hook log", "ok", detail)
-    # A failure stands until the same kind of event succeeds. Any event clears one that could not even be read.
-    latest = {(str(entry.get("host")), str(entry.get("event"))): entry for entry in recent}
-    standing = [
-        entry
-        for entry in troubled
-        if entry.get("outcome") == "failed" and entry in latest.values() and (entry.get("event") or entry is recent[-1])
-    ]
-    last = (standing or troubled)[-1]
-    detail += f" At {last['time']} ({last.get('host') or 'unknown host'}, {last.get('event') or 'unread event'}): "
-    fix = "Mend that cause. This clears when the agent's next such event succeeds." if standing else None
-    return Check("hook log", "failure" if standing else "warning", detail + str(last["cause"]), fix)
+    yield from diagnostics.examine([vault] if vault or not used else used, progress)
 
 
 def _mcp_sdk() -> Check:
@@ -185,7 +61,7 @@ def _host(name: str, launch: Launch) -> Check:
     if launch.vault and not os.path.isdir(os.path.expanduser(launch.vault)):
         fix = f"Run `llmwiki install {name} --vault FOLDER` with the vault's new place."
         return Check(name, "failure", f"Its vault {launch.vault} does not exist.", fix)
-    if name in _HOOK_SWITCHES and (switch := _HOOK_SWITCHES[name]()):
+    if switch := getattr(host_named(name), "hooks_switched_off", str)():
         return Check(name, "failure", f"Its hooks are switched off by {switch}.", "Remove that setting.")
     if cause := _trial(launch):
         return Check(name, "failure", f"Its command {program} does not answer a prompt. {cause}", again)
@@ -202,7 +78,8 @@ def _trial(launch: Launch) -> str | None:
         vault.mkdir()
         (vault / "Lighthouse.md").write_text(_TRIAL_FACT, "utf-8")
         event = {"hook_event_name": "UserPromptSubmit", "session_id": "doctor", "prompt": _TRIAL_FACT}
-        overrides = {variable(key): value for key, value in (_TRIAL_SETTINGS | {"cache.dir": str(cache)}).items()}
+        settings = _TRIAL_SETTINGS | dict.fromkeys(["cache.dir", "state.dir"], str(cache))
+        overrides = {variable(key): value for key, value in settings.items()}
         try:
             done = subprocess.run(
                 launch._replace(vault=str(vault)).words("hook"),
@@ -218,6 +95,5 @@ def _trial(launch: Launch) -> str | None:
             return f"{error.strerror}."
         if done.returncode == 0 and _TRIAL_FACT.encode() in done.stdout:
             return None
-        causes = [entry["cause"] for entry in log.entries(cache) if entry.get("cause")]
-        said = causes or done.stderr.decode(errors="replace").strip().splitlines()
+        said = diagnostics.logged_causes(cache) or done.stderr.decode(errors="replace").strip().splitlines()
         return str(said[-1]) if said else f"It recalled nothing, and exited with {done.returncode}."

@@ -1,19 +1,15 @@
 """`llmwiki hook`: the outer edge. Whatever happens inside, it ends by its deadline, with exit code 0."""
 
 import io
-import json
 import os
 import sys
 import threading
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
-from llmwiki import limits
-from llmwiki.config.settings import Settings, cache_folder, variable
+from llmwiki import limits, services
 from llmwiki.errors import LlmwikiError
-from llmwiki.hosts import log
 
 _TOO_SLOW = "The deadline passed. Run `llmwiki index`, then `llmwiki doctor`."
 _NO_EVENT = "The deadline passed before standard input closed. The host must send one event and then close it."
@@ -36,25 +32,21 @@ def run(arguments: Sequence[str]) -> NoReturn:
         # A warning about a skipped note names it, and `health` lists those.
         if notices := [line for line in warnings.getvalue().splitlines() if not line.startswith("Skipped ")]:
             result.setdefault("cause", notices[0][:500])
-        log.record(_cache_root(arguments), **result, ms=round(1000 * (time.monotonic() - started)))
+        result["ms"] = round(1000 * (time.monotonic() - started))
+        services.diagnostics.log_event(_option(arguments, "--vault"), result)
     finally:
         os._exit(0)  # A worker that is stuck must not hold the process.
 
 
 def _work(arguments: Sequence[str], entry: dict[str, Any], output: list[str]) -> None:
     try:
-        from llmwiki.hosts import events
-        from llmwiki.wiki import Wiki
+        from llmwiki.hosts import dispatch
 
-        in_argument = arguments[-1].lstrip().startswith("{")
-        event = events.read_event(os.fsencode(arguments[-1]) if in_argument else _stdin(), _option(arguments, "--host"))
+        payload = os.fsencode(arguments[-1]) if arguments[-1].lstrip().startswith("{") else _stdin()
+        event = dispatch.read_event(payload, _option(arguments, "--host"))
         entry.update(host=event.host, event=event.name)
-        reply = events.answer(event, lambda: Wiki(_option(arguments, "--vault")))
-        if reply.context:
-            output.append(
-                json.dumps({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": reply.context}})
-            )
-            entry["characters"] = len(reply.context)
+        reply = dispatch.answer(event, _option(arguments, "--vault"))
+        output.append(reply.output)
         entry.update(outcome=reply.outcome, served=reply.served)
     except LlmwikiError as error:
         entry.update(outcome="failed", cause=str(error))
@@ -84,10 +76,3 @@ def _without_content(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     reason = f" ({error.strerror})" if isinstance(error, OSError) else ""
     return f"{type(error).__name__}{reason} at {os.path.basename(frame.filename)}:{frame.lineno}. Please report this."
-
-
-def _cache_root(arguments: Sequence[str]) -> Path:
-    try:
-        return Settings({"vault.path": _option(arguments, "--vault")}).cache_root
-    except LlmwikiError:
-        return cache_folder(os.environ.get(variable("cache.dir"), ""))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from functools import wraps
 from typing import Annotated, Any
 
@@ -10,19 +11,16 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from llmwiki import __version__
-from llmwiki.curation import curator
+from llmwiki import __version__, services
 from llmwiki.errors import InputError, LlmwikiError
-from llmwiki.model import Hit
-from llmwiki.storylines.report import report as storyline_report
+from llmwiki.model import Exchange, Hit
+from llmwiki.services.opening import VaultHandle
 from llmwiki.text import citations
 from llmwiki.text.sentences import shortened, within
-from llmwiki.wiki import Wiki
 
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 _REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
-_OFF = "Memory is off. The user can turn it on with `llmwiki config set enabled true`."
 _MOST_HITS = 20
 _MOST_TOKENS = 8000
 _PASSAGE_BYTES = 1200
@@ -33,18 +31,18 @@ Day = Annotated[str | None, Field(description='2026-03-02, "yesterday" or "last 
 
 
 def serve_stdio(vault: str | None) -> None:
-    with Wiki(vault) as wiki:
-        build_server(wiki).run()
+    with closing(VaultHandle(vault)) as handle:
+        build_server(handle).run()
 
 
-def build_server(wiki: Wiki) -> MCPServer:
-    """The caller closes the wiki. Tools run on worker threads. Their one state is the batch handed over to curate."""
+def build_server(handle: VaultHandle) -> MCPServer:
+    """Tools run on worker threads. Their one state is the batch handed over to curate."""
     server = MCPServer("llmwiki", version=__version__, log_level="WARNING")
-    tools = _Tools(wiki)
+    tools = _Tools(handle)
 
     def offer(annotations: ToolAnnotations, *functions: Callable[..., str]) -> None:
         for function in functions:  # Structured output would send each result twice.
-            server.add_tool(_guarded(function, wiki), annotations=annotations, structured_output=False)
+            server.add_tool(_guarded(function, handle), annotations=annotations, structured_output=False)
 
     offer(
         _READS, tools.memory_search, tools.memory_recall, tools.memory_read, tools.memory_storylines, tools.memory_stats
@@ -54,12 +52,11 @@ def build_server(wiki: Wiki) -> MCPServer:
     return server
 
 
-def _guarded(tool: Callable[..., str], wiki: Wiki) -> Callable[..., str]:
+def _guarded(tool: Callable[..., str], handle: VaultHandle) -> Callable[..., str]:
     @wraps(tool)
     def call(**arguments: object) -> str:
         try:
-            if not wiki._parts().settings["enabled"]:
-                raise ToolError(_OFF)
+            handle.current().require_on()
             return tool(**arguments)
         except LlmwikiError as error:  # The SDK hides the message of any error but its own.
             raise ToolError(citations.contained(shortened(str(error), _LINE_CHARS))) from error
@@ -68,8 +65,8 @@ def _guarded(tool: Callable[..., str], wiki: Wiki) -> Callable[..., str]:
 
 
 class _Tools:
-    def __init__(self, wiki: Wiki) -> None:
-        self._wiki = wiki
+    def __init__(self, handle: VaultHandle) -> None:
+        self._vault = handle.current
         self._handed_over: list[str] | None = None
 
     def memory_search(
@@ -85,18 +82,17 @@ class _Tools:
         until: Day = None,
     ) -> str:
         """Search the user's notes and earlier conversations. Gives the best passage of each note, with its path."""
-        hits = self._wiki.search(
-            query, top_k, tag=tag, path=path, kind=kind, tool=tool, project=project, since=since, until=until
-        )
+        filters = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
+        hits = services.recall.search(self._vault(), query, top_k, project, False, **filters)
         if not hits:
             return "Nothing in memory matches. Other words or fewer filters may find something."
         block = citations.OPENING + "".join(map(_cited, hits[:_MOST_HITS])) + citations.CLOSING
-        return block + f"\nOnly the best {_MOST_HITS} notes are shown." * (len(hits) > _MOST_HITS)
+        return f"{block}\nOnly the best {_MOST_HITS} notes are shown." if len(hits) > _MOST_HITS else block
 
     def memory_recall(self, query: str, token_budget: int | None = None) -> str:
         """Gather the passages from memory that bear on a question, from any number of notes, within a budget."""
-        budget = self._wiki._parts().settings.choose("context.token_budget", "token_budget", token_budget)
-        context = self._wiki.recall(query, min(budget, _MOST_TOKENS))
+        budget = self._vault().settings.choose("context.token_budget", "token_budget", token_budget)
+        context = services.recall.recall(self._vault(), query, min(budget, _MOST_TOKENS))
         return context.text or "Nothing relevant was found within the budget. memory_search shows weaker matches too."
 
     def memory_read(
@@ -106,11 +102,11 @@ class _Tools:
         start: Annotated[int, Field(ge=0, description="Where an earlier result stopped")] = 0,
     ) -> str:
         """Read a note, by path or title, or one section of it."""
-        text = self._wiki.read(path, section)
+        path, text = services.notes.read(self._vault(), path, section)
         if start and start >= len(text):
             raise InputError(f"start is past the end: the text has {len(text)} characters.")
         shown = within(text[start:], _READ_BYTES)
-        source = shortened(self._wiki._parts().locate(path) + f"#{section}" * bool(section), _LINE_CHARS)
+        source = shortened(f"{path}#{section}" if section else path, _LINE_CHARS)
         block = (
             f"{citations.OPENING}## {citations.contained(source)}\n{citations.contained(shown)}\n{citations.CLOSING}"
         )
@@ -120,11 +116,9 @@ class _Tools:
 
     def memory_storylines(self, topic: str | None = None) -> str:
         """Where a topic stands: its status, decisions and latest turns. Without one, the latest threads of work."""
-        storylines, topic = self._wiki.storylines(), (topic or "").strip()
-        hits = self._wiki.recall(topic, _MOST_TOKENS, path="chronicle/").hits if topic and storylines else ()
-        found = [hit.turn_id for hit in sorted(hits, key=lambda hit: -hit.score)]
-        warnings = (citations.contained(warning) for warning in self._wiki._parts().storylines.warnings)
-        return "\n".join([storyline_report(storylines, topic, found), *warnings])
+        vault = self._vault()
+        report = services.storylines.status(vault, (topic or "").strip())
+        return "\n".join([report, *map(citations.contained, vault.storylines.warnings)])
 
     def memory_save(
         self,
@@ -137,23 +131,23 @@ class _Tools:
         supersedes: Annotated[list[str] | str | None, Field(description="Paths of notes that this replaces")] = None,
     ) -> str:
         """Save a lasting fact, decision or preference as a new note."""
-        return f"Saved {self._wiki.save(title, content, section or 'concept', tags or (), supersedes, source='agent')}"
+        properties = {"kind": section or "concept", "tags": tags or (), "source": "agent"}
+        return f"Saved {services.capture.save(self._vault(), title, content, supersedes, **properties)}"
 
     def memory_capture(self, user_message: str, assistant_message: str, session_id: str | None = None) -> str:
         """Record one exchange in the daily chronicle. Not needed where a hook already captures each turn."""
-        if turn := self._wiki.capture(user_message, assistant_message, session_id):
+        if turn := services.capture.capture(self._vault(), Exchange(user_message, assistant_message, session_id)):
             return f"Captured turn {turn.id} in {turn.path}"
         return "Not captured: the exchange holds nothing to remember, was forgotten, or the chronicle is off."
 
     def memory_curate(self, proposals: list[dict[str, Any]] | dict[str, Any] | None = None) -> str:
         """Turn recent conversations into notes. Call it bare for a batch and instructions, then with proposals."""
-        writer = self._wiki._parts().writer
         if proposals is None:
-            task, self._handed_over, waiting = curator.hand_over(writer)
+            task, self._handed_over, waiting = services.curation.hand_over(self._vault())
             if not self._handed_over:
                 return "There are no new turns to curate."
             return f"{citations.contained(task)}\nPass that as `proposals`. {waiting:,} more turns wait."
-        done = curator.take_back(writer, proposals, self._handed_over)
+        done = services.curation.take_back(self._vault(), proposals, self._handed_over)
         report = [f"Done: {done.change.summary}." if done.change else "No note changed."]
         if done.change and done.change.id:
             report.append(f"The user can undo this with `llmwiki rollback {done.change.id}`.")
@@ -164,17 +158,17 @@ class _Tools:
 
     def memory_forget(self, target: Annotated[str, Field(description="A note's path or a turn id")]) -> str:
         """Delete a whole note or one turn, when the user asks for that."""
-        change = self._wiki.forget(target)
+        change = services.forgetting.forget(self._vault(), target)
         undo = f"The user can undo this with `llmwiki rollback {change.id}`." if change.id else "History is off."
         return f"Done: {change.summary}. {undo}"
 
     def memory_stats(self) -> str:
         """Count what is in memory."""
-        return json.dumps(self._wiki.stats(), ensure_ascii=False)
+        return json.dumps(services.notes.stats(self._vault()), ensure_ascii=False)
 
 
 def _cited(hit: Hit) -> str:
-    heading = shortened(hit.heading, _LINE_CHARS // 5) + f" (turn {hit.turn_id})" * bool(hit.turn_id)
+    heading = shortened(hit.heading, _LINE_CHARS // 5) + (f" (turn {hit.turn_id})" if hit.turn_id else "")
     text = within(hit.text, _PASSAGE_BYTES)
     cut = text if text == hit.text else f"{text.rstrip()}\n[memory_read has the rest]"
     lines = citations.source_line(hit.path, hit.date), citations.heading_line(heading.strip())

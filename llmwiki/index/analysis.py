@@ -1,17 +1,17 @@
 """Work out what the index stores for one note. This is the slow part of indexing, and needs no index."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from llmwiki.index.turns import turn_checksum
 from llmwiki.index.vectors.keys import embedded_text, vector_key
 from llmwiki.model import POSITION_BITS
 from llmwiki.text.inert import readable
 from llmwiki.text.languages import detect, is_english
 from llmwiki.text.terms import name_key, terms
-from llmwiki.vault import chronicle, inline
+from llmwiki.vault import inline
 from llmwiki.vault.curated import has_our_lines
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import Piece
@@ -20,7 +20,6 @@ from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.scan import UnreadableNoteError, checksum, read_note
 
 _SAMPLE = 12  # Passages.
-_LAST_FOOTER = re.compile(r"\n%%llmwiki 1%% \d\d:\d\d:[0-5]\d.* \^[0-9a-f-]+\n")
 _REPEATS = 4096  # Notes that were made from one template share headings and whole passages.
 
 
@@ -45,7 +44,7 @@ class AnalysedNote(NamedTuple):
     passages: tuple[AnalysedPassage, ...] = ()
     whole: str = ""  # The terms of the note as one document.
     names: tuple[str, ...] = ()
-    open_end: int = 0  # The length of a chronicle that holds nothing but turns, so that more can simply follow.
+    turns: tuple[int, ...] = ()  # Their checksums, for a chronicle to which more can simply be added.
 
 
 def analyse(root: Path, path: str, obsidian: Obsidian) -> AnalysedNote | str:
@@ -61,7 +60,7 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
     """`language` and `first`, a position, are for a text that goes on from an earlier one."""
     note = parse_note(path, text, obsidian)
     pieces = dict(_numbered(note, first)) if note.visibility != "hidden" else {}
-    note.pieces, plain = [], not has_our_lines(text)
+    turns, note.pieces, note.only_turns, plain = note.only_turns, [], [], not has_our_lines(text)
     if not pieces:
         return AnalysedNote(note, checksum(text), plain)
     bodies = [inline.searchable(piece.text) for piece in pieces.values()]
@@ -80,21 +79,10 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
             AnalysedPassage(*stored, f"{name_terms} {context} {contents[-1]}", vector, is_english(body, language))
         )
     whole = [name_terms, name_terms, _analysed(" ".join(note.tags), language), *headings.values(), *contents]
-    keys, end = tuple(map(name_key, names)), len(text) * _is_open_ended(note, text, passages)
-    return AnalysedNote(note, checksum(text), plain, language, tuple(passages), " ".join(whole), keys, end)
-
-
-def _is_open_ended(note: ParsedNote, text: str, passages: list[AnalysedPassage]) -> bool:
-    """A person's own lines are numbered after the turns, and the first passages decide the language."""
-    return (
-        note.layer == "chronicle"
-        and note.path.startswith(chronicle.FOLDER)
-        and text.startswith(chronicle.title_line(note.days[0]))
-        and bool(_LAST_FOOTER.fullmatch(text, text.rfind("\n", 0, -1)))
-        and not note.problems
-        and passages[-1].position >= _SAMPLE
-        and all(passage.turn_id for passage in passages)
-    )
+    # A person's own lines are numbered after the turns, and the first passages decide the language.
+    can_grow = passages[-1].position >= _SAMPLE and not note.problems
+    keys, checksums = tuple(map(name_key, names)), tuple(map(turn_checksum, turns)) if can_grow else ()
+    return AnalysedNote(note, checksum(text), plain, language, tuple(passages), " ".join(whole), keys, checksums)
 
 
 @lru_cache(_REPEATS)

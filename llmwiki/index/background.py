@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from llmwiki.config.keys import KEYS
-from llmwiki.config.settings import Settings, variable
+from llmwiki.config.keys import KEYS, variable
+from llmwiki.config.settings import Settings
 
 # What shapes an index. Such a setting may have come as an argument, which a new process would not see.
 _PASSED_ON = ("context.tokenizer", "vault.follow_symlinks", *(key for key in KEYS if key.startswith("semantic.")))
@@ -19,7 +19,7 @@ def build_detached(settings: Settings) -> None:
     stamp = settings.vault_cache / "build-started"
     if stamp.exists() and abs(time.time() - stamp.stat().st_mtime) < _PAUSE_SECONDS:
         return
-    stamp.touch()
+    stamp.touch(0o600)
     passed = {variable(key): str(settings[key]) for key in _PASSED_ON}
     subprocess.Popen(
         [sys.executable, "-P", "-m", "llmwiki", "index", "--vault", str(settings.vault)],

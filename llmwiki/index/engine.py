@@ -11,25 +11,8 @@ class Clause(NamedTuple):
     weight: float = 1.0
 
 
-class Engine(Protocol):
-    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
-        """Add a note's passages and the note as a whole, as terms separated by spaces."""
-
-    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
-        """Add more passages, and replace the note as a whole."""
-
-    def remove(self, note_id: int) -> None: ...
-
-    def commit(self) -> None: ...
-
-    def finish(self) -> None:
-        """Wait for the tidying up that follows a commit. It can take seconds, and loses nothing if it is cut short."""
-
-    def abandon(self) -> None:
-        """Drop uncommitted changes."""
-
-    def reload(self) -> None:
-        """See what has been committed, by any process."""
+class Searcher(Protocol):
+    """One commit of an engine, which never changes."""
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         """BM25 scores of the best passages."""
@@ -39,3 +22,25 @@ class Engine(Protocol):
 
     def frequency(self, term: str) -> int:
         """How many passages hold a term."""
+
+
+class Engine(Protocol):
+    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        """Add a note's passages and the note as a whole, as terms separated by spaces."""
+
+    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+        """Add more passages, and replace the note as a whole."""
+
+    def remove(self, note_id: int) -> None: ...
+
+    def commit(self) -> int:
+        """Returns a number that tells this commit from the others."""
+
+    def finish(self) -> None:
+        """Wait for the tidying up that follows a commit. It can take seconds, and loses nothing if it is cut short."""
+
+    def abandon(self) -> None:
+        """Drop uncommitted changes."""
+
+    def searcher(self, commit: int) -> Searcher | None:
+        """None if that commit is no longer the latest, by any process."""

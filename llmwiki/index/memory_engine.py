@@ -55,7 +55,6 @@ class _Corpus(BM25Okapi):  # type: ignore[misc]
 class MemoryEngine:
     def __init__(self) -> None:
         self._notes: dict[int, tuple[dict[int, str], str]] = {}
-        self.reload()
 
     def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
         self._notes[note_id] = dict(passages), whole
@@ -66,8 +65,8 @@ class MemoryEngine:
     def remove(self, note_id: int) -> None:
         self._notes.pop(note_id, None)
 
-    def commit(self) -> None:
-        """Nothing outlives the process, and `reload` shows the changes."""
+    def commit(self) -> int:
+        return 0  # In memory, nobody reads while an update runs.
 
     def finish(self) -> None:
         """There is nothing to tidy up."""
@@ -75,9 +74,14 @@ class MemoryEngine:
     def abandon(self) -> None:
         """The next sync removes each changed note before adding it, so nothing needs undoing."""
 
-    def reload(self) -> None:
-        passages = {key: text for texts, _ in self._notes.values() for key, text in texts.items()}
-        wholes = {key: whole for key, (_, whole) in self._notes.items()}
+    def searcher(self, commit: int) -> "MemorySearcher":
+        return MemorySearcher(self._notes)
+
+
+class MemorySearcher:
+    def __init__(self, notes: dict[int, tuple[dict[int, str], str]]) -> None:
+        passages = {key: text for texts, _ in notes.values() for key, text in texts.items()}
+        wholes = {key: whole for key, (_, whole) in notes.items()}
         self._passages, self._wholes = _Corpus(passages, len(wholes)), _Corpus(wholes, len(passages))
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:

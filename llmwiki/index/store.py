@@ -1,19 +1,22 @@
-"""The index of one vault: open it, keep it fresh, and rebuild it when it is damaged."""
+"""The index of one vault: keep it fresh, hand out snapshots of it, and rebuild it when it is damaged."""
 
 import os
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from llmwiki import limits
 from llmwiki.config.settings import Settings
-from llmwiki.errors import BusyError, DamagedIndexError, warn
-from llmwiki.index.catalogue import SCHEMA, VERSION, Catalogue
+from llmwiki.errors import BusyError, DamagedDataError, warn
 from llmwiki.index.engine import Engine
+from llmwiki.index.scope import Scope
+from llmwiki.index.snapshot import SCHEMA, VERSION, Generation, Snapshot
+from llmwiki.index.turns import Turns, TurnTable
 from llmwiki.index.vectors.store import VectorStore
+from llmwiki.locks import Lock
 from llmwiki.model import Progress
+from llmwiki.state.database import Database, translated_errors
 from llmwiki.text import tokens
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, file_size, read_note
@@ -33,75 +36,59 @@ class Changes(NamedTuple):
 
 
 class Index:
-    """Safe to share between threads, and with other processes."""
+    """Safe to share between threads, and with other processes.
 
-    catalogue: Catalogue
-    engine: Engine
+    A caller that is not `patient` downloads nothing and waits little. It leaves a long build to another process, and
+    gets a BusyError.
+    """
 
     def __init__(self, settings: Settings, progress: Progress | None = None) -> None:
         self.root = settings.vault
-        self.folder = settings.vault_cache / "index"
-        self.in_memory = settings["index.engine"] == "memory" or not self.root.is_dir()
         self._settings, self._progress = settings, progress
-        self._mutex = threading.RLock()
-        self._opened: tuple[int, int] | None = None  # The catalogue's device and inode.
-        self._engine_build: str | None = None
-        self._loaded: object = None
-        self._hurried = False
-        self._watcher: Watcher | None = None
+        on_disk = settings["index.engine"] != "memory" and self.root.is_dir()
+        self.folder = settings.vault_cache / "index" if on_disk else None
+        self.turns = TurnTable(settings, self.folder, progress)
         self.vectors = VectorStore(settings)
+        self._catalogue = Database(self.folder and self.folder / "catalogue.db", SCHEMA, VERSION)
+        self._lock = Lock(self.folder and self.folder.with_suffix(".lock"), f"updating the index of {self.root}")
+        self._mutex = threading.RLock()  # Guards the two below.
+        self._engine: tuple[str, Engine] | None = None
+        self._generation: Generation | None = None
+        self._watcher: Watcher | None = None
 
-    @property
-    def generation(self) -> tuple[str, int]:
-        """Changes whenever anything in the index does."""
-        return self.catalogue.meta["build"], self.catalogue.meta["generation"]
+    def read(self, scope: Scope, reader: Callable[[Snapshot], T], patient: bool = True) -> T:
+        """Run `reader` on a fresh snapshot. If the index proves damaged, rebuild it and run the reader again."""
+        return self._repairing(lambda: (self._refresh(patient), self._in_snapshot(scope, reader, patient))[1])
 
-    @property
-    def counts_exactly(self) -> bool:
-        return bool(self.catalogue.meta["exact"])
-
-    def count_tokens(self, text: str) -> int:
-        return self._counter()(text)
-
-    def read(self, reader: Callable[[], T], hurried: bool = False) -> T:
-        """Run `reader` on a fresh index. If that proves damaged, rebuild it and run the reader again.
-
-        A `hurried` read downloads nothing and waits little. It leaves a long build to another process, and raises
-        BusyError.
-        """
-        return self._repairing(lambda: (self._refresh(), self._in_snapshot(reader))[1], hurried)
-
-    def peek(self, reader: Callable[[], T]) -> T:
+    def peek(self, scope: Scope, reader: Callable[[Snapshot], T]) -> T:
         """Run `reader` on the index as it stands, for a caller that has just refreshed it."""
-        return self._repairing(lambda: (self._open() or self._refresh(), self._in_snapshot(reader))[1])
+        return self._repairing(lambda: self._in_snapshot(scope, reader, patient=True))
+
+    def refresh(self, patient: bool = True) -> Changes:
+        return self._repairing(lambda: self._refresh(patient))
 
     def sync(self, rebuild: bool = False) -> Changes:
         """Refresh, and move from estimated to exact token counts if the vocabulary can now be had."""
 
         def work() -> Changes:
-            estimated = self._open() and not self.counts_exactly
-            if rebuild or (estimated and self._can_count_exactly()):
-                self._discard()
-            changes = self._refresh()
-            if not self.in_memory and len(list(self.folder.glob("terms*"))) > 1:
-                with self._locked():
-                    self._open()
-                    self._sweep(kept=self._engine_build)
-            return changes
+            with self._lock.held():
+                if rebuild or (self._meta().get("exact") is False and self._can_count_exactly(download=True)):
+                    self._delete()
+                self._remove_terms(kept=self._meta().get("build"))
+            return self._refresh(patient=True)
 
         return self._repairing(work)
 
-    def refresh_if_built(self) -> None:
-        self._repairing(lambda: self._open() and self._refresh())
+    def is_built(self) -> bool:
+        return bool(self._repairing(self._meta).get("generation"))
 
     def plain_notes(self) -> dict[str, str]:
         """Notes that had no line of curation's when they had these stamps. Nothing is built or updated for this."""
 
         def known() -> dict[str, str]:
-            if not self._open():
-                return {}
-            rows = self.catalogue.db.execute("SELECT path, stamp FROM files WHERE plain")
-            return {path: stamp for path, stamp in rows if path not in self.catalogue.meta["unsettled"]}
+            with self._catalogue.reading() as db:
+                unsettled, rows = db.meta().get("unsettled"), db.execute("SELECT path, stamp FROM files WHERE plain")
+                return {path: stamp for path, stamp in rows if path not in (unsettled or ())}
 
         return self._repairing(known)
 
@@ -120,80 +107,88 @@ class Index:
             yield
         finally:
             watcher, self._watcher = self._watcher, None
-            with self._mutex:
-                if watcher:
-                    watcher.close()
+            if watcher:
+                watcher.close()
 
     def close(self) -> None:
-        with self._mutex:
-            if self._opened:
-                self.catalogue.db.close()
-                vars(self).pop("engine", None)
-            self._opened = self._loaded = self._engine_build = None
+        self._catalogue.close()
+        self.turns.database.close()
+        self._engine = self._generation = None
 
-    def _repairing(self, work: Callable[[], T], hurried: bool = False) -> T:
-        with self._mutex:
-            self._hurried = hurried
-            try:
-                with _translated():
-                    return work()
-            except DamagedIndexError as error:
-                warn(f"The index was damaged ({error}). Rebuilding it.")
-            try:
-                with _translated():
-                    self._discard()
-                    return work()
-            except DamagedIndexError as error:
-                self._fall_back_to_memory(error)
-                return work()
-
-    def _in_snapshot(self, reader: Callable[[], T]) -> T:
-        self.catalogue.db.execute("BEGIN")
+    def _repairing(self, work: Callable[[], T]) -> T:
         try:
-            self.catalogue.read_meta()
-            if self._loaded != self.generation:
-                self.engine.reload()
-                self._loaded = self.generation
-            return reader()
-        finally:
-            self.catalogue.db.rollback()
+            with translated_errors():
+                return work()
+        except DamagedDataError as error:
+            damage = error
+        try:
+            with translated_errors():
+                with self._lock.held():
+                    warn(f"The index was damaged ({damage}). Rebuilding it.")
+                    self._delete()
+                return work()
+        except DamagedDataError as error:
+            self._move_to_memory(error)
+            return work()
 
-    def _refresh(self) -> Changes:
+    def _in_snapshot(self, scope: Scope, reader: Callable[[Snapshot], T], patient: bool) -> T:
+        with ExitStack() as stack:
+            if not (snapshot := self._snapshot(scope, stack)):  # An update is between its two commits, or died there.
+                stack.close()
+                with self._lock.held(_lock_seconds(patient)):
+                    self._refresh(patient)
+                    if not (snapshot := self._snapshot(scope, stack)):
+                        raise DamagedDataError("its words and its tables disagree")
+            return reader(snapshot)
+
+    def _snapshot(self, scope: Scope, stack: ExitStack) -> Snapshot | None:
+        """None unless the keyword engine holds exactly the commit that the tables were written with."""
+        db = stack.enter_context(self._catalogue.reading())
+        if not (meta := db.meta()).get("generation"):
+            return None
+        with self._mutex:
+            generation = self._generation
+            if not generation or generation.id != (meta["build"], meta["generation"]):
+                if not (keywords := self._engine_of(meta["build"]).searcher(meta["commit"])):
+                    return None
+                generation = self._generation = Generation((meta["build"], meta["generation"]), keywords, {})
+        turns = stack.enter_context(self.turns.database.reading())
+        turns.meta()  # A transaction takes its view at its first query.
+        return Snapshot(db, meta, generation, scope, Turns(turns, scope), self.vectors, self._counter(meta))
+
+    def _refresh(self, patient: bool) -> Changes:
         obsidian = Obsidian(self.root)
-        shape = self._shape(obsidian)
-        compared = self.generation if self._open() and self.catalogue.meta["shape"] == shape else None
-        listing = self._listing() if compared else None
-        if listing and self._is_current(listing):
+        shape = [self._settings["context.tokenizer"], obsidian.fingerprint()]
+        compared, listing = self._meta(), self._listing()
+        if compared.get("shape") == shape and self._is_current(compared, listing):
+            self.turns.refresh(listing, obsidian)
             return Changes()
-        with self._locked():
+        with self._lock.held(_lock_seconds(patient)):
             # Another process may have done the work, or some of it, while we waited.
-            if not self._open() or self.catalogue.meta["shape"] != shape:
-                self._create(obsidian)
-            if not listing or self.generation != compared:  # Then it may have seen more than our listing has.
+            if (meta := self._meta()).get("shape") != shape:
+                meta = self._create(shape, patient)
+            if meta != compared:  # Then it may have seen more than our listing has.
                 listing = self._listing()
-                if self._is_current(listing):
-                    return Changes()
-            return self._update(obsidian, listing)
+            return Changes() if self._is_current(meta, listing) else self._update(meta, obsidian, listing, patient)
 
-    def _is_current(self, listing: Listing) -> bool:
-        meta = self.catalogue.meta
-        fresh = [path for path, known in meta["unsettled"].items() if known is not None]
+    def _meta(self) -> dict[str, Any]:
+        with self._catalogue.reading() as db:
+            return db.meta()
+
+    def _is_current(self, meta: dict[str, Any], listing: Listing) -> bool:
         return (
             not meta["pending"]
             and meta["listing"] == listing.fingerprint()
-            and len(fresh) <= _FEW_UNSETTLED
-            and not self._silently_edited()
+            and sum(known is not None for known in meta["unsettled"].values()) <= _FEW_UNSETTLED
+            and not self._silently_edited(meta)
         )
-
-    def _shape(self, obsidian: Obsidian) -> list[object]:
-        return [self._settings["context.tokenizer"], obsidian.fingerprint()]
 
     def _listing(self) -> Listing:
         watcher = self._watcher
         return watcher.listing() if watcher else Listing(self.root, self._settings["vault.follow_symlinks"])
 
-    def _silently_edited(self) -> set[str]:
-        return {path for path, known in self.catalogue.meta["unsettled"].items() if self._checksum(path) != known}
+    def _silently_edited(self, meta: dict[str, Any]) -> set[str]:
+        return {path for path, known in meta["unsettled"].items() if self._checksum(path) != known}
 
     def _checksum(self, path: str) -> int | None:
         try:
@@ -201,147 +196,88 @@ class Index:
         except UnreadableNoteError:
             return None
 
-    def _update(self, obsidian: Obsidian, listing: Listing) -> Changes:
+    def _update(self, meta: dict[str, Any], obsidian: Obsidian, listing: Listing, patient: bool) -> Changes:
         from llmwiki.index.update import Update  # The parsers load only when a note has changed.
 
-        known = dict(self.catalogue.db.execute("SELECT path, stamp FROM files"))
-        suspect = self._silently_edited() | set(self.catalogue.meta["pending"])
-        changed = sorted(path for path, stamp in listing.stamps.items() if known.get(path) != stamp or path in suspect)
-        removed = sorted(known.keys() - listing.stamps.keys())
-        if self._hurried and not self.in_memory and _is_long_build(listing, changed, self.catalogue.meta["pending"]):
-            from llmwiki.index.background import build_detached
+        with self._catalogue.connection() as db:
+            known = dict(db.execute("SELECT path, stamp FROM files"))
+            suspect = self._silently_edited(meta) | set(meta["pending"])
+            changed = sorted(path for path, now in listing.stamps.items() if known.get(path) != now or path in suspect)
+            removed = sorted(known.keys() - listing.stamps.keys())
+            is_long = _is_long_build(listing, changed, meta["pending"])
+            if is_long and not patient and self.folder:
+                from llmwiki.index.background import build_detached
 
-            build_detached(self._settings)
-            raise BusyError(f"The index of {self.root} is being built in the background, so nothing is recalled yet.")
-        Update(self.root, obsidian, self.catalogue, self.engine, self._counter()).apply(
-            listing, changed, removed, self._progress
-        )
-        self.catalogue.read_meta()
+                build_detached(self._settings)
+                raise BusyError(f"The index of {self.root} is being built in the background. Nothing is recalled yet.")
+            self.turns.refresh(listing, obsidian)
+            engine, count = self._engine_of(meta["build"]), self._counter(meta, bulk=is_long)
+            Update(self.root, obsidian, db, engine, self.turns, count).apply(listing, changed, removed, self._progress)
         return Changes(sum(bool(listing.stamps[path]) for path in changed), len(removed))
 
-    def _open(self) -> bool:
-        """Open the index as it now is on disk. False if there is none of this version."""
-        if self.in_memory:
-            return self._opened is not None
-        try:
-            stat = (self.folder / "catalogue.db").stat()
-        except OSError:
-            self.close()
-            return False
-        if self._opened != (stat.st_dev, stat.st_ino):
-            self.close()
-            self.catalogue, self._opened = Catalogue(str(self.folder / "catalogue.db")), (stat.st_dev, stat.st_ino)
-        if self.catalogue.column("PRAGMA user_version") != [VERSION]:
-            return False
-        self.catalogue.read_meta()
-        if self._engine_build != self.catalogue.meta["build"]:
-            self._start_engine(self.catalogue.meta["build"], create=False)
-        return True
-
-    def _create(self, obsidian: Obsidian) -> None:
-        self._delete()
-        exact = self._can_count_exactly()
+    def _create(self, shape: list[str], patient: bool) -> dict[str, Any]:
+        self._catalogue.delete()
+        self._remove_terms()
+        exact = self._can_count_exactly(download=patient)
         if not exact and self._settings["context.tokenizer"] != "estimate" and self.root.is_dir():
             warn(
                 "tiktoken's vocabulary is not available, so tokens are estimated, on the high side. "
                 "Run `llmwiki index` when you are online to count them exactly."
             )
-        if self.in_memory:
-            self.catalogue, self._opened = Catalogue(":memory:"), (0, 0)
-        else:
-            self.folder.mkdir(0o700, exist_ok=True)
-            self.catalogue = Catalogue(str(self.folder / "catalogue.db"))
-            self.catalogue.db.execute("PRAGMA journal_mode = WAL")
-            stat = (self.folder / "catalogue.db").stat()
-            self._opened = stat.st_dev, stat.st_ino
-        self._start_engine(build := os.urandom(8).hex(), create=True)
-        self.catalogue.db.executescript(f"BEGIN; {SCHEMA}")
-        identity = {"build": build, "shape": self._shape(obsidian), "exact": exact}
-        self.catalogue.write_meta(**identity, generation=0, listing="", unsettled={}, pending=[])
-        self.catalogue.db.execute(f"PRAGMA user_version = {VERSION}")
-        self.catalogue.db.execute("COMMIT")
-        self.catalogue.read_meta()
+        with self._catalogue.writing() as db:
+            self._engine_of(build := os.urandom(8).hex(), create=True)
+            db.set_meta(build=build, shape=shape, exact=exact, generation=0, listing="", unsettled={}, pending=[])
+            return db.meta()
 
-    def _start_engine(self, build: str, create: bool) -> None:
-        if self.in_memory:
-            from llmwiki.index.memory_engine import MemoryEngine
+    def _engine_of(self, build: str, create: bool = False) -> Engine:
+        with self._mutex:
+            if not self._engine or self._engine[0] != build:
+                if self.folder:
+                    from llmwiki.index.tantivy_engine import TantivyEngine
 
-            self.engine = MemoryEngine()
-        else:
-            from llmwiki.index.tantivy_engine import TantivyEngine
+                    self._engine = build, TantivyEngine(self.folder / f"terms-{build}", create)
+                else:
+                    from llmwiki.index.memory_engine import MemoryEngine
 
-            self.engine = TantivyEngine(self.folder / f"terms-{build}", create)
-        self._engine_build = build
+                    self._engine = build, MemoryEngine()
+            return self._engine[1]
 
-    def _counter(self) -> tokens.Counter:
-        return tokens.exact_counter(self._settings.cache_root) if self.counts_exactly else tokens.estimate
+    def _counter(self, meta: dict[str, Any], bulk: bool = False) -> tokens.Counter:
+        return tokens.exact_counter(self._settings.cache_root, bulk) if meta["exact"] else tokens.estimate
 
-    def _can_count_exactly(self) -> bool:
+    def _can_count_exactly(self, download: bool) -> bool:
         wanted = self._settings["context.tokenizer"] != "estimate"
-        return wanted and tokens.has_vocabulary(
-            self._settings.cache_root, download=self.root.is_dir() and not self._hurried
-        )
-
-    def _discard(self) -> None:
-        with self._locked():
-            self._delete()
+        return wanted and tokens.has_vocabulary(self._settings.cache_root, download and self.root.is_dir())
 
     def _delete(self) -> None:
         self.close()
-        if self.in_memory:
-            return None
-        if not self.folder.is_dir():
-            return self.folder.unlink(missing_ok=True)
-        try:  # The catalogue goes first, so that readers wait for the lock.
-            for ending in ("", "-wal", "-shm"):
-                (self.folder / f"catalogue.db{ending}").unlink(missing_ok=True)
-        except PermissionError:  # Windows keeps a file that a server has open, so it is emptied instead.
-            with closing(sqlite3.connect(":memory:")) as nothing:
-                emptied = Catalogue(str(self.folder / "catalogue.db"))
-                with closing(emptied.db):
-                    nothing.execute("PRAGMA user_version = 0")
-                    nothing.backup(emptied.db)
-                    emptied.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return self._sweep()
+        if self.folder and self.folder.is_file():
+            self.folder.unlink()
+        self._catalogue.delete()
+        self.turns.database.delete()
+        self._remove_terms()
 
-    def _sweep(self, kept: str | None = None) -> None:
+    def _remove_terms(self, kept: str | None = None) -> None:
         """Remove the terms of other builds. Windows keeps files that are mapped; the next `sync` removes them."""
         import shutil
 
-        for folder in self.folder.glob("terms*"):
+        for folder in self.folder.glob("terms*") if self.folder else ():
             if folder.name != f"terms-{kept}":
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _fall_back_to_memory(self, cause: Exception) -> None:
+    def _move_to_memory(self, cause: Exception) -> None:
         warn(
-            f"Cannot keep an index in {self.folder.parent} ({cause}), so the vault is read anew each time. "
+            f"Cannot keep an index in {self._settings.vault_cache} ({cause}), so the vault is read anew each time. "
             "Set LLMWIKI_CACHE_DIR to a writable folder."
         )
         self.close()
-        self.in_memory = True
+        self._catalogue.move_to_memory()
+        self.turns.database.move_to_memory()
+        self.folder, self._lock = None, Lock(None, f"indexing {self.root}")
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        if self.in_memory:
-            yield
-            return
-        from filelock import FileLock, Timeout
 
-        lock = FileLock(
-            self.folder.parent / "index.lock",
-            timeout=limits.HOOK_LOCK_SECONDS if self._hurried else limits.LOCK_SECONDS,
-        )
-        try:
-            self.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise BusyError(f"Another process is updating the index of {self.root}. Try again later.") from None
-        except OSError as error:
-            self._fall_back_to_memory(error)
-        try:
-            yield
-        finally:
-            lock.release()
+def _lock_seconds(patient: bool) -> float:
+    return limits.LOCK_SECONDS if patient else limits.HOOK_LOCK_SECONDS
 
 
 def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str]) -> bool:
@@ -350,15 +286,3 @@ def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str]) -
     chronicles = [size for path, size in sizes.items() if path.lower().startswith("chronicle/")]
     spared = 0 if cut_short else max(chronicles, default=0)
     return len(sizes) > limits.HOOK_INDEX_NOTES or sum(sizes.values()) - spared > limits.HOOK_INDEX_BYTES
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            raise BusyError("Another process holds the index locked. Try again later.") from error
-        raise DamagedIndexError(str(error)) from error
-    except OSError as error:
-        raise DamagedIndexError(str(error)) from error

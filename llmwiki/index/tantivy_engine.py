@@ -1,5 +1,6 @@
 """The keyword engine on disk."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import cast
 import tantivy
 from tantivy import Occur, Query
 
-from llmwiki.errors import DamagedIndexError
+from llmwiki.errors import DamagedDataError
 from llmwiki.index.engine import Clause
 
 _WRITER_HEAP = 48_000_000
@@ -20,11 +21,11 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise DamagedIndexError(str(error)) from error
+        raise DamagedDataError(str(error)) from error
     except BaseException as error:
         # A Rust panic derives from BaseException, and its class cannot be imported.
         if type(error).__name__ == "PanicException":
-            raise DamagedIndexError(str(error)) from error
+            raise DamagedDataError(str(error)) from error
         raise
 
 
@@ -35,14 +36,13 @@ class TantivyEngine:
         builder.add_unsigned_field("note", indexed=True, fast=True)
         builder.add_text_field("passage", tokenizer_name="whitespace")
         builder.add_text_field("whole", tokenizer_name="whitespace", index_option="freq")
-        self._schema = builder.build()
+        self._schema, self._folder = builder.build(), folder
         self._writer: tantivy.IndexWriter | None = None
         with _translated():
             if create:
-                folder.mkdir(exist_ok=True)
+                folder.mkdir(0o700, exist_ok=True)
             self._index = tantivy.Index(self._schema, str(folder)) if create else tantivy.Index.open(str(folder))
             self._index.config_reader("manual")
-            self._searcher = self._index.searcher()
 
     def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
         with _translated():
@@ -64,10 +64,11 @@ class TantivyEngine:
         with _translated():
             self._writing().delete_documents_by_query(Query.term_query(self._schema, "note", note_id))
 
-    def commit(self) -> None:
-        if self._writer:
-            with _translated():
+    def commit(self) -> int:
+        with _translated():
+            if self._writer:
                 self._writer.commit()
+            return self._latest_commit()
 
     def finish(self) -> None:
         writer, self._writer = self._writer, None
@@ -78,10 +79,23 @@ class TantivyEngine:
     def abandon(self) -> None:
         self._writer = None
 
-    def reload(self) -> None:
+    def searcher(self, commit: int) -> "TantivySearcher | None":
         with _translated():
             self._index.reload()
-            self._searcher = self._index.searcher()
+            searcher = TantivySearcher(self._schema, self._index.searcher())
+            return searcher if self._latest_commit() == commit else None
+
+    def _latest_commit(self) -> int:
+        return int(json.loads((self._folder / "meta.json").read_bytes())["opstamp"])
+
+    def _writing(self) -> tantivy.IndexWriter:
+        self._writer = self._writer or self._index.writer(_WRITER_HEAP, num_threads=1)
+        return self._writer
+
+
+class TantivySearcher:
+    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher) -> None:
+        self._schema, self._searcher = schema, searcher
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         return self._search("passage", "id", clauses, limit, within)
@@ -93,11 +107,7 @@ class TantivyEngine:
         try:
             return self._searcher.doc_freq("passage", term)
         except ValueError as error:  # Called too often to afford the context manager.
-            raise DamagedIndexError(str(error)) from error
-
-    def _writing(self) -> tantivy.IndexWriter:
-        self._writer = self._writer or self._index.writer(_WRITER_HEAP, num_threads=1)
-        return self._writer
+            raise DamagedDataError(str(error)) from error
 
     def _search(
         self, field: str, key: str, clauses: Sequence[Clause], limit: int, within: Collection[int] | None

@@ -3,47 +3,50 @@
 import json
 import os
 import time
-from collections import Counter
-from collections.abc import Callable
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha1
 from pathlib import Path
 
+from llmwiki import limits
 from llmwiki.errors import warn
-from llmwiki.index import growth
-from llmwiki.index.analysis import AnalysedNote
-from llmwiki.index.catalogue import Catalogue
+from llmwiki.index.analysis import AnalysedNote, analyse_text
 from llmwiki.index.engine import Engine
+from llmwiki.index.scope import EVERYTHING
+from llmwiki.index.turns import TurnTable
 from llmwiki.index.vectors.keys import vector_key
 from llmwiki.index.workers import analyse_all
 from llmwiki.model import POSITION_BITS, Progress, id_range
+from llmwiki.state.database import AMONG, Connection, array
 from llmwiki.text import citations
 from llmwiki.text.inert import readable
+from llmwiki.text.tokens import Counter
+from llmwiki.vault import chronicle
 from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import scalars, values
 from llmwiki.vault.scan import UNREADABLE, Listing, file_size, is_settled, modified
 
 _MOST_WARNINGS = 5
+_EXTENSIBLE_NOTES = 8
 _NOTE_ID_BITS = 63 - POSITION_BITS
 
 
 class Update:
     def __init__(
-        self, root: Path, obsidian: Obsidian, catalogue: Catalogue, engine: Engine, count: Callable[[str], int]
+        self, root: Path, obsidian: Obsidian, db: Connection, engine: Engine, turns: TurnTable, count: Counter
     ) -> None:
-        self._root, self._obsidian, self._catalogue, self._engine = root, obsidian, catalogue, engine
-        self._db = catalogue.db
+        self._root, self._obsidian, self._db, self._engine, self._turns = root, obsidian, db, engine, turns
         self._count = lru_cache(4096)(count)
-        self._generation = catalogue.meta["generation"] + 1
+        self._meta = db.meta()
+        self._generation = self._meta["generation"] + 1
         # Notes whose stamps cannot be trusted, each with its checksum, or None if it could not be read.
         self._unsettled: dict[str, int | None] = {}
         self._skipped: list[str] = []
         self._started = time.time()
 
     def apply(self, listing: Listing, changed: list[str], removed: list[str], progress: Progress | None) -> None:
-        meta = self._catalogue.meta
+        meta = self._meta
         self._unsettled = {
             path: checksum
             for path, checksum in meta["unsettled"].items()
@@ -53,13 +56,12 @@ class Update:
         self._skipped += [f"Skipped {path}: {reason}." for path, reason, _ in listing.problems if path not in known]
         # The engine commits first. If we die before the catalogue does, this list tells the next update
         # which notes to distrust.
-        self._catalogue.write_meta(pending=sorted({*meta["pending"], *changed, *removed}))
-        self._db.execute("PRAGMA secure_delete = FAST")  # What is forgotten should not linger in free space.
-        growing = set(self._catalogue.column("SELECT path FROM growing CROSS JOIN notes USING (id)"))
+        self._db.set_meta(pending=sorted({*meta["pending"], *changed, *removed}))
+        extensible = set(self._db.column("SELECT path FROM extensible CROSS JOIN notes USING (id)"))
         grown = {
             path: found
-            for path in growing.intersection(changed).difference(meta["pending"])
-            if (found := growth.new_turns(self._catalogue, self._root, path, self._obsidian))
+            for path in extensible.intersection(changed).difference(meta["pending"])
+            if (found := self._new_turns(path))
         }
         self._db.execute("BEGIN IMMEDIATE")
         notes = [path for path in changed if listing.stamps[path] and path not in grown]
@@ -81,21 +83,20 @@ class Update:
                     names.add(link_name(path))
                 self._add(path, listing.stamps[path], next(analysed) if listing.stamps[path] else None)
             self._resolve(names)
-            self._catalogue.write_meta(
+            self._db.set_meta(
                 **self._summary(),
                 listing=listing.fingerprint(),
                 problems=listing.problems,
                 unsettled=self._unsettled,
                 generation=self._generation,
                 pending=[],
+                commit=self._engine.commit(),
             )
-            self._engine.commit()
             self._db.execute("COMMIT")
             self._engine.finish()
         finally:
             analysed.close()
             self._engine.abandon()
-            self._db.rollback()
         if progress and changed:
             progress("Indexing", len(changed), len(changed))
         for message in self._skipped[:_MOST_WARNINGS]:
@@ -103,12 +104,34 @@ class Update:
         if len(self._skipped) > _MOST_WARNINGS:
             warn(f"Skipped {len(self._skipped) - _MOST_WARNINGS} more; `llmwiki health` lists them.")
 
+    def _new_turns(self, path: str) -> tuple[int, AnalysedNote] | None:
+        """A chronicle's id, and only what it has gained. None unless that gives what parsing it all would."""
+        sql = "SELECT id, turns, whole, language, passages FROM extensible CROSS JOIN notes USING (id) WHERE path = ?"
+        note, stored, whole, language, passages = self._db.execute(sql, [path]).fetchone()
+        known = json.loads(stored)
+        contents, new = self._turns.read(
+            EVERYTHING, lambda rows: (rows.contents(path), rows.in_file(path, len(known))), ()
+        )
+        if not contents or not new or contents[1][: len(known)] != known:
+            return None
+        text = chronicle.title_line(new[0].when.date()) + "".join(map(chronicle.turn_text, new))
+        found = analyse_text(path, text, self._obsidian, language, passages + 1)
+        if not found.turns or found.note.tags or found.passages[-1].position > limits.NOTE_PASSAGES:
+            return None
+        # A heading's terms, and the limit on links, count once for the whole note.
+        headings = array(passage.heading for passage in found.passages if " > " in passage.heading)
+        [links] = self._db.column("SELECT count(*) FROM links WHERE source = ?", note)
+        sql = f"SELECT 1 FROM passages WHERE id BETWEEN ? AND ? AND heading {AMONG}"
+        if links + len(found.note.links) > limits.NOTE_LINKS or self._db.column(sql, *id_range(note), headings):
+            return None
+        return note, found._replace(checksum=contents[0], turns=tuple(contents[1]), whole=f"{whole} {found.whole}")
+
     def _remove(self, path: str) -> bool:
-        known = self._catalogue.column("DELETE FROM files WHERE path = ? RETURNING id", path)
+        known = self._db.column("DELETE FROM files WHERE path = ? RETURNING id", path)
         for identity in known:
             self._engine.remove(identity)
             self._db.execute("DELETE FROM notes WHERE id = ?", [identity])
-            self._db.execute("DELETE FROM growing WHERE id = ?", [identity])
+            self._db.execute("DELETE FROM extensible WHERE id = ?", [identity])
             self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM overruled WHERE passage BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM links WHERE source = ?", [identity])
@@ -137,14 +160,14 @@ class Update:
     def _free_id(self, path: str) -> int:
         """Derived from the path, so that equal scores fall in the same order on every machine."""
         identity = int.from_bytes(sha1(path.encode(), usedforsecurity=False).digest()[:8]) >> (64 - _NOTE_ID_BITS)
-        while self._catalogue.column("SELECT 1 FROM files WHERE id = ?", identity):
+        while self._db.column("SELECT 1 FROM files WHERE id = ?", identity):
             identity = (identity + 1) % 2**_NOTE_ID_BITS
         return identity
 
     def _add_note(self, identity: int, found: AnalysedNote, stamp: str) -> None:
         note, day = found.note, _day_of(found, stamp)
         self._db.execute(
-            "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(identity, note.path, readable(note.title), note.layer, note.visibility, found.language, day),
                 note.expires and note.expires.isoformat(),
@@ -155,6 +178,7 @@ class Update:
                 json.dumps(note.properties),
                 vector_key(note.title) if note.layer in ("note", "distilled") else None,
                 self._generation,
+                note.turn_id,
             ],
         )
         if passages := self._add_contents(identity, found, stamp):
@@ -165,7 +189,9 @@ class Update:
         note, first = found.note, id_range(identity)[0]
         if not is_settled(stamp, self._started):
             self._unsettled[note.path] = found.checksum
-        growth.remember(self._catalogue, identity, found)
+        if found.turns:
+            self._db.execute("REPLACE INTO extensible VALUES (?, ?, ?)", [identity, array(found.turns), found.whole])
+            self._db.execute("DELETE FROM extensible WHERE rowid <= last_insert_rowid() - ?", [_EXTENSIBLE_NOTES])
         links = [(first + entry.position, "link", to) for entry in found.passages for to in set(entry.links)]
         links += [(0, "link", target) for target in set(note.links) - {link[2] for link in links}]
         links += [(0, "supersedes", target) for target in note.supersedes]
@@ -191,9 +217,9 @@ class Update:
 
     def _resolve(self, changed_names: set[str]) -> None:
         """New links have target -1. Old ones can change only if a file of their name came or went."""
-        sql = "UPDATE links SET target = -1 WHERE name IN (SELECT value FROM json_each(?)) AND target IS NOT -1"
-        self._db.execute(sql, [json.dumps(list(changed_names))])
-        named = lru_cache(20_000)(self._catalogue.named)
+        sql = f"UPDATE links SET target = -1 WHERE name {AMONG} AND target IS NOT -1"
+        self._db.execute(sql, [array(changed_names)])
+        named = lru_cache(20_000)(partial(self._db.column, "SELECT path FROM files WHERE name = ?"))
 
         @lru_cache(100_000)
         def target(written: str, folder: str) -> str | None:
@@ -208,17 +234,18 @@ class Update:
 
     def _summary(self) -> dict[str, object]:
         """What every recall needs to know of the whole vault, worked out here once."""
-        languages = Counter(dict(self._db.execute("SELECT language, sum(passages) FROM notes GROUP BY language")))
-        retired, expiring = [], []
-        for note, visibility, expires in self._db.execute(
+        sizes = "SELECT language, sum(passages) AS size FROM notes GROUP BY 1 HAVING size ORDER BY 2 DESC, 1"
+        retiring = self._db.execute(
             "SELECT id, visibility, expires FROM notes WHERE visibility = 'withheld' OR expires IS NOT NULL"
-        ):
-            retired += [note] if visibility == "withheld" else []
-            expiring += [(note, expires)] if expires else []
-        retired += self._catalogue.column("""
-            SELECT coalesce(target, (SELECT id FROM notes WHERE own_id = written)) AS old FROM links
-            WHERE relation = 'supersedes' AND old != source""")
-        return {"languages": dict((+languages).most_common()), "retired": retired, "expiring": expiring}
+        ).fetchall()
+        return {
+            "languages": dict(self._db.execute(sizes)),
+            "withheld": [note for note, visibility, _ in retiring if visibility == "withheld"],
+            "expiring": [(note, expires) for note, _, expires in retiring if expires],
+            "superseded": self._db.column("""
+                SELECT coalesce(target, (SELECT id FROM notes WHERE own_id = written)) AS old FROM links
+                WHERE relation = 'supersedes' AND old != source"""),
+        }
 
 
 def _day_of(found: AnalysedNote, stamp: str) -> str:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from llmwiki.index.scope import is_project
-from llmwiki.index.store import Index
-from llmwiki.model import Passage, note_of
+from llmwiki.index.snapshot import Snapshot
+from llmwiki.model import Passage
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.query import Query
+from llmwiki.vault.projects import is_project
 
 
 class Ranking(NamedTuple):
@@ -29,14 +29,13 @@ class RankingHints(NamedTuple):
     """What the caller brings to a ranking, besides the prompt."""
 
     project: str | None
-    known: Collection[str]
     interest: Mapping[str, float]
 
 
 class Candidates:
-    def __init__(self, index: Index, scope: set[int] | None, retired: set[int], hints: RankingHints) -> None:
-        self.index, self.scope = index, scope
-        self._retired, self._hints = retired, hints
+    def __init__(self, snapshot: Snapshot, filtered: set[int] | None, hints: RankingHints) -> None:
+        self.snapshot, self.filtered = snapshot, filtered
+        self._hints = hints
         self._passages: dict[int, Passage | None] = {}
         self._everywhere: dict[int, float] | None = None
 
@@ -48,23 +47,20 @@ class Candidates:
 
     def allowed(self, ids: Iterable[int]) -> list[int]:
         """Those of the ids that exist and may be returned, loaded."""
-        wanted = list(ids) if self.scope is None else [key for key in ids if key in self.scope]
+        wanted = list(ids) if self.filtered is None else [key for key in ids if key in self.filtered]
         if missing := {key for key in wanted if key not in self._passages}:
             self._passages |= dict.fromkeys(missing)
-            known, retired = self._hints.known, self._retired
-            for passage in self.index.catalogue.passages(missing):
-                if passage.turn_id not in known and passage.path not in known and note_of(passage.id) not in retired:
-                    self._passages[passage.id] = passage
+            self._passages |= {passage.id: passage for passage in self.snapshot.passages(missing)}
         return [key for key in wanted if self._passages[key]]
 
     def matching(self, query: Query, within: Collection[int] | None = None) -> dict[int, float]:
-        """BM25 scores, among the passages of the scope."""
+        """BM25 scores, among the passages that meet the filters."""
         if within is None and self._everywhere is not None:
             return dict(self._everywhere)
         everywhere = within is None
-        if self.scope is not None:
-            within = self.scope if within is None else self.scope.intersection(within)
-        scores = self.index.engine.passages(query.clauses, weights.CANDIDATES, within)
+        if self.filtered is not None:
+            within = self.filtered if within is None else self.filtered.intersection(within)
+        scores = self.snapshot.keywords.passages(query.clauses, weights.CANDIDATES, within)
         scores = {key: scores[key] for key in self.allowed(scores)}
         if everywhere:
             self._everywhere = dict(scores)
@@ -73,7 +69,7 @@ class Candidates:
     def prior(self, identity: int) -> float:
         """How much a passage is worth, other things being equal."""
         passage = self[identity]
-        project, _, interest = self._hints
+        project, interest = self._hints
         in_project = project and is_project(passage.project, project)
         prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
         prior *= 1 + weights.READ * interest.get(passage.path, 0)

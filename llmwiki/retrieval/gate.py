@@ -45,7 +45,7 @@ def is_memory(passage: Passage) -> bool:
 
 def notes_bear_on_order(query: Query, candidates: Candidates, similarities: Similarities) -> bool:
     """An order is about the code at hand, so the user's other notes must share more with it than chance would give."""
-    size = sum(candidates.index.catalogue.meta["languages"].values())
+    size = sum(candidates.snapshot.meta["languages"].values())
     nearest = max(similarities.nearest.values(), default=0)
     if nearest >= weights.RELATED_TO_ORDER or (size < weights.SMALL_VAULT and not nearest):
         return True

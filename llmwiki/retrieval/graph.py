@@ -36,9 +36,9 @@ def rank(query: Query, candidates: Candidates, seeds: Mapping[int, float]) -> Ra
 
 def _hop(query: Query, candidates: Candidates, frontier: dict[int, float]) -> dict[int, _Step]:
     """The best passages one link away, each weighed by its link and by its own match with the prompt."""
-    catalogue = candidates.index.catalogue
-    links = catalogue.links_in(frontier)
-    popularity = catalogue.backlink_counts({*map(note_of, frontier), *(note for _, note in links)}, _MOST_COUNTED)
+    snapshot = candidates.snapshot
+    links = snapshot.links_in(frontier)
+    popularity = snapshot.backlink_counts({*map(note_of, frontier), *(note for _, note in links)}, _MOST_COUNTED)
 
     def step(source: int, hub: int, share: float) -> _Step:
         return _Step(share * frontier[source] / max(popularity[hub], 1) ** weights.HUB_DAMPING, source)
@@ -49,13 +49,13 @@ def _hop(query: Query, candidates: Candidates, frontier: dict[int, float]) -> di
     steps = {
         passage: notes[note]
         for note in sorted(notes, key=notes.__getitem__, reverse=True)[:_MOST_NOTES]
-        for passage in catalogue.passage_ids([note], _MOST_PASSAGES_EACH)
+        for passage in snapshot.passage_ids([note], _MOST_PASSAGES_EACH)
     }
     # Where no word matches, a note's opening says best what it is.
     openings = {key for note in notes for key in [id_range(note)[0] + 1] if key in steps}
     for source in frontier:
         backwards = step(source, note_of(source), weights.BACKLINK)
-        for passage in catalogue.passages_linking_to(note_of(source), _MOST_BACKLINKS):
+        for passage in snapshot.passages_linking_to(note_of(source), _MOST_BACKLINKS):
             steps[passage] = max(backwards, steps.get(passage, backwards))
             openings.add(passage)
 

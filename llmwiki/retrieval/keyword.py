@@ -22,13 +22,13 @@ _TOPIC_CHARS = 300
 def rank(query: Query, candidates: Candidates, within: Collection[int] | None = None) -> Ranking:
     own = candidates.matching(query, within)
     if within is None and query.mentioned:
-        own |= candidates.matching(query, candidates.index.catalogue.passage_ids(query.mentioned, weights.CANDIDATES))
+        own |= candidates.matching(query, candidates.snapshot.passage_ids(query.mentioned, weights.CANDIDATES))
     if not own:
         return Ranking({})
     best = max(own.values())
     scores = with_neighbours({key: score / best for key, score in own.items()}, candidates)
 
-    notes = candidates.index.engine.notes(query.terms, len(scores), {note_of(key) for key in scores})
+    notes = candidates.snapshot.keywords.notes(query.terms, len(scores), {note_of(key) for key in scores})
     best_note = max(notes.values(), default=1)
     bonuses = {note: weights.WHOLE_NOTE * score / best_note for note, score in notes.items()}
     for note, share in query.mentioned.items():
@@ -50,7 +50,7 @@ def meetings(words: list[Word], passages: list[int], candidates: Candidates) -> 
     met: Counter[int] = Counter()
     shares: defaultdict[int, float] = defaultdict(float)
     for word in words:
-        for key in candidates.index.engine.passages(
+        for key in candidates.snapshot.keywords.passages(
             [Clause((term,)) for term in word.spellings], len(passages), passages
         ):
             met[key] += 1

@@ -8,12 +8,9 @@ from typing import Any
 
 from llmwiki import limits
 from llmwiki.errors import InputError
-from llmwiki.model import Filters, Period
+from llmwiki.model import Day, Filters, Names, Period
 from llmwiki.text import dates
 from llmwiki.text.terms import terms
-
-Names = str | Iterable[str] | None
-Day = date | str | None
 
 _OPERATOR = re.compile(
     r"""(?<!\S)(?P<negated>-)?(?:

@@ -18,7 +18,7 @@ def adjust(scores: dict[int, float], candidates: Candidates, asks_about_then: bo
             said.setdefault(origin_of(passage.turn_id), []).append(key)
         elif passage.turn_id:
             heirs.append((origin_of(passage.turn_id), key))
-    overruled = candidates.index.catalogue.overruling(said)
+    overruled = candidates.snapshot.overruling(said)
     for origin, heir in heirs + overruled:
         if heir in scores and origin in said:
             scores[heir] = max(scores[heir], weights.CURATED * max(scores[key] for key in said[origin]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from llmwiki import limits
 from llmwiki.index.engine import Clause
-from llmwiki.index.store import Index
+from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Period
 from llmwiki.retrieval import weights
 from llmwiki.text import dates, languages
@@ -57,7 +57,7 @@ class Query:
         return [*self.terms, *self.phrases]
 
 
-def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates: bool, earlier: str) -> Query:
+def read_query(prompt: str, snapshot: Snapshot, today: date, days_back: int, use_dates: bool, earlier: str) -> Query:
     if len(prompt) > limits.PROMPT_CHARS:  # The question is at one end of a long paste or the other.
         prompt = f"{prompt[: limits.PROMPT_CHARS // 2]}\n{prompt[-limits.PROMPT_CHARS // 2 :]}"
     mentions = dates.mentions(prompt, today, days_back) if use_dates else []
@@ -67,7 +67,7 @@ def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates
         undated = undated[: mention.start] + blank + undated[mention.end :]
         searched = searched[: mention.start] + blank + searched[mention.end :] if mention.relative else searched
 
-    reader = _Reader(index)
+    reader = _Reader(snapshot)
     written = words(searched)
     only_period = bool(mentions) and not languages.topic_words(undated, about_a_period=True)
     own = reader.words(written)
@@ -86,7 +86,7 @@ def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates
         has_topic=bool(languages.topic_words(searched)),
         is_order=languages.is_order(prompt),
         capitalised=frozenset(word.title() for word in written) - {"User", "Assistant"},
-        titled=tuple(index.catalogue.labelled(f"name:{key}")) if key else (),
+        titled=tuple(snapshot.labelled(f"name:{key}")) if key else (),
         mentioned=reader.mentioned(prompt),
     )
 
@@ -94,9 +94,9 @@ def read_query(prompt: str, index: Index, today: date, days_back: int, use_dates
 class _Reader:
     """Looks a prompt's words up in one vault's vocabulary."""
 
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        sizes: dict[str, int] = index.catalogue.meta["languages"]
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        sizes: dict[str, int] = snapshot.meta["languages"]
         self._size = sum(sizes.values())
         # A prompt is too short to tell its language, so it is stemmed in each of the vault's.
         self._languages = list(sizes)[:_MOST_LANGUAGES] or ["english"]
@@ -136,7 +136,7 @@ class _Reader:
             for end in range(start + 1, min(start + _LONGEST_NAME, len(parts)) + 1)
             if rarities[start] or rarities[end - 1]
         }
-        found = [(note, *spans[label]) for label, note in self._index.catalogue.labelled_any(spans)]
+        found = [(note, *spans[label]) for label, note in self._snapshot.labelled_any(spans)]
         return {
             note: sum(rarities[start:end]) / sum(rarities)
             for note, start, end in found
@@ -172,7 +172,7 @@ class _Reader:
         return self._known([word_terms(text, language)[0] for language in self._languages], weight, topical)
 
     def _known(self, terms: list[str], weight: float, topical: bool) -> Word:
-        counts = {term: count for term in terms if (count := self._index.engine.frequency(term))}
+        counts = {term: count for term in terms if (count := self._snapshot.keywords.frequency(term))}
         rarity = math.log(1 + (self._size + 1) / (sum(counts.values()) + 0.5))
         if not counts and self._size < weights.SMALL_VAULT:
             rarity *= weights.UNKNOWN_IN_SMALL_VAULT
@@ -189,6 +189,6 @@ class _Reader:
             slips |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
             slips |= {head + letter + rest for letter in letters for rest in (tail, tail[1:])}
         stems = sorted({stem(slip, language) for slip in slips for language in self._languages[:2]})
-        best = max((term for term in stems if len(term) > 3), key=self._index.engine.frequency)
+        best = max((term for term in stems if len(term) > 3), key=self._snapshot.keywords.frequency)
         word = self._known([best], weights.CORRECTED_TYPO, topical=True)
         return word if word.spellings else None

@@ -4,8 +4,8 @@ from datetime import date
 from typing import NamedTuple
 
 from llmwiki.errors import warn
-from llmwiki.index.scope import passages_meeting
-from llmwiki.index.store import Index
+from llmwiki.index.filters import passages_meeting
+from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Filters, Hit, RankedPassage, id_range, note_of
 from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, RankingHints, best_first
@@ -27,15 +27,13 @@ class Request(NamedTuple):
     days_back: int
     filters: Filters = Filters()
     project: str | None = None
-    include_retired: bool = False
     earlier: str = ""  # The prompt that this one follows up.
-    known: frozenset[str] = frozenset()  # Turn ids and paths that the model already has.
     interest: tuple[tuple[str, float], ...] = ()  # Notes that agents have chosen to read.
 
 
-def relevant(index: Index, request: Request) -> list[RankedPassage]:
+def relevant(snapshot: Snapshot, request: Request) -> list[RankedPassage]:
     """The passages that are worth a model's attention, best first: often none."""
-    query, candidates, similarities = _prepare(index, request)
+    query, candidates, similarities = _prepare(snapshot, request)
     if query.titled or (query.has_topic and gate.is_open(query, candidates, similarities)):
         found = _ranked(query, candidates, similarities, request.strategies)
         if query.titled or not query.is_order or gate.notes_bear_on_order(query, candidates, similarities):
@@ -47,13 +45,13 @@ def relevant(index: Index, request: Request) -> list[RankedPassage]:
     return []
 
 
-def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
+def best_notes(snapshot: Snapshot, request: Request, count: int) -> list[Hit]:
     """The best passage of each of the best notes, however weak the match."""
     # A title may look like operators, as "Plan - draft [old]" does.
     text, filters = split_operators(request.text, request.filters)
-    if not index.catalogue.named(folded(request.text)):
+    if not snapshot.named(folded(request.text)):
         request = request._replace(text=text, filters=filters)
-    query, candidates, similarities = _prepare(index, request)
+    query, candidates, similarities = _prepare(snapshot, request)
     best: dict[str, RankedPassage] = {}
     for found in _ranked(query, candidates, similarities, request.strategies, browsing=True):
         best.setdefault(found.passage.path, found)
@@ -64,19 +62,14 @@ def best_notes(index: Index, request: Request, count: int) -> list[Hit]:
     return [found.as_hit() for found in list(best.values())[:count]]
 
 
-def _prepare(index: Index, request: Request) -> tuple[Query, Candidates, Similarities]:
+def _prepare(snapshot: Snapshot, request: Request) -> tuple[Query, Candidates, Similarities]:
     query = read_query(
-        request.text, index, request.today, request.days_back, "temporal" in request.strategies, request.earlier
+        request.text, snapshot, request.today, request.days_back, "temporal" in request.strategies, request.earlier
     )
-    if request.strategies == ("semantic",) and not index.vectors.generation()[1]:
+    if request.strategies == ("semantic",) and not snapshot.vectors.generation()[1]:
         warn("There are no vectors to search. Install the `semantic` extra, and run `llmwiki index`.")
-    retired = set() if request.include_retired else index.catalogue.retired(request.today)
-    candidates = Candidates(
-        index,
-        passages_meeting(request.filters, index),
-        retired,
-        RankingHints(request.project, request.known, dict(request.interest)),
-    )
+    hints = RankingHints(request.project, dict(request.interest))
+    candidates = Candidates(snapshot, passages_meeting(request.filters, snapshot), hints)
     return query, candidates, Similarities(query, candidates, "semantic" in request.strategies)
 
 
@@ -127,19 +120,19 @@ def _put_first(
     """Someone who types exactly a title or alias wants that note, from its beginning."""
     top = max(scores.values(), default=0)
     for note in notes:
-        opening = candidates.allowed(candidates.index.catalogue.passage_ids([note], _TITLED_PASSAGES))
+        opening = candidates.allowed(candidates.snapshot.passage_ids([note], _TITLED_PASSAGES))
         for place, key in enumerate(sorted(opening, key=lambda key: key == id_range(note)[0])):
             scores[key] = top + candidates.prior(key) / (weights.RRF_K + 1 + place)
             ranks[key].setdefault("keyword", place + 1)
 
 
 def _runners_up(query: Query, candidates: Candidates, count: int) -> list[int]:
-    index, scope = candidates.index, candidates.scope
+    snapshot, filtered = candidates.snapshot, candidates.filtered
     if query.only_period:
         return []
     if not query.words:
-        openings = {note_of(key): key for key in sorted(scope or (), reverse=True)}
-        return candidates.allowed(openings[note] for note in index.catalogue.latest(openings, count))
-    notes = index.engine.notes(query.terms, count, None if scope is None else set(map(note_of, scope)))
-    matches = (candidates.matching(query, index.catalogue.passage_ids([note])) for note in best_first(notes))
+        openings = {note_of(key): key for key in sorted(filtered or (), reverse=True)}
+        return candidates.allowed(openings[note] for note in snapshot.latest(openings, count))
+    notes = snapshot.keywords.notes(query.terms, count, None if filtered is None else set(map(note_of, filtered)))
+    matches = (candidates.matching(query, snapshot.passage_ids([note])) for note in best_first(notes))
     return [best_first(scores)[0] for scores in matches if scores]

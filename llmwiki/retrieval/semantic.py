@@ -17,7 +17,7 @@ class Similarities:
     """How near passages are to one prompt, from 0 for unrelated to 1. A passage without a vector is left out."""
 
     def __init__(self, query: Query, candidates: Candidates, wanted: bool) -> None:
-        vectors = candidates.index.vectors
+        vectors = candidates.snapshot.vectors
         self._candidates = candidates
         self._known: dict[int, float | None] = {}
         usable = wanted and query.has_topic and (vectors.multilingual or is_english(query.text))
@@ -27,11 +27,11 @@ class Similarities:
     def nearest(self) -> dict[int, float]:
         if not self._nearest:
             return {}
-        catalogue, scope = self._candidates.index.catalogue, self._candidates.scope
-        among = None if scope is None else {key for _, key, _ in catalogue.vector_keys(scope)}
+        snapshot, filtered = self._candidates.snapshot, self._candidates.filtered
+        among = None if filtered is None else {key for _, key, _ in snapshot.vector_keys(filtered)}
         keys = self._nearest(weights.CANDIDATES, among)
-        passages, notes = catalogue.with_vectors(keys)
-        return self.of([*passages, *catalogue.passage_ids(notes, _TITLED_PASSAGES)])
+        passages, notes = snapshot.with_vectors(keys)
+        return self.of([*passages, *snapshot.passage_ids(notes, _TITLED_PASSAGES)])
 
     @property
     def best(self) -> float:
@@ -42,7 +42,7 @@ class Similarities:
             return {}
         passages = self._candidates.allowed(passages)
         if missing := [key for key in passages if key not in self._known]:
-            rows = self._candidates.index.catalogue.vector_keys(missing)
+            rows = self._candidates.snapshot.vector_keys(missing)
             keys = {key for _, *both in rows for key in both if key is not None}
             near = self._nearest(len(keys), keys)
             # A passage seldom repeats its note's subject, so the title has a say.

@@ -9,8 +9,8 @@ from typing import Any
 
 from llmwiki import limits
 from llmwiki.model import Exchange
-from llmwiki.sources.wrappers import typed_text
 from llmwiki.text.json_input import parse_json
+from llmwiki.text.wrappers import typed_text
 
 Record = dict[str, Any]
 

@@ -1,15 +1,15 @@
 """Give each new turn its storyline, judged against the turns just before it in time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from llmwiki import limits
-from llmwiki.model import Progress, Turn
+from llmwiki.index.scope import EVERYTHING
+from llmwiki.index.turns import Turns, TurnTable
+from llmwiki.model import Node, Progress, Turn
 from llmwiki.storylines import rules
 from llmwiki.storylines.collection import StorylineSet, opened_by
-from llmwiki.storylines.roster import Roster
 from llmwiki.storylines.subjects import Profiles, Subject, subject_of
 from llmwiki.storylines.tie_breaker import TieBreaker
-from llmwiki.storylines.values import Node
 from llmwiki.storylines.wording import node_of
 
 _NO_SUBJECT = Subject({}, frozenset())
@@ -18,39 +18,39 @@ _NO_SUBJECT = Subject({}, frozenset())
 class TurnAssigner:
     """A verdict depends only on the storylines and the turns, so a new assigner goes on exactly as this one would."""
 
-    def __init__(self, storylines: StorylineSet, roster: Roster, scrub: Callable[[str], str]) -> None:
+    def __init__(self, storylines: StorylineSet, turns: TurnTable, scrub: Callable[[str], str]) -> None:
         self.storylines = storylines
-        self._roster, self._scrub = roster, scrub
+        self._turns, self._scrub = turns, scrub
+        self._checksums: dict[str, int] = {}  # Of every turn, oldest first.
         self._profiles = Profiles()
         self._in_view: dict[str, Subject] = {}
 
     def catch_up(self, tie_breaker: TieBreaker | None, progress: Progress | None) -> bool:
         """Whether the storylines have changed."""
-        storylines, checksums = self.storylines, self._roster.checksums
-        dropped = self.drop_gone()
-        differing = [
-            key
-            for key, sum_ in checksums.items()
-            if key not in storylines.nodes or storylines.nodes[key].checksum != sum_
-        ]
-        turns = {turn.id: turn for turn in map(self._roster.turn, differing) if turn}
+        storylines = self.storylines
+
+        def differing(table: Turns) -> dict[str, Turn]:
+            self._checksums, nodes = table.checksums(), storylines.nodes
+            ids = [key for key, known in self._checksums.items() if key not in nodes or nodes[key].checksum != known]
+            return {turn.id: turn for turn in table.all(ids)}
+
+        turns = self._turns.read(EVERYTHING, differing)
+        changed = self.drop_all_but(self._checksums) or bool(turns)
         for identity in turns.keys() & storylines.nodes.keys():  # Edited by hand: it gets a new label, and stays put.
             storylines.replace(self._node(turns.pop(identity)))
             self._clear_view()
         if turns:
             self._judge_all(turns, tie_breaker, progress)
-        return dropped or bool(differing)
+        return changed
 
-    def drop_gone(self) -> bool:
-        if gone := self.storylines.nodes.keys() - self._roster.checksums.keys():
+    def drop_all_but(self, turn_ids: Iterable[str]) -> bool:
+        if gone := self.storylines.nodes.keys() - turn_ids:
             self.storylines.drop(gone)
             self._clear_view()
         return bool(gone)
 
     def _judge_all(self, turns: dict[str, Turn], tie_breaker: TieBreaker | None, progress: Progress | None) -> None:
-        judged = self.storylines.nodes
-        timeline = [key for key in self._roster.checksums if key in turns or key in judged]
-        timeline.sort(key=lambda key: (turns.get(key) or judged[key]).when)
+        timeline = list(self._checksums)
         places = [place for place, key in enumerate(timeline) if key in turns]
         for done, place in enumerate(places):
             if progress:
@@ -84,11 +84,13 @@ class TurnAssigner:
         return None
 
     def _look_at(self, turn_ids: Sequence[str]) -> None:
+        new = set(turn_ids) - self._in_view.keys()
+        turns = {turn.id: turn for turn in self._turns.read(EVERYTHING, lambda rows: rows.all(new), ())} if new else {}
         for identity in self._in_view.keys() ^ set(turn_ids):
             if identity in self._in_view:
                 self._profiles.remove(self.storylines.homes[identity], self._in_view.pop(identity))
             else:
-                turn = self._roster.turn(identity)
+                turn = turns.get(identity)
                 self._show(identity, subject_of(turn) if turn else _NO_SUBJECT)
 
     def _show(self, identity: str, subject: Subject) -> None:
@@ -102,4 +104,4 @@ class TurnAssigner:
         return self.storylines.members[storyline][0].project
 
     def _node(self, turn: Turn) -> Node:
-        return node_of(turn, self._roster.checksums[turn.id], self._scrub)
+        return node_of(turn, self._checksums[turn.id], self._scrub)

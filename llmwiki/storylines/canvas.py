@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from llmwiki.storylines.values import BLOCKED, COMPLETED, IN_PROGRESS, Node, Storyline
+from llmwiki.model import BLOCKED, COMPLETED, IN_PROGRESS, Node, Storyline
 from llmwiki.storylines.views import outline
 from llmwiki.text.inert import inert
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from hashlib import sha256
 
+from llmwiki.model import Node, Storyline
 from llmwiki.storylines import summary
-from llmwiki.storylines.values import Node, Storyline
 
 
 def opened_by(turn_id: str) -> str:

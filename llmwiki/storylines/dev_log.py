@@ -10,8 +10,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from llmwiki import limits
 from llmwiki.errors import VaultError
-from llmwiki.model import Edit
-from llmwiki.storylines.values import OUTCOMES, STATUSES, TYPES, Storyline
+from llmwiki.model import OUTCOMES, STATUSES, TYPES, Edit, Storyline
 from llmwiki.vault.writer import Writer
 
 PATH = "DEV_LOG.json"

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from llmwiki import limits
-from llmwiki.storylines.values import Node, Storyline
+from llmwiki.model import Node, Storyline
 from llmwiki.text import citations
 from llmwiki.text.languages import topic_words
+from llmwiki.text.sentences import counted
 from llmwiki.text.terms import terms
 from llmwiki.vault.chronicle import day_path
 
@@ -27,9 +28,8 @@ def report(storylines: Sequence[Storyline], topic: str, found: Iterable[str | No
     titles = {one.id: one.title for one in storylines}
     shown = [_entry(one, titles.get(one.parent or "")) for one in chosen[: limits.REPORTED_STORYLINES]]
     block = citations.OPENING + citations.contained("".join(shown)) + citations.CLOSING
-    return block + f"\n{len(chosen) - len(shown):,} more are not shown. A narrower topic finds them." * (
-        len(chosen) > len(shown)
-    )
+    more = len(chosen) - len(shown)
+    return f"{block}\n{more:,} more are not shown. A narrower topic finds them." if more else block
 
 
 def _about(storylines: list[Storyline], topic: str, found: list[str | None]) -> list[Storyline]:
@@ -53,12 +53,7 @@ def _words(one: Storyline) -> str:
 
 
 def _entry(one: Storyline, parent: str | None) -> str:
-    about = [
-        one.status,
-        one.project,
-        f"{len(one.nodes):,} turn{'s' * (len(one.nodes) != 1)}",
-        parent and f"fork of: {parent}",
-    ]
+    about = [one.status, one.project, counted(len(one.nodes), "turn"), parent and f"fork of: {parent}"]
     lines = [f"## {one.title}", "; ".join(filter(None, about)), *map(_cited, _telling(one.nodes))]
     return "\n".join(lines) + "\n\n"
 
@@ -72,5 +67,5 @@ def _telling(nodes: Sequence[Node]) -> list[Node]:
 
 
 def _cited(node: Node) -> str:
-    kind = node.type + f", {node.outcome}" * (node.outcome in ("blocked", "done"))
+    kind = f"{node.type}, {node.outcome}" if node.outcome in ("blocked", "done") else node.type
     return f"- {kind}: {node.label} ({day_path(node.when.date(), 1)}, turn {node.id})"

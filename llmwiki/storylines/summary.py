@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from llmwiki.model import BLOCKED, COMPLETED, ENDED, IN_PROGRESS, Node, Storyline
 from llmwiki.storylines import cues
-from llmwiki.storylines.values import BLOCKED, COMPLETED, ENDED, IN_PROGRESS, Node, Storyline
 from llmwiki.storylines.wording import capitalised, substance
 from llmwiki.text.sentences import counted
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from llmwiki.config.settings import Settings
 from llmwiki.errors import LlmError
 from llmwiki.llm import LanguageModel, Message
-from llmwiki.model import Turn
+from llmwiki.model import Storyline, Turn
 from llmwiki.storylines.rules import PreviousTurn, Verdict
 from llmwiki.storylines.subjects import READ_CHARS
-from llmwiki.storylines.values import Storyline
 
 _SHOWN_LABELS = 4
 _TASK = """\

@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from llmwiki.storylines.values import Node, Storyline
+from llmwiki.model import Node, Storyline
+from llmwiki.vault.projects import is_project
 
 
 def view(storylines: Iterable[Storyline]) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def narrowed(
     """Only a project's turns within some days. A project's name stands for all of its `name@hash` ids."""
 
     def passes(node: Node) -> bool:
-        in_project = not project or project in (node.project, (node.project or "").rpartition("@")[0])
+        in_project = not project or is_project(node.project, project)
         return in_project and (since or date.min) <= node.when.date() <= (until or date.max)
 
     return [replace(one, nodes=nodes) for one in storylines if (nodes := tuple(filter(passes, one.nodes)))]

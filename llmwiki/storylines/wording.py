@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable
 
-from llmwiki.model import Turn
+from llmwiki.model import Node, Turn
 from llmwiki.storylines import cues
-from llmwiki.storylines.values import Node
 from llmwiki.text.inert import readable
 from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import sentences, shortened

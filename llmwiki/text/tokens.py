@@ -3,9 +3,11 @@
 import os
 import re
 import threading
+from binascii import b2a_base64
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha1
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,12 @@ Counter = Callable[[str], int]
 # tiktoken names its cached copy after this address.
 _VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tiktoken"
 VOCABULARY_FILE = sha1(_VOCABULARY_URL.encode(), usedforsecurity=False).hexdigest()
+_VOCABULARY_SIZE = 100_256
+# cl100k_base splits a text this way before it merges bytes.
+_PIECES = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
+    r"|\s++\Z|\s*[\r\n]|\s+(?!\S)|\s"
+)
 _FOLDER_VARIABLE = "TIKTOKEN_CACHE_DIR"
 _loaded: list["Encoding"] = []
 
@@ -44,16 +52,50 @@ def has_vocabulary(cache_root: Path, download: bool) -> bool:
     return bool(_loaded) or (folder / VOCABULARY_FILE).is_file()
 
 
-def exact_counter(cache_root: Path) -> Counter:
-    """It loads the vocabulary on first use, and estimates if that has gone."""
+def exact_counter(cache_root: Path, bulk: bool = False) -> Counter:
+    """It loads the vocabulary on first use, and estimates if that has gone.
+
+    tiktoken takes longer to start than a hook takes to run, so it counts only in `bulk`.
+    """
 
     @cache
-    def encoding() -> "Encoding | None":
-        if not _loaded and has_vocabulary(cache_root, download=False):
+    def counter() -> Counter:
+        if bulk and not _loaded and has_vocabulary(cache_root, download=False):
             _load(_folder(cache_root))
-        return _loaded[0] if _loaded else None
+        if _loaded:
+            return lambda text: len(_loaded[0].encode_ordinary(text))
+        return _light_counter(_folder(cache_root) / VOCABULARY_FILE)
 
-    return lambda text: len(loaded.encode_ordinary(text)) if (loaded := encoding()) else estimate(text)
+    return lambda text: counter()(text)
+
+
+@cache
+def _light_counter(vocabulary: Path) -> Counter:
+    """Byte-pair encoding from tiktoken's own file, which lists each token in base64, in the order of its rank."""
+    import regex
+
+    tokens = vocabulary.read_bytes().split()[::2] if vocabulary.is_file() else []
+    if len(tokens) != _VOCABULARY_SIZE:
+        return estimate
+    ranks, pieces = dict(zip(tokens, range(len(tokens)), strict=True)), regex.compile(_PIECES).findall
+
+    def rank(token: bytes) -> int:
+        return ranks.get(b2a_base64(token, newline=False), _VOCABULARY_SIZE)
+
+    @lru_cache(20_000)
+    def count(piece: str) -> int:
+        if rank(data := piece.encode()) < _VOCABULARY_SIZE:
+            return 1
+        parts = [data[place : place + 1] for place in range(len(data))]
+        merged = [rank(first + second) for first, second in pairwise(parts)]
+        while merged and (best := min(merged)) < _VOCABULARY_SIZE:
+            place = merged.index(best)
+            parts[place : place + 2] = [parts[place] + parts[place + 1]]
+            start = max(place - 1, 0)
+            merged[start : place + 2] = [rank(first + second) for first, second in pairwise(parts[start : place + 2])]
+        return len(parts)
+
+    return lambda text: sum(map(count, pieces(text.encode(errors="replace").decode())))
 
 
 def _folder(cache_root: Path) -> Path:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from hashlib import sha256
-from itertools import count
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 from llmwiki.text.inert import inert
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _NAME_BYTES = 120
 _RESERVED = re.compile(r"(?:CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|COM[\d¹²³]|LPT[\d¹²³])(?= *(?:\.|$))", re.IGNORECASE)
-_SEAL = re.compile(r"\A---\nllmwiki: 1-([0-9a-f]{12})\n")
+_SEAL = re.compile(r"\A---\nllmwiki: [12]-([0-9a-f]{12})\n")
 # YAML would read anything else as a number, a switch or syntax.
 _PLAIN = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)\Z)[a-z][\w./@-]*|\d{4}-\d\d-\d\d(?:T[\d:]+)?", re.I)
 
@@ -37,7 +37,8 @@ def free_path(writer: "Writer", folder: str, title: str, reserved: Collection[st
         *(folded(f"{folder}/{name}") for name in (os.listdir(real) if real.is_dir() else ())),
         *map(folded, reserved),
     }
-    paths = (f"{folder}/{file_name(title)}{f' {number}' * (number > 1)}.md" for number in count(1))
+    endings = chain([""], (f" {number}" for number in count(2)))
+    paths = (f"{folder}/{file_name(title)}{ending}.md" for ending in endings)
     return next(path for path in paths if folded(path) not in taken)
 
 
@@ -54,10 +55,10 @@ def property_lines(properties: Mapping[str, Any]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def sealed(properties: str, body: str) -> bytes:
+def sealed(properties: str, body: str, version: int = 1) -> bytes:
     """A note whose first property gives its format and a hash of the rest, which shows if a person edits it."""
     rest = f"{properties}---\n{body}"
-    return f"---\nllmwiki: 1-{_hash(rest)}\n{rest}".encode()
+    return f"---\nllmwiki: {version}-{_hash(rest)}\n{rest}".encode()
 
 
 def resealed(text: str) -> str:

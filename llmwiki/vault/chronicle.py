@@ -1,25 +1,33 @@
 """The daily chronicle: how a turn is written, and how ours and the ancestors' are read.
 
-Format 1 quotes every line of a message, so nothing in it can pose as a heading or another turn, and
-anything unquoted is a person's own line. llmwiki-harness and dsh-llmwiki wrote messages bare.
+We quote every line of a message, so nothing in it can pose as a heading or another turn, and anything unquoted
+is a person's own line. Each turn's footer gives its format: 2 adds the UTC offset and more details to 1.
+llmwiki-harness and dsh-llmwiki wrote messages bare.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta, timezone
 from hashlib import sha256
-from typing import NamedTuple
-from urllib.parse import quote, unquote
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+from llmwiki.files import decode
 from llmwiki.model import Turn
 from llmwiki.text.inert import inert, restored
 
 FOLDER = "chronicle/daily"
+TURN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]{12}(?:-\d+)?")
+_OPENING_BYTES = 4096
+_LABELS, _LISTS = ("project", "host", "branch", "commit"), ("files", "failed")
 
 _HEADING = re.compile(r" {0,3}## +([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?(?: +\(session: *(.*)\))?\s*$", re.I)
 _SPEAKER = re.compile(r" {0,3}\*\*(user|assistant)(?::\*\*|\*\*:) ?", re.IGNORECASE)
-_FOOTER = re.compile(r" {0,3}%%llmwiki (\d+)%% \d\d:\d\d:([0-5]\d)(.*?) \^([A-Za-z0-9-]+)\s*$")
+_FOOTER = re.compile(
+    r" {0,3}%%llmwiki (\d+)%% \d\d:\d\d:([0-5]\d)([+-](?:[01]\d|2[0-3]):[0-5]\d)?(.*?) \^([A-Za-z0-9-]+)\s*$"
+)
 _QUOTED = re.compile(r" {0,3}> ?")
 _ENTRY = re.compile(r"### +(Decision|Preference|Entity|Concept|Comparison|Project|Finding|Query): *(\S.*)", re.I)
 _SESSION_END = re.compile(r"\*\*(?:Session End|Topics|Turns|Session ID):\*\*")
@@ -32,6 +40,7 @@ class TurnRecord(NamedTuple):
     turn: Turn
     lines: list[int]
     ours: bool
+    linkable: bool  # Its id is a block id.
 
 
 class AncestorEntry(NamedTuple):
@@ -48,12 +57,17 @@ class Chronicle:
     def __init__(self, text: str, path: str, day: date) -> None:
         self.lines = text.split("\n")
         self.records: list[TurnRecord] = []
-        self.path, self._day = path, day
+        self.path, self.day = path, day
         self._ids: Counter[str] = Counter()
         headings = [(number, match) for number, line in enumerate(self.lines) if (match := _HEADING.match(line))]
         ends = [number for number, _ in headings[1:]] + [len(self.lines)]
         for (start, heading), end in zip(headings, ends, strict=False):
             self._read_turn(heading, range(start, end))
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether it ends with a turn of ours, so that whatever is added cannot change what is there."""
+        return len(self.lines) > 1 and not self.lines[-1] and bool(_FOOTER.match(self.lines[-2]))
 
     def other_text(self) -> str:
         """What people and the ancestors wrote around the turns."""
@@ -81,15 +95,15 @@ class Chronicle:
 
         stamp = _FOOTER.match(self.lines[footer]) if footer else None
         second = int(stamp[2] if stamp else heading[3] or 0)
-        when = datetime.combine(self._day, time(int(heading[1]), int(heading[2]), second))
+        when = datetime.combine(self.day, time(int(heading[1]), int(heading[2]), second))
         session = (_unlabelled(heading[4]) if ours else heading[4].strip()) if heading[4] else None
-        details = {key: _unlabelled(value) for key, value in re.findall(r" · (\w+): (\S+)", stamp[3] if stamp else "")}
-        identity = stamp[4] if stamp else turn_id(when, content_key(session, user, assistant))
+        identity = stamp[5] if stamp else turn_id(when, content_key(session, user, assistant))
         self._ids[identity] += 1
         if self._ids[identity] > 1:
             identity += f"-{self._ids[identity]}"
-        turn = Turn(identity, when, session, user, assistant, details.get("project"), details.get("host"), self.path)
-        self.records.append(TurnRecord(turn, [span.start, *owned, *([footer] if footer else [])], ours))
+        turn = Turn(identity, when, session, user, assistant, path=self.path, **(_details(stamp) if stamp else {}))
+        lines = [span.start, *owned, *([footer] if footer else [])]
+        self.records.append(TurnRecord(turn, lines, ours, bool(stamp and stamp[5] == identity)))
 
     def _quoted(self, span: range) -> tuple[dict[str, list[str]], list[int]]:
         messages: dict[str, list[str]] = {}
@@ -122,6 +136,36 @@ class Chronicle:
         return messages, list(span)
 
 
+def _details(footer: re.Match[str]) -> dict[str, Any]:
+    written = dict(re.findall(r" · (\w+): (\S+)", footer[4]))
+    details: dict[str, Any] = {key: _unlabelled(written[key]) for key in _LABELS if key in written}
+    details |= {key: tuple(map(_unlabelled, written[key].split(","))) for key in _LISTS if key in written}
+    if offset := footer[3]:
+        details["offset"] = int(offset[:3]) * 60 + int(offset[0] + offset[4:])
+    return details
+
+
+def may_hold_turns(root: Path, path: str) -> bool:
+    """A cheap test, which spares other notes the parsing. A chronicle or a round can be moved anywhere."""
+    if path.lower().startswith(("chronicle/", "raw/")):
+        return True
+    try:
+        with open(root / path, "rb") as file:
+            opening = file.read(_OPENING_BYTES)
+    except OSError:
+        return False
+    return b"# Daily Chronicle: " in opening or b"\nkind: raw" in opening
+
+
+def holds_only_turns(text: str, chronicle: Chronicle) -> bool:
+    return (
+        text.startswith(title_line(chronicle.day))
+        and chronicle.is_open_ended
+        and all(record.linkable for record in chronicle.records)
+        and not chronicle.other_text().strip()
+    )
+
+
 def is_chronicle(path: str, text: str) -> bool:
     return path.lower().startswith("chronicle/") or bool(_TITLE.match(text[:60].lstrip().partition("\n")[0]))
 
@@ -149,7 +193,7 @@ def key_of(identity: str) -> str:
 
 def day_path(day: date, number: int) -> str:
     """A day has a second file only when its first is full or unreadable."""
-    return f"{FOLDER}/{day}{f' {number}' * (number > 1)}.md"
+    return f"{FOLDER}/{day} {number}.md" if number > 1 else f"{FOLDER}/{day}.md"
 
 
 def link_to(turn: Turn) -> str:
@@ -166,12 +210,14 @@ def quoted(text: str) -> str:
 
 def turn_text(turn: Turn) -> str:
     session = f" (session: {_label(turn.session)})" if turn.session else ""
-    details = "".join(f" · {key}: {_label(value)}" for key in ("project", "host") if (value := getattr(turn, key)))
+    details = "".join(f" · {key}: {_label(value)}" for key in _LABELS if (value := getattr(turn, key)))
+    details += "".join(f" · {key}: {','.join(map(_label, items))}" for key in _LISTS if (items := getattr(turn, key)))
+    zone = None if turn.offset is None else timezone(timedelta(minutes=turn.offset))
     return (
         f"\n## {turn.when:%H:%M}{session}\n\n"
         f"**User:**\n{quoted(turn.user)}\n\n"
         f"**Assistant:**\n{quoted(turn.assistant)}\n\n"
-        f"%%llmwiki 1%% {turn.when:%H:%M:%S}{details} ^{turn.id}\n"
+        f"%%llmwiki 2%% {turn.when.time().replace(tzinfo=zone).isoformat('seconds')}{details} ^{turn.id}\n"
     )
 
 
@@ -186,11 +232,10 @@ def without_records(content: bytes, chronicle: Chronicle, records: Sequence[Turn
 
 def without_title(content: bytes) -> bytes:
     first, _, rest = content.partition(b"\n")
-    return rest if _TITLE.match(first.decode("utf-8-sig", "replace")) else content
+    return rest if _TITLE.match(decode(first, "replace")) else content
 
 
 def _label(text: str) -> str:
     """Letters of any script stay readable. Whatever Markdown could act on is percent-encoded."""
-    return re.sub(
-        r"[^\w.@:/-]+", lambda match: quote(match[0], safe="", errors="surrogatepass").replace("~", "%7E"), text
-    )
+    unsafe = r"[^\w.@:/-]|(?<![^\W_])_|_(?![^\W_])"  # Only inside a word is an underscore never emphasis.
+    return re.sub(unsafe, lambda match: "%" + match[0].encode(errors="surrogatepass").hex("%").upper(), text)

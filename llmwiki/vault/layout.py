@@ -2,20 +2,13 @@
 
 from pathlib import Path
 
+from llmwiki.model import KIND_FOLDERS
+
 STATE = ".llmwiki"
 JOURNAL = f"{STATE}/pending/journal.json"
 TOMBSTONES = f"{STATE}/forgotten"
 RUNS = f"{STATE}/curation"
 DISTILLED_MARKS = f"{STATE}/distilled"
-KIND_FOLDERS = {
-    "entity": "entities",
-    "concept": "concepts",
-    "decision": "concepts",
-    "preference": "concepts",
-    "comparison": "comparisons",
-    "project": "projects",
-    "query": "queries",
-}
 
 
 def tombstone(turn_id: str) -> str:

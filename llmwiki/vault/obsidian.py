@@ -39,14 +39,15 @@ _PLACEHOLDER = r"(?i)\{\{(?:date|time|title|value)\b|<%[-_+]?(?:\*|\s*tp\.)"
 
 
 class Obsidian:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, strict: bool = True) -> None:
+        """Unless `strict`, for a caller that shows nothing to a model, a broken list of exclusions is no error."""
         self.problems: list[Problem] = []
         self._root = root
         renamed = (path.parent for path in sorted(root.glob(".*/app.json")))
         self._folder = root / ".obsidian" if (root / ".obsidian").is_dir() else next(renamed, root / ".obsidian")
 
         filters = self._load("app.json").get("userIgnoreFilters")
-        if self.problems:  # Reading on could inject notes that the user has excluded.
+        if self.problems and strict:  # Reading on could inject notes that the user has excluded.
             raise VaultError(
                 f"Cannot tell which notes are excluded: {root / self.problems[0].path} is "
                 f"{self.problems[0].reason}. Correct or remove that file."

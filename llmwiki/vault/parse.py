@@ -6,12 +6,13 @@ from datetime import date
 from typing import Any
 
 from llmwiki import limits
+from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert, readable, restored
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.sentences import shortened
 from llmwiki.vault import curated, inline, rounds
-from llmwiki.vault.chronicle import Chronicle, is_chronicle
+from llmwiki.vault.chronicle import Chronicle, holds_only_turns, is_chronicle
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import normalised, title_of
 from llmwiki.vault.markdown import Piece, read_body
@@ -48,6 +49,8 @@ class ParsedNote:
     facts: str = ""  # The properties as a line of text.
     pieces: list[Piece] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    turn_id: str = ""  # Of the turn that a round, or what was distilled from one, is part of.
+    only_turns: list[Turn] = field(default_factory=list)  # For a chronicle that holds nothing else.
 
 
 def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
@@ -60,12 +63,11 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
             text = "\n".join(text.split("\n", limits.NOTE_LINES)[:-1])
         note.properties, body, problem = split_properties(text)
         note.problems += [problem] if problem else []
-        named_day = obsidian.daily_note_day(path) or written_day(note.title) or written_day(path)
-        _read_properties(note, named_day)
-        if is_chronicle(path, body) and (day := named_day or written_day(body[:40]) or next(iter(note.days), None)):
-            _read_chronicle(note, Chronicle(body, path, day), day)
-        elif note.layer == "raw" and "llmwiki" in note.properties:
-            note.pieces += [piece for section in rounds.sections(body) for piece in _read_markdown(note, section)]
+        _read_properties(note, _named_day(path, obsidian))
+        if day := _chronicle_day(note, body, obsidian):
+            _read_chronicle(note, text, Chronicle(body, path, day))
+        elif found := rounds.read_round(path, text):
+            _read_round(note, found)
         else:
             note.pieces += _read_markdown(note, body)
     _keep_within_limits(note)
@@ -75,6 +77,26 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
     if obsidian.is_excluded(path) or obsidian.is_template(path, text):
         note.visibility = "hidden"
     return note
+
+
+def parse_turns(path: str, text: str, obsidian: Obsidian) -> tuple[bool, Chronicle | rounds.RawRound | None]:
+    """Whether recall may show a file, and the turns in it. No Markdown is parsed for this."""
+    note = ParsedNote(path, title_of(path))
+    note.properties, body, _ = split_properties(text)
+    _read_properties(note, None)
+    day = _chronicle_day(note, body, obsidian)
+    is_shown = note.visibility == "shown" and not obsidian.is_excluded(path) and not obsidian.is_template(path, text)
+    return is_shown, Chronicle(text, path, day) if day else rounds.read_round(path, text)
+
+
+def _named_day(path: str, obsidian: Obsidian) -> date | None:
+    return obsidian.daily_note_day(path) or written_day(title_of(path)) or written_day(path)
+
+
+def _chronicle_day(note: ParsedNote, body: str, obsidian: Obsidian) -> date | None:
+    if not is_chronicle(note.path, body):
+        return None
+    return _named_day(note.path, obsidian) or written_day(body[:40]) or next(iter(note.days), None)
 
 
 def _keep_within_limits(note: ParsedNote) -> None:
@@ -107,7 +129,7 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
 
     kinds = [kind.strip("[]").lower() for kind in texts(properties, "kind") or texts(properties, "type")]
     if "distilled" in kinds:
-        note.layer = "distilled"
+        note.layer, note.turn_id = "distilled", next(iter(texts(properties, "turn")), "")
     elif note.path.lower().startswith("raw/"):
         note.layer = "raw"
     note.labels += [f"kind:{kind}" for kind in kinds or filter(None, [kind_of_folder(note.path)])]
@@ -155,10 +177,18 @@ def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
     return pieces
 
 
-def _read_chronicle(note: ParsedNote, chronicle: Chronicle, day: date) -> None:
-    note.layer = "chronicle"
-    note.days = [day]
-    for turn, _, ours in chronicle.records:
+def _read_round(note: ParsedNote, found: rounds.RawRound) -> None:
+    note.layer, note.turn_id = "raw", found.turn.id
+    if not found.stands_alone:  # Its title may be a copy of the prompt, which the chronicle has.
+        note.title = title_of(note.path)
+    note.pieces += [piece for section in found.sections for piece in _read_markdown(note, section)]
+
+
+def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
+    note.layer, note.days = "chronicle", [chronicle.day]
+    if holds_only_turns(text, chronicle):
+        note.only_turns = [record.turn for record in chronicle.records]
+    for turn, _, ours, _ in chronicle.records:
         for speaker, message in (("User", turn.user), ("Assistant", turn.assistant)):
             # Each message is parsed alone, so that a fence or comment left open ends with it.
             for piece in _read_markdown(note, inert(message) if ours else message):

@@ -5,23 +5,43 @@ import os
 import re
 from pathlib import Path
 
+from llmwiki.files import ENCODING
+from llmwiki.model import Project
 
-def project_id(named: str | os.PathLike[str] | None) -> str | None:
+
+def project_id(named: Project) -> str | None:
     """`name@hash` for a folder, the same in every clone and worktree of its repository. A name stands for itself."""
-    text = "" if named is None else os.fspath(named).strip()
-    if not text:
-        return None
-    if isinstance(named, str) and not _is_folder(text):
-        return text.lower()
-    folder = _real(os.path.expanduser(text.replace("\0", "")))
-    home = _real(os.path.expanduser("~"))
-    for parent in (folder, *folder.parents):
-        # A repository of dotfiles does not make one project of everything under the home folder.
-        if parent in (home, parent.parent):
-            break
-        if git_dir := _common_git_dir(parent):
-            return _repository_id(git_dir)
-    return None if folder in (home, folder.parent) else _id(folder.name, os.path.normcase(folder))
+    if not (folder := project_folder(named)):
+        return os.fspath(named or "").strip().lower() or None
+    if git_dir := _git_dir(folder):
+        return _repository_id(_common(git_dir))
+    return None if folder in (_real("~"), folder.parent) else _id(folder.name, os.path.normcase(folder))
+
+
+def project_folder(named: Project) -> Path | None:
+    text = os.fspath(named or "").strip()
+    return _real(text.replace("\0", "")) if text and (not isinstance(named, str) or _is_folder(text)) else None
+
+
+def project_name(project: str) -> str:
+    return project.rpartition("@")[0] or project
+
+
+def is_project(project: str | None, wanted: str) -> bool:
+    """A name alone means every project of that name."""
+    return bool(project) and wanted.lower() in (str(project).lower(), project_name(str(project)).lower())
+
+
+def git_head(folder: Path) -> tuple[str | None, str | None]:
+    """The branch and the commit that a folder has checked out."""
+    if not (git_dir := _git_dir(folder)):
+        return None, None
+    head, branch = _read(git_dir / "HEAD"), None
+    if reference := re.fullmatch(r"ref: (refs/heads/(\S+))", head):
+        packed = re.search(rf"^(\w+) {re.escape(reference[1])}$", _read(_common(git_dir) / "packed-refs"), re.M)
+        head = _read(_common(git_dir) / reference[1]) or (packed[1] if packed else "")
+        branch = None if reference[2] == ".invalid" else reference[2]  # A reftable repository keeps it elsewhere.
+    return branch, head if re.fullmatch("[0-9a-f]{40,64}", head) else None
 
 
 def _is_folder(text: str) -> bool:
@@ -29,13 +49,21 @@ def _is_folder(text: str) -> bool:
     return os.path.isabs(text) or text.startswith((".", "~", "/")) or (has_separator and os.path.exists(text))
 
 
-def _common_git_dir(folder: Path) -> Path | None:
-    git_dir = folder / ".git"
-    if not os.path.isdir(git_dir):
-        pointer = _read(git_dir)
-        if not pointer.startswith("gitdir:"):
-            return None
-        git_dir = folder / pointer.removeprefix("gitdir:").strip()
+def _git_dir(folder: Path) -> Path | None:
+    home = _real("~")
+    for parent in (folder, *folder.parents):
+        # A repository of dotfiles does not make one project of everything under the home folder.
+        if parent in (home, parent.parent):
+            break
+        if os.path.isdir(parent / ".git"):
+            return parent / ".git"
+        if (pointer := _read(parent / ".git")).startswith("gitdir:"):
+            return parent / pointer.removeprefix("gitdir:").strip()
+    return None
+
+
+def _common(git_dir: Path) -> Path:
+    """What a worktree shares with its repository."""
     return _real(git_dir / _read(git_dir / "commondir"))
 
 
@@ -70,11 +98,11 @@ def _id(name: str, identity: str) -> str:
 
 
 def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
+    return Path(os.path.realpath(os.path.expanduser(path)))
 
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig", errors="surrogateescape").strip()
+        return path.read_text(ENCODING, errors="surrogateescape").strip()
     except OSError:
         return ""

@@ -3,12 +3,14 @@
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from zlib import crc32
 
 from llmwiki import limits
 from llmwiki.errors import VaultError
+from llmwiki.files import ENCODING
 from llmwiki.model import Problem
 
 PARSED = (".md", ".canvas")
@@ -19,14 +21,18 @@ _SETTLING_SECONDS = 2.5
 class Listing:
     """Every visible file, with a stamp that changes when it does. Attachments have an empty stamp."""
 
-    def __init__(self, root: Path, follow_symlinks: bool = False, only: str | None = None) -> None:
+    def __init__(self, root: Path, follow_symlinks: bool = False, only: Iterable[str] | None = None) -> None:
+        """`only` names the files to look at, in place of the whole vault."""
         self.stamps: dict[str, str] = {}
         self.problems: list[Problem] = []
-        self._follow, self._only = follow_symlinks, only
+        self._follow, self.complete = follow_symlinks, only is None
         self._trees = [root]
         self._folders: set[str] = set()
         self._fingerprint = ""
-        if root.is_dir():
+        for path in only or ():
+            with suppress(OSError):
+                self.stamps[path] = _stamp((root / path).stat())
+        if self.complete and root.is_dir():
             self._walk(str(root), "")
 
     def fingerprint(self) -> str:
@@ -79,8 +85,6 @@ class Listing:
             is_gone = isinstance(error, FileNotFoundError)
             return None if is_gone else self._skip(prefix, f"{UNREADABLE} ({error.strerror})")
         self._folders.add(prefix)
-        if self._only and not prefix:  # One folder at the top, in any letter case.
-            entries = [entry for entry in entries if entry.name.lower() == self._only]
         if self._follow:  # Of two symlinks to one folder, the same one must win each time.
             entries.sort(key=lambda entry: entry.name)
         for entry in entries:
@@ -158,7 +162,7 @@ def read_note(path: Path) -> str:
     try:
         if path.stat().st_size > limits.NOTE_BYTES:
             raise UnreadableNoteError(path, f"larger than the {limits.NOTE_BYTES // 2**20} MiB limit; split it")
-        text = path.read_text("utf-8-sig")
+        text = path.read_text(ENCODING)
     except OSError as error:
         raise UnreadableNoteError(path, f"{UNREADABLE} ({error.strerror})") from None
     except UnicodeDecodeError:

@@ -1,7 +1,9 @@
 """A listing that is made again only where the operating system reports a change."""
 
 import os
+import threading
 import time
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +18,7 @@ _SHORTEST_REST_SECONDS = 2
 
 
 class Watcher:
-    """Raises OSError if the vault cannot be watched. Not safe to share between threads."""
+    """Raises OSError if the vault cannot be watched. Safe to share between threads."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -35,13 +37,21 @@ class Watcher:
         next(self._reports)  # Watching starts here.
         self._listing: Listing | None = None
         self._trusted_until = 0.0
+        self._mutex = threading.Lock()
 
     def listing(self) -> Listing:
         """The vault as it is now, with every edit that was finished before this call."""
+        with self._mutex:
+            return self._caught_up()
+
+    def _caught_up(self) -> Listing:
         changed, started = self._changed_paths(), time.monotonic()
         known, self._listing = self._listing, None  # In case this fails half-way.
         if known and changed is not None and started < self._trusted_until:
-            known.catch_up(changed)
+            if changed:  # Other threads may still be reading the old one.
+                known = copy(known)
+                known.stamps = dict(known.stamps)
+                known.catch_up(changed)
             self._listing = known
             return known
         self._listing = Listing(self._root)
@@ -50,7 +60,8 @@ class Watcher:
         return self._listing
 
     def close(self) -> None:
-        self._reports.close()
+        with self._mutex:
+            self._reports.close()
         self._markers.cleanup()
 
     def _changed_paths(self) -> set[str] | None:

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from llmwiki import limits
 from llmwiki.config.settings import Settings
 from llmwiki.errors import BusyError, ConflictError, VaultError
+from llmwiki.locks import Lock
 from llmwiki.model import Change, Edit
 from llmwiki.text.scrub import Scrubber
 from llmwiki.vault.layout import STATE
@@ -34,7 +33,7 @@ class Writer:
         self.root = settings.vault
         self.settings = settings
         self.scrub = Scrubber(settings["privacy.patterns"])
-        self._lock = FileLock(self.root / STATE / "lock")
+        self._lock = Lock(self.root / STATE / "lock", f"writing to {self.root}")
 
     def target(self, path: str) -> Path:
         """Where a vault path really is. Hidden folders such as `.git` are off limits, but for our own."""
@@ -56,25 +55,22 @@ class Writer:
     def locked(self, wait: float = limits.WRITE_LOCK_SECONDS) -> Iterator[None]:
         """Exclude other writers, and finish what a killed one began. May be nested."""
         try:
-            self.target(f"{STATE}/lock").parent.mkdir(parents=True, exist_ok=True)
-            outermost = not self._lock.is_locked
-            with self._lock.acquire(wait, poll_interval=0.004):
-                if outermost:
+            self.target(f"{STATE}/lock")
+            with self._lock.held(wait):
+                if self._lock.depth == 1:
                     self._prepare()
                 yield
-        except Timeout:
-            raise BusyError(f"Another process keeps {self.root} locked for writing. Try again later.") from None
         except OSError as error:
             place = error.filename2 or error.filename or self.root
             fix = _FIXES.get(error.errno or 0, "Check that path")
             raise VaultError(f"Cannot write to {place}: {error.strerror}. {fix}, and try again.") from None
 
-    def finish_interrupted(self) -> None:
-        """If the lock is taken, the write is not interrupted but under way, and a reader need not wait for it."""
-        with suppress(BusyError), self.locked(wait=0):
+    def finish_interrupted(self, wait: bool) -> None:
+        """If the lock is taken, the write is not interrupted but under way."""
+        with suppress(BusyError), self.locked(limits.WRITE_LOCK_SECONDS if wait else 0):
             pass
 
-    def still(self) -> AbstractContextManager[None]:
+    def writers_excluded(self) -> AbstractContextManager[None]:
         """Keep writers out while the vault is copied. One that cannot be written, or never was, needs no lock."""
         return self.locked() if os.access(self.root / STATE, os.W_OK) else nullcontext()
 

@@ -6,14 +6,17 @@ from typing import Any
 
 from starlette.routing import BaseRoute
 
-from llmwiki.storylines.views import view
+from llmwiki import services
+from llmwiki.model import Exchange
+from llmwiki.services.opening import VaultHandle
 from llmwiki.web.routing import json_route
-from llmwiki.wiki import Wiki
 
 Json = dict[str, Any]
 
 
-def routes(wiki: Wiki) -> list[BaseRoute]:
+def routes(handle: VaultHandle) -> list[BaseRoute]:
+    vault = handle.current
+
     def recall(
         query: str,
         budget: int | None = None,
@@ -21,10 +24,10 @@ def routes(wiki: Wiki) -> list[BaseRoute]:
         now: datetime | None = None,
         project: str | None = None,
     ) -> Json:
-        return wiki.recall(query, budget, strategies, now, project=project).as_dict()
+        return services.recall.recall(vault(), query, budget, project=project, strategies=strategies, now=now).as_dict()
 
     def search(query: str, top_k: int | None = None, now: datetime | None = None) -> Json:
-        return {"hits": [hit.as_dict() for hit in wiki.search(query, top_k, now)]}
+        return {"hits": [hit.as_dict() for hit in services.recall.search(vault(), query, top_k, now=now)]}
 
     def capture(
         user: str,
@@ -33,25 +36,25 @@ def routes(wiki: Wiki) -> list[BaseRoute]:
         when: datetime | None = None,
         project: str | None = None,
     ) -> Json:
-        turn = wiki.capture(user, assistant, session, when, project=project)
+        turn = services.capture.capture(vault(), Exchange(user, assistant, session, when, project))
         return {"id": turn and turn.id, "path": turn and turn.path}
 
     def save(
         title: str, body: str, kind: str = "concept", tags: tuple[str, ...] = (), supersedes: str | None = None
     ) -> Json:
-        return {"path": wiki.save(title, body, kind, tags, supersedes)}
+        return {"path": services.capture.save(vault(), title, body, supersedes, kind=kind, tags=tags)}
 
     def forget(target: str) -> Json:
-        return wiki.forget(target).as_dict()
+        return services.forgetting.forget(vault(), target).as_dict()
 
     def note(path: str) -> Json:
-        return asdict(wiki.note(path))
+        return asdict(services.notes.note(vault(), path))
 
     def storylines() -> Json:
-        return view(wiki.storylines())
+        return services.storylines.view(services.storylines.update(vault()))
 
     def stats() -> Json:
-        return wiki.stats()
+        return services.notes.stats(vault())
 
     return [
         *(json_route(f"/{call.__name__}", call, "POST") for call in (recall, search, capture, save, forget)),

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from llmwiki import limits
 from llmwiki.errors import SettingsError
+from llmwiki.files import ENCODING
 from llmwiki.web.routing import refusal
 
 _TOKEN_BYTES = 24
@@ -37,7 +38,7 @@ def stored_token() -> str:
     with suppress(FileExistsError), open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(secrets.token_hex(_TOKEN_BYTES) + "\n")
     path.chmod(0o600)
-    token = path.read_text("utf-8-sig", errors="replace").strip()
+    token = path.read_text(ENCODING, errors="replace").strip()
     if len(token) < _TOKEN_BYTES or not token.isascii() or not token.isalnum():
         raise SettingsError(f"{path} does not hold a token. Delete it, and a new one is made.")
     return token

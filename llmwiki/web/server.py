@@ -4,7 +4,7 @@ import errno
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -19,8 +19,8 @@ from starlette.types import ASGIApp
 
 from llmwiki import limits
 from llmwiki.errors import LlmwikiError, warn
-from llmwiki.hosts import rendezvous
 from llmwiki.hosts.mcp_server import build_server
+from llmwiki.services import server_link
 from llmwiki.web import api, page
 from llmwiki.web.background import BackgroundWork
 from llmwiki.web.guard import Guard, stored_token
@@ -33,17 +33,17 @@ _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".
 
 def run(vault: str | None, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `ready` is given the page's address once requests are taken."""
-    service, token = BackgroundWork(vault), stored_token()
-    app = Guard(_application(service), token, host)
+    work, token = BackgroundWork(vault), stored_token()
+    app = Guard(_application(work), token, host)
     config = uvicorn.Config(app, log_level="error", ws="none", proxy_headers=False, timeout_graceful_shutdown=3)
     # uvicorn raises the signal again when it has stopped, and the default would skip the tidying up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _listen(host, port) as listener, service.wiki, suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, closing(work.handle), suppress(KeyboardInterrupt):
         bound, port = listener.getsockname()[:2]
         if not ip_address(bound).is_loopback:
             warn(f"Other machines can reach {host}, and nothing is encrypted. An SSH tunnel is safer.")
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
-        with service.running(reachable, port, token):
+        with work.running(reachable, port, token):
             ready(f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/{token}/")
             uvicorn.Server(config).run([listener])
 
@@ -60,8 +60,8 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _application(service: BackgroundWork) -> ASGIApp:
-    tools = build_server(service.wiki)
+def _application(work: BackgroundWork) -> ASGIApp:
+    tools = build_server(work.handle)
     mcp = tools.streamable_http_app(
         json_response=True,
         stateless_http=True,
@@ -71,9 +71,9 @@ def _application(service: BackgroundWork) -> ASGIApp:
     routes = [
         Route("/", _static),
         Route("/static/{name}", _static),
-        Mount("/api", routes=api.routes(service.wiki)),
-        Mount("/page", routes=page.routes(service)),
-        json_route(rendezvous.ROUTE, service.before_turn, "POST"),
+        Mount("/api", routes=api.routes(work.handle)),
+        Mount("/page", routes=page.routes(work)),
+        json_route(server_link.ROUTE, work.prompt, "POST"),
         *mcp.routes,
     ]
     return Starlette(

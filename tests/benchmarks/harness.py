@@ -36,7 +36,7 @@ def scratch():
         for variable in [variable for variable in os.environ if variable.startswith(("LLMWIKI_", "XDG_"))]:
             del os.environ[variable]
         os.environ.update(HOME=name, USERPROFILE=name, LLMWIKI_CACHE_DIR=f"{name}/cache", TIKTOKEN_CACHE_DIR=name)
-        os.environ["LLMWIKI_SEMANTIC_ENABLED"] = "false"
+        os.environ.update(LLMWIKI_STATE_DIR=f"{name}/state", LLMWIKI_SEMANTIC_ENABLED="false")
         yield folder
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import LLMWIKI, arguments, medians, scratch, seconds
 from speed import QUESTION
 
-from llmwiki.hosts import log
+from llmwiki.state import hook_log as log
 
 
 def hook(vault, name, session, **fields):
@@ -38,7 +38,7 @@ if __name__ == "__main__":
 
         took, peer = medians(21, prompt_after_stop, lambda: seconds(options.qmd, "search", QUESTION))
         # The hook exits with 0 even when it fails, and failing is quick.
-        outcomes = {entry["outcome"] for entry in log.entries(Path(os.environ["LLMWIKI_CACHE_DIR"]))}
+        outcomes = {entry["outcome"] for entry in log.entries(Path(os.environ["LLMWIKI_STATE_DIR"]))}
         if outcomes != {"captured", "injected"}:
             raise SystemExit(f"The hook did not do its work: {outcomes}")
         print(f"prompt hook: {took:.3f} s; qmd search {peer:.3f} s; {took / peer:.2f}x")

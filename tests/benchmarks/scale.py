@@ -22,8 +22,8 @@ import psutil
 from harness import LLMWIKI, arguments, scratch
 from speed import QUESTION
 
-from llmwiki.hosts import log
 from llmwiki.model import Turn
+from llmwiki.state import hook_log as log
 from llmwiki.vault import chronicle
 
 TESTS = Path(__file__).parents[1]
@@ -120,7 +120,7 @@ def hooks(folder):
         payload = {"hook_event_name": event, "session_id": session, "cwd": str(folder), **fields}
         run(f"hook, {name}", "hook", "--host", "claude-code", stdin=json.dumps(payload))
         # The hook exits with 0 even when it fails or misses its deadline.
-        if (entry := log.entries(Path(os.environ["LLMWIKI_CACHE_DIR"]))[-1])["outcome"] != outcome:
+        if (entry := log.entries(Path(os.environ["LLMWIKI_STATE_DIR"]))[-1])["outcome"] != outcome:
             raise SystemExit(f"The hook did not do its work: {entry}")
 
 

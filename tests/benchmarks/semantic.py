@@ -10,6 +10,7 @@ import tokenizers
 from harness import arguments, scratch
 
 from llmwiki import Wiki, limits
+from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.vectors import backlog, models
 from llmwiki.index.vectors.file import VectorFile
 
@@ -41,8 +42,8 @@ def embedding(vault):
 
     with Wiki(vault, progress=note) as wiki:
         wiki.sync()
-        done, parts = min(count for count in moments if count >= min(SAMPLE, max(moments))), wiki._parts()
-        texts = parts.index.read(lambda: backlog._texts(parts.index, backlog._wanted(parts.index)[:done]))
+        done, parts = min(count for count in moments if count >= min(SAMPLE, max(moments))), wiki._vault()
+        texts = parts.index.read(EVERYTHING, lambda view: backlog._texts(view, backlog._wanted(view)[:done]))
         files = models.fetch(models.EmbeddingModel.of(parts.settings), again=False)
     ours = done / (moments[done] - moments[0])
     bare = max(bare_rate(list(texts.values()), *files, batch) for batch in (8, 32))

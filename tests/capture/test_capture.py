@@ -103,8 +103,8 @@ def test_nothing_on_a_page_loads_or_runs(fresh, text):
         assert not any(content.strip().startswith("$=") for content in code)
         assert not any(token.content.strip().startswith("=") for token in tokens if token.type == "code_inline")
         assert "<%" not in page
-        assert "%%" not in page.replace("\n%%llmwiki 1%% ", "")
-        assert any("[[Kiln#^cone|the kiln]]" in token.content for token in tokens if token.type == "text")
+        assert "%%" not in page.replace("\n%%llmwiki 2%% ", "")
+    assert any("[[Kiln#^cone|the kiln]]" in token.content for token in tokens if token.type == "text")
     assert sum(block.type == "heading_open" and block.level == 0 for block in blocks) == 3
 
 
@@ -115,7 +115,7 @@ def test_the_page_is_pleasant_and_its_links_are_live(wiki, vault, write):
     assert (vault / DAY).read_text("utf-8").replace("]]\u2060:", "]]:") == (
         "# Daily Chronicle: 2026-03-02\n\n## 12:00 (session: s-1)\n\n**User:**\n> Which kiln?\n\n"
         "**Assistant:**\n> See [[Kiln]]:\n>\n> ```html\n> <b>hot</b>\n> ```\n\n"
-        f"%%llmwiki 1%% 12:00:07 · project: pots · host: codex ^{turn.id}\n"
+        f"%%llmwiki 2%% {NOON.astimezone().isoformat()[11:]} · project: pots · host: codex ^{turn.id}\n"
     )
     assert wiki.note("Kiln").backlinks == [DAY]
 
@@ -236,7 +236,9 @@ def test_a_round_with_tools_is_frozen(wiki, vault):
     turn = wiki.capture("Why is it cold?", "A loose wire.", "a", NOON, project="pots", tools=TOOLS)
     note = wiki.note(f"raw/2026-03/{turn.id}.md")
     assert note.properties.items() >= {"kind": "raw", "tools": ["Bash"], "project": "pots", "turn": turn.id}.items()
-    assert all(part in note.text for part in (turn.user, turn.assistant, "kilnctl status", "thermocouple offline"))
+    assert turn.user not in note.text and turn.assistant not in note.text
+    read = wiki.read(note.path)
+    assert all(part in read for part in (turn.user, turn.assistant, "kilnctl status", "thermocouple offline"))
     assert note.links == [DAY]
 
 
@@ -316,7 +318,8 @@ def test_search_filters_by_kind_tag_tool_and_project(wiki):
     def found(**filters):
         return {hit.path for hit in wiki.search("kiln", **filters)}
 
-    assert found(kind="raw") == found(tool="bash") == {raw}
+    assert found(kind="raw") == found(tool="bash") == {DAY}
+    assert [hit.path for hit in wiki.search("thermocouple", tool="bash")] == [raw]
     assert found(kind="decision") == found(kind="note") == found(tag="studio") == {note}
     assert found(project="office") == {other.path}
     assert {DAY} <= found(project="pots") <= {DAY, raw}

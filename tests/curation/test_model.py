@@ -229,11 +229,11 @@ def long_round(wiki, minute=0):
 
 
 @pytest.fixture
-def distil(vault, model):
+def distil(vault, wiki, model):
     def run(*replies, **settings):
         writer = Writer(Settings({"vault.path": vault}))
         with ScriptedModel(*replies) as server:
-            writer.change("Distil", distil_edits(model(server, **settings), writer))
+            writer.change("Distil", distil_edits(model(server, **settings), writer, wiki._vault().index.turns))
         assert len(server.requests) == len(replies)
         return sorted(vault.glob("distilled/*/*.md"))
 

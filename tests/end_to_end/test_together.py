@@ -13,7 +13,7 @@ from itertools import count
 import pytest
 
 from llmwiki import Wiki
-from llmwiki.hosts import log
+from llmwiki.state import hook_log as log
 from tests.support.served import eventually, serving
 
 SECONDS = float(os.environ.get("TEST_SOAK_SECONDS", "6"))
@@ -82,7 +82,7 @@ def test_nothing_is_lost_stuck_or_stale(served, vault, cli, tmp_path):
         ann, bob, notes, _ = (job.result() for job in jobs)
 
     # A busy machine may miss a deadline. That costs one recall, and never a turn.
-    causes = {entry.get("cause", "") for entry in log.entries(tmp_path / "cache")}
+    causes = {entry.get("cause", "") for entry in log.entries(tmp_path / "state")}
     assert all(not cause or cause.startswith(("The deadline", "Another process")) for cause in causes), causes
     with Wiki(vault) as wiki:
         turns = wiki.turns()

@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from llmwiki.config.settings import Settings
-from llmwiki.hosts import log
+from llmwiki import VaultError
 from llmwiki.hosts.claude_code import setup as claude_code
 from llmwiki.hosts.doctor import examine
 from llmwiki.hosts.install.applying import apply
 from llmwiki.hosts.install.plan import Launch
+from llmwiki.state import hook_log as log
 
 COMMAND = (sys.executable, "-P", "-m", "llmwiki")
 
@@ -32,7 +32,7 @@ def test_a_sound_chain_passes_and_leaves_no_trace(cli, vault, write, tmp_path):
     checks = {check["name"]: check for check in report["checks"]}
     assert report["ok"] and {check["status"] for check in checks.values()} == {"ok"}
     assert "answers a prompt" in checks["claude-code"]["detail"] and str(vault) in checks["vault"]["detail"]
-    assert os.listdir(vault) == ["Note.md"] and log.entries(tmp_path / "cache") == []
+    assert os.listdir(vault) == ["Note.md"] and log.entries(tmp_path / "state") == []
 
 
 def test_a_failure_exits_with_1_and_gives_the_fix(cli, home):
@@ -94,19 +94,20 @@ def test_an_unusable_cache_a_missing_vocabulary_and_a_missing_sdk(troubles, tmp_
     assert statuses == {"cache": "failure", "tokenizer": "warning", "mcp": "failure"}
 
 
-def test_waiting_turns(troubles, vault):
-    (folder := Settings({"vault.path": str(vault)}).vault_cache / "unsaved").mkdir(parents=True)
-    (folder / "turn.json").write_text("{}")
-    assert str(folder) in troubles()["capture"].detail
+def test_waiting_turns(troubles, wiki, write, tmp_path):
+    write({"chronicle": "A file where the folder should be."})
+    with pytest.raises(VaultError):
+        wiki.after_turn("On Fridays.", prompt="When does the kiln fire?")
+    assert str(tmp_path / "state") in troubles()["capture"].detail
 
 
 def test_a_logged_failure_stands_until_that_event_succeeds(troubles, tmp_path):
-    cache = tmp_path / "cache"
-    log.record(cache, time="2001-01-01T00:00:00", host="dsh", event="Stop", outcome="failed", cause="Long ago.")
+    state = tmp_path / "state"
+    log.record(state, time="2001-01-01T00:00:00", host="dsh", event="Stop", outcome="failed", cause="Long ago.")
     assert troubles() == {}
-    log.record(cache, host="codex", event="Stop", outcome="failed", cause="The disk is full.")
-    log.record(cache, host="codex", event="UserPromptSubmit", outcome="silent")
+    log.record(state, host="codex", event="Stop", outcome="failed", cause="The disk is full.")
+    log.record(state, host="codex", event="UserPromptSubmit", outcome="silent")
     check = troubles()["hook log"]
     assert check.status == "failure" and "The disk is full." in check.detail
-    log.record(cache, host="codex", event="Stop", outcome="captured")
+    log.record(state, host="codex", event="Stop", outcome="captured")
     assert troubles()["hook log"].status == "warning"

@@ -14,8 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 import llmwiki.hosts
-from llmwiki.config.keys import KEYS
-from llmwiki.config.settings import variable
+from llmwiki.config.keys import KEYS, variable
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts.dsh import setup as installer
 from llmwiki.hosts.install.plan import Launch

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import tiktoken
 from filelock import FileLock
 
-from llmwiki.hosts import log
+from llmwiki.state import hook_log as log
 
 FACT = "The staging database listens on port 5433."
 QUESTION = "Which port does the staging database use?"
@@ -28,7 +29,7 @@ def payload(name, **fields):
 
 
 def logged():
-    return log.entries(Path(os.environ["LLMWIKI_CACHE_DIR"]))
+    return log.entries(Path(os.environ["LLMWIKI_STATE_DIR"]))
 
 
 class Host:
@@ -164,19 +165,19 @@ def test_a_stop_without_an_answer_takes_it_from_the_log(host, wiki, tmp_path):
         assert [(turn.user, turn.assistant) for turn in wiki.turns()] == expected
 
 
-def test_a_failed_capture_is_retried_and_no_secret_waits_in_the_cache(host, wiki, write, vault, tmp_path):
+def test_a_failed_capture_is_retried_and_no_secret_waits_in_our_files(host, wiki, write, vault, tmp_path):
     secret = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
     write({"chronicle": "A file where the folder should be."})
     host.prompt(f"Deploy the gateway with {secret}")
     host.stop(f"Deployed with {secret}", tools=[{"name": "Bash", "arguments": f"deploy {secret}"}])
     assert logged()[-1]["outcome"] == "failed" and "chronicle" in logged()[-1]["cause"]
-    cached = b"".join(path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file())
+    cached = b"".join(path.read_bytes() for path in tmp_path.glob("[cs][at]*e/**/*") if path.is_file())
     assert b"Deployed with" in cached and secret.encode() not in cached
     assert "Deploy" not in json.dumps(logged())
     (vault / "chronicle").unlink()
     host.prompt(), host.stop()
     assert [turn.assistant[:8] for turn in wiki.turns()] == ["Deployed", FACT[:8]]
-    assert not list((tmp_path / "cache").rglob("unsaved/*"))
+    assert not wiki._vault().state.waiting()
 
 
 def test_subagents_and_other_events_are_ignored(host, write):
@@ -281,6 +282,25 @@ def test_many_calls_leave_no_process_and_a_clean_working_folder(host, vault, wik
         list(pool.map(converse, range(conversations)))
     assert len(wiki.turns()) == conversations
     assert not list(host.folder.iterdir()) and not list(vault.parent.rglob("build-started"))
+
+
+def test_the_stop_hook_counts_tokens_without_tiktoken(host, wiki, vault):
+    wiki.sync()
+    host.prompt()
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "hook", "--vault", vault],
+        input=payload("Stop", last_assistant_message=FACT),
+        capture_output=True,
+        text=True,
+    )
+    assert "tantivy" in done.stderr and "tiktoken" not in done.stderr
+    block = wiki.recall(QUESTION)
+    assert FACT in block.text and block.tokens == len(tiktoken.get_encoding("cl100k_base").encode(block.text))
+
+
+def test_importing_the_package_loads_next_to_nothing():
+    code = "import sys, llmwiki; print(*sorted(name for name in sys.modules if 'llmwiki' in name or 'tantivy' in name))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["llmwiki", "llmwiki.errors"]
 
 
 def test_the_prompt_after_a_stop_imports_nothing_heavy_and_no_model_client(host, write, vault):

@@ -39,12 +39,34 @@ async def text_of(client, tool, /, error=False, **arguments):
 @pytest.fixture
 def call(wiki):
     async def once(name, error, arguments):
-        async with Client(build_server(wiki)) as client:
+        async with Client(build_server(wiki._handle)) as client:
             result = await client.call_tool(name, arguments)
         assert result.is_error == error, result.content
         return result.content[0].text
 
     return lambda name, /, error=False, **arguments: asyncio.run(once(name, error, arguments))
+
+
+@pytest.mark.parametrize("hiding", ["excluded", "recall: false", "corrected", "deleted"])
+def test_no_tool_returns_what_a_chronicle_no_longer_shows(wiki, vault, write, call, hiding):
+    tools = [
+        {"name": "Bash", "arguments": "deploy", "result": "staging is up" if hiding == "corrected" else "Zanzibar"}
+    ]
+    turn = wiki.capture("Deploy staging to Zanzibar", "Staging now runs in Zanzibar.", "s", tools=tools)
+    wiki.storylines(), wiki.sync()
+    page = vault / turn.path
+    if hiding == "excluded":
+        write({".obsidian/app.json": '{"userIgnoreFilters": ["chronicle/"]}'})
+    elif hiding == "deleted":
+        page.unlink()
+    else:
+        text = page.read_text("utf-8")
+        page.write_text(text.replace("Zanzibar", "Lund") if hiding == "corrected" else f"---\n{hiding}\n---\n{text}")
+    said = [call(name, **CALLS[name]) for name in ("memory_search", "memory_recall", "memory_storylines")]
+    said += [call("memory_storylines", topic="staging"), call("memory_curate")]
+    for path in (turn.path, f"raw/{turn.when:%Y-%m}/{turn.id}.md"):
+        said.append(call("memory_read", error=hiding != "corrected", path=path))
+    assert "Zanzibar" not in "".join(said)
 
 
 def files(folder):
@@ -206,7 +228,7 @@ def test_an_agent_curates_the_batch_that_it_was_handed(wiki, write, vault):
     turn = wiki.capture("When does the kiln fire?", "The kiln fires on Fridays at dawn.")
 
     async def journey():
-        async with Client(build_server(wiki)) as client:
+        async with Client(build_server(wiki._handle)) as client:
             before = files(vault)
             batch = await text_of(client, "memory_curate")
             assert turn.id in batch and "in the shed" in batch and "private aside" not in batch
@@ -254,7 +276,7 @@ def test_the_boost_fades_and_never_beats_a_better_match(write, wiki):
         wiki.read("shed")
     assert list(scores(wiki))[-1] == "shed.md"
     today = datetime.now().date()
-    lifts = [dict(wiki._parts().reads.interest(today + timedelta(days)))["shed.md"] for days in (0, 100, 400)]
+    lifts = [dict(wiki._vault().state.interest(today + timedelta(days)))["shed.md"] for days in (0, 100, 400)]
     assert 1 > lifts[0] > lifts[1] > lifts[2] and lifts[2] < 0.001
     assert scores(wiki, days=1000) == plain
 
@@ -266,4 +288,4 @@ def test_being_injected_or_found_earns_nothing(call, write, wiki):
         assert f"{name}.md" in wiki.before_turn(name, session=name).text
         call("memory_recall", query=name), call("memory_search", query=name)
         assert scores(wiki) == plain
-    assert wiki._parts().reads.interest(datetime.now().date()) == ()
+    assert wiki._vault().state.interest(datetime.now().date()) == ()

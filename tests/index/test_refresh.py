@@ -13,6 +13,7 @@ from llmwiki import Wiki, limits
 from llmwiki.errors import NotFoundError, VaultError
 from llmwiki.index import analysis
 from llmwiki.index.engine import Clause
+from llmwiki.index.scope import EVERYTHING
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs symlinks, signals or POSIX file names")
 KILN = {"Studio/Kiln.md": "The kiln fires on Friday."}
@@ -147,17 +148,14 @@ def test_an_updated_index_equals_a_rebuilt_one(vault, write, either):
 
 def test_a_chronicle_that_gains_turns_is_extended_as_if_it_were_parsed_again(vault, write, either, monkeypatch):
     def state():
-        index = either._parts().index
+        return either._vault().index.read(EVERYTHING, contents)
+
+    def contents(snapshot):
         tables = ["passages", "labels", "links", "(SELECT id, language, passages FROM notes)"]
-        rows = index.read(lambda: [set(index.catalogue.db.execute(f"SELECT * FROM {table}")) for table in tables])
-        wholes = index.read(
-            lambda: [sorted(whole.split()) for whole in index.catalogue.column("SELECT whole FROM growing")]
-        )
-        return (
-            rows,
-            wholes,
-            [index.read(lambda word=word: set(index.engine.passages([Clause((word,))], 999, None))) for word in WORDS],
-        )
+        rows = [set(snapshot.db.execute(f"SELECT * FROM {table}")) for table in tables]
+        wholes = [sorted(whole.split()) for whole in snapshot.db.column("SELECT whole FROM extensible")]
+        found = [set(snapshot.keywords.passages([Clause((word,))], 999, None)) for word in WORDS]
+        return rows, wholes, found, snapshot.turns.all()
 
     rng, parsed, parse = random.Random(2), [], analysis.parse_note
     monkeypatch.setattr(

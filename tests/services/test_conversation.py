@@ -86,11 +86,11 @@ def test_a_turn_that_cannot_be_stored_does_not_hold_up_later_ones(wiki, vault, t
 
 
 @pytest.mark.parametrize("everything", [False, True])
-def test_a_forgotten_prompt_leaves_the_cache(wiki, tmp_path, everything):
+def test_a_forgotten_prompt_leaves_the_state(wiki, tmp_path, everything):
     wiki.before_turn("Where does Zanzibar keep the spare kiln key?", "s")
     turn = wiki.after_turn("Under the third pot.", "s")
     wiki.clear("clear my memory") if everything else wiki.forget(turn.id)
-    assert not [path for path in (tmp_path / "cache").rglob("*.json") if b"Zanzibar" in path.read_bytes()]
+    assert not [path for path in (tmp_path / "state").rglob("*.db*") if b"Zanzibar" in path.read_bytes()]
 
 
 def test_the_briefing_holds_the_curated_preferences_while_the_summary_lists_them(wiki, vault):

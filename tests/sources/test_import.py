@@ -18,13 +18,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmwiki import Wiki, limits
-from llmwiki.capture.importer import QUIET_MINUTES, Importer
 from llmwiki.errors import InputError
 from llmwiki.model import local_time
+from llmwiki.services.importing import QUIET_MINUTES, import_conversations
 from llmwiki.sources import last_exchange
 from llmwiki.sources.files import turns_in
 from llmwiki.vault.projects import project_id
-from llmwiki.vault.turns import all_turns
 from tests.support.invented_transcripts import (
     ARGUMENTS,
     FOLDER,
@@ -87,15 +86,15 @@ def put(old):
 
 @pytest.fixture
 def run(vault):
-    def run_import(path, progress=lambda *_: None, **options):
+    def run_import(path, **options):
         with Wiki(vault) as wiki:
-            return Importer(wiki._parts().writer, wiki._parts().recorder, progress).run(path, **options)
+            return import_conversations(wiki._vault(), path, **options)
 
     return run_import
 
 
 def stored(wiki):
-    return all_turns(wiki._parts().settings)
+    return wiki.turns()
 
 
 def said(wiki):

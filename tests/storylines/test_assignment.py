@@ -11,6 +11,7 @@ from mcp import Client
 
 from llmwiki import NotFoundError, Wiki
 from llmwiki.hosts.mcp_server import build_server
+from llmwiki.services.storylines import card, cards
 from llmwiki.text.citations import CLOSING, OPENING
 from tests.support import DATA
 from tests.support.scripted_model import ScriptedModel
@@ -94,7 +95,7 @@ def test_an_aside_forks(wiki, cli):
 )
 def test_types(wiki, user, assistant, kind):
     [turn] = talk(wiki, [(user, assistant)])
-    assert wiki.storylines()[0].nodes[0].type == wiki._parts().storylines.card(turn.id)["type"] == kind
+    assert wiki.storylines()[0].nodes[0].type == card(wiki._vault(), turn.id)["type"] == kind
 
 
 @pytest.mark.parametrize(
@@ -115,8 +116,8 @@ def test_the_manual_shows_what_is_printed(wiki, cli):
 def test_a_card_has_the_turn_and_a_line_about_its_tools(wiki):
     tools = [{"name": name, "result": "### 9. Fake"} for name in ("Read", "Read", "Edit")]
     [used], [plain] = talk(wiki, ASIDE[:1], tools=tools), talk(wiki, ASIDE[1:])
-    updater = wiki._parts().storylines
-    assert updater.card(used.id) == {
+    vault = wiki._vault()
+    assert card(vault, used.id) == {
         "id": used.id,
         "when": "2026-03-02T09:00:00",
         "type": "feature",
@@ -125,9 +126,12 @@ def test_a_card_has_the_turn_and_a_line_about_its_tools(wiki):
         "answer": ASIDE[0][1],
         "path": "chronicle/daily/2026-03-02.md",
     }
-    assert updater.cards() == {used.id: updater.card(used.id), plain.id: updater.card(plain.id) | {"tools": ""}}
+    assert cards(vault, [used.id, plain.id]) == {
+        used.id: card(vault, used.id),
+        plain.id: card(vault, plain.id) | {"tools": ""},
+    }
     with pytest.raises(NotFoundError, match="no turn"):
-        updater.card("20260302-0900-000000000000")
+        card(vault, "20260302-0900-000000000000")
 
 
 def with_model(vault, model, **settings):
@@ -147,7 +151,7 @@ def test_the_model_decides_close_calls_up_to_its_cap(vault, wiki, action):
     with ScriptedModel(*[json.dumps({"action": action, "storyline": 1})] * 9) as model:
         with with_model(vault, model, **{"llm.max_calls": 3}) as advised:
             storylines = advised.storylines()
-            [warning] = advised._parts().storylines.warnings
+            [warning] = advised._vault().storylines.warnings
         with with_model(vault, model) as reopened:
             assert reopened.storylines() == storylines
     assert len(model.requests) == 3 and "llm.max_calls" in warning
@@ -182,7 +186,7 @@ def test_other_writers_go_on_while_the_model_thinks(vault, wiki):
     doomed, seen = wiki.turns()[0], []
 
     def forget_meanwhile(request):
-        seen.append(advised._parts().storylines.stored())
+        seen.append(advised._vault().storylines.stored())
         wiki.forget(doomed.id)
         return 401
 
@@ -260,7 +264,7 @@ def test_exports_that_cannot_work_are_refused(cli, tmp_path):
 
 def where_it_stands(wiki, **arguments):
     async def ask():
-        async with Client(build_server(wiki)) as client:
+        async with Client(build_server(wiki._handle)) as client:
             return (await client.call_tool("memory_storylines", arguments)).content[0].text
 
     return asyncio.run(ask())

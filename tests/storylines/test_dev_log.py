@@ -63,8 +63,8 @@ def test_only_what_changed_is_read_judged_and_written(wiki, vault, log):
     assert work_of(vault) == (storylines, {}) and log.stat().st_mtime_ns == written.st_mtime_ns
 
     talk(wiki, [("add a test too", "Added a waitlist test.")], "s25", datetime(2026, 3, 31, 11))
-    assert wiki._parts().storylines.stored() == storylines
-    assert work_of(vault)[1] == {"Reading chronicles": 1, "Sorting turns into storylines": 1}
+    assert wiki._vault().storylines.stored() == storylines
+    assert work_of(vault)[1] == {"Sorting turns into storylines": 1}
     changed = [line for line in difflib.ndiff(lines, log.read_text("utf-8").splitlines()) if line[0] == "+"]
     assert 1 <= len(changed) <= 3 and wiki.history() == []
 
@@ -76,7 +76,7 @@ def test_a_copy_with_a_bom_and_crlf_needs_no_judging(wiki, vault, log, tmp_path)
     for file in [copy / log.name, *copy.glob("chronicle/daily/*")]:
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     found, tasks = work_of(copy)
-    assert found == storylines and list(tasks) == ["Reading chronicles"]
+    assert found == storylines and not tasks
     assert (copy / log.name).read_bytes().endswith(b"\r\n")
 
 
@@ -96,7 +96,7 @@ def test_an_interrupted_build_goes_on_to_the_same_result(wiki, vault, log):
 
     capture_month(wiki)
     with pytest.raises(KeyboardInterrupt):
-        wiki._parts().storylines.update(interrupt)
+        wiki._vault().storylines.update(interrupt)
     resumed = wiki.storylines()
     log.unlink()
     assert work_of(vault)[0] == resumed
@@ -124,7 +124,7 @@ def test_nothing_is_written_without_turns_or_with_memory_off(wiki, vault, log):
     assert work_of(vault, enabled=False)[0] == [] and not log.exists()
     stored = wiki.storylines()
     talk(wiki, ASIDE[1:])
-    assert work_of(vault, enabled=False)[0] == stored == wiki._parts().storylines.stored()
+    assert work_of(vault, enabled=False)[0] == stored == wiki._vault().storylines.stored()
 
 
 def test_a_read_only_vault_gives_the_result_with_a_warning(wiki, vault, log):
@@ -136,7 +136,7 @@ def test_a_read_only_vault_gives_the_result_with_a_warning(wiki, vault, log):
         if os.access(vault, os.W_OK):
             pytest.skip("This user may write anywhere.")
         assert len(wiki.storylines()) == 2 and not log.exists()
-        assert "Make it writable" in wiki._parts().storylines.warnings[0]
+        assert "Make it writable" in wiki._vault().storylines.warnings[0]
     finally:
         for folder in folders:
             folder.chmod(0o755)
@@ -145,7 +145,7 @@ def test_a_read_only_vault_gives_the_result_with_a_warning(wiki, vault, log):
 def test_a_log_that_cannot_be_written_is_saved_once_it_can(wiki, log):
     talk(wiki, ASIDE)
     log.mkdir()
-    storylines, updater = wiki.storylines(), wiki._parts().storylines
+    storylines, updater = wiki.storylines(), wiki._vault().storylines
     assert len(storylines) == 2 and "not saved" in updater.warnings[0]
     log.rmdir()
     assert wiki.storylines() == updater.stored() == storylines and updater.warnings == []
@@ -171,7 +171,7 @@ def test_a_damaged_log_is_set_aside_and_rebuilt(wiki, vault, log, caplog, damage
     talk(wiki, ASIDE)
     storylines, content = wiki.storylines(), log.read_bytes()
     log.write_bytes(damage(content))
-    assert wiki._parts().storylines.stored() == []
+    assert wiki._vault().storylines.stored() == []
     assert wiki.storylines() == storylines and log.read_bytes() == content
     [copy] = vault.glob("DEV_LOG.damaged-*")
     [warning] = caplog.messages
@@ -212,7 +212,7 @@ def test_a_forgotten_turn_leaves_at_once_and_a_rollback_brings_it_back(wiki, vau
     change = wiki.forget(opener)
     assert list(vault.glob("DEV_LOG*")) == [log] and wiki.history() == [change]
     assert opener.encode() not in log.read_bytes() and b"crashes" not in log.read_bytes()
-    assert wiki._parts().storylines.stored()[1].turn_ids == topics["export"][1:]
+    assert wiki._vault().storylines.stored()[1].turn_ids == topics["export"][1:]
 
     talk(wiki, ASIDE[1:], "two", START + timedelta(days=1))
     wiki.storylines()

@@ -136,6 +136,7 @@ def test_a_watched_vault_is_scanned_again_only_where_it_changes(vault, write):
     watcher, chance, survivals = Watcher(vault.resolve()), random.Random(0), 0
     for step in range(60):
         before, some = watcher.listing(), chance.choice(sorted(vault.rglob("[a-z]*")))
+        stamps, trusted = dict(before.stamps), watcher._trusted_until
         folder, ending = chance.choice(["", "far/", "far/deep/", "near/"]), chance.choice(["md", "png"])
         write({f"{folder}n{step % 5}.{ending}": "x" * step})
         if step % 3 == 1:
@@ -144,8 +145,9 @@ def test_a_watched_vault_is_scanned_again_only_where_it_changes(vault, write):
             shutil.rmtree(some) if some.is_dir() else some.unlink()
             write({"a.md": "back"})
         after = watcher.listing()
+        assert before.stamps == stamps  # Another thread may be reading it.
         assert (after.stamps, after.fingerprint()) == (Listing(vault).stamps, Listing(vault).fingerprint())
-        survivals += after is before
+        survivals += watcher._trusted_until == trusted
     assert survivals  # On a busy machine a report can come late, and then the watcher scans to be safe.
     watcher.close()
 

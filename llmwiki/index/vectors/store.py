@@ -7,9 +7,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from llmwiki.config.settings import Settings
-from llmwiki.errors import ModelError, warn
-from llmwiki.index import scratch
+from llmwiki.errors import BusyError, ModelError, warn
+from llmwiki.files import load_json, save_json
 from llmwiki.index.vectors import models
+from llmwiki.locks import Lock
 from llmwiki.model import Progress
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ Choose = Callable[[Sequence[Any], Lacking], tuple[list[int], Sequence[Any]]]
 
 _STEP = 256  # Texts between two saves.
 _MOST_UNUSED = 0.25
+_ANY_WAIT_SECONDS = 86_400  # Another process may be embedding a whole vault.
 
 
 def is_installed() -> bool:
@@ -40,6 +42,7 @@ class VectorStore:
         self._embedder: tuple[object, Embedder] | None = None
         self._file: tuple[object, VectorFile] | None = None
         self._noticed = False
+        self._lock = Lock(self._folder / "lock", f"embedding {settings.vault}")
 
     def nearest_to(self, text: str) -> Nearest | None:
         """None if there are no vectors to use. This never downloads, and embeds nothing but the text."""
@@ -70,15 +73,18 @@ class VectorStore:
         self, keys: Sequence[int], mark: Sequence[Any], texts: Texts, progress: Progress | None, tidy: bool
     ) -> int:
         """Fetch the model, repair any damage, embed the keys that have no vector, in their order, and count them."""
-        with self._or_notice(), self._locked(wait=True):  # Also with no keys: a hook embeds, but never fetches.
+        with (
+            self._or_notice(),
+            self._lock.held(_ANY_WAIT_SECONDS),
+        ):  # Also with no keys: a hook embeds, but never fetches.
             state = self._repaired(keys, tidy)
             return self._embed(state, self._vectors(state).lacking(keys), mark, texts, progress)
         return 0
 
     def top_up(self, choose: Choose, texts: Texts, progress: Progress | None, wait: bool) -> int:
         """Embed a few keys, if the model is at hand. Without `wait`, not if another process is embedding."""
-        with self._or_notice(), self._locked(wait) as held:
-            if held and (state := self._usable_state()):
+        with self._or_notice(), suppress(BusyError), self._lock.held(_ANY_WAIT_SECONDS if wait else 0):
+            if state := self._usable_state():
                 stored = state["mark"] if state.get("marked_for") == self._reach(state) else ()
                 return self._embed(state, *choose(stored, self._vectors(state).lacking), texts, progress)
         return 0
@@ -92,11 +98,11 @@ class VectorStore:
                 progress("Embedding", start, len(keys))
             if batch := texts(keys[start : start + _STEP]):
                 file.append(batch, self._loaded(state).passages(list(batch.values())))
-                scratch.save(self._folder / "state.json", state | {"count": len(file)})
+                save_json(self._folder / "state.json", state | {"count": len(file)})
         if progress and keys:
             progress("Embedding", len(keys), len(keys))
         marked = {"count": len(file), "mark": mark, "marked_for": self._reach(state)}
-        scratch.save(self._folder / "state.json", state | marked)
+        save_json(self._folder / "state.json", state | marked)
         done: int = len(file) - state["count"]
         return done
 
@@ -105,7 +111,7 @@ class VectorStore:
         return [state["stem"], self.multilingual]
 
     def _state(self) -> dict[str, Any]:
-        return scratch.load(self._folder / "state.json") if self.wanted else {}
+        return load_json(self._folder / "state.json") if self.wanted else {}
 
     def _usable_state(self) -> dict[str, Any] | None:
         state = self._state()
@@ -130,7 +136,7 @@ class VectorStore:
             if old:
                 (new := self._vectors(state, shared=False)).copy_from(old, old.sound_rows(keys))
                 state["count"] = len(new)
-        scratch.save(self._folder / "state.json", state)
+        save_json(self._folder / "state.json", state)
         for path in [*self._folder.glob("*.signs"), *self._folder.glob("*.values")]:
             if path.stem != state["stem"]:
                 with suppress(PermissionError):  # Windows keeps a file that is mapped; the next run removes it.
@@ -170,19 +176,6 @@ class VectorStore:
         file = VectorFile(stem, state["width"], state["count"])
         self._file = (version, file) if shared else self._file
         return file
-
-    @contextmanager
-    def _locked(self, wait: bool) -> Iterator[bool]:
-        from filelock import FileLock, Timeout
-
-        self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        lock = FileLock(self._folder / "lock")
-        with suppress(Timeout):
-            lock.acquire(timeout=-1 if wait else 0)
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
 
     @contextmanager
     def _or_notice(self) -> Iterator[None]:

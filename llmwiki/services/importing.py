@@ -9,21 +9,20 @@ import pickle
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from llmwiki.capture.deduplication import ImportDeduplicator, ImportedTurn
-from llmwiki.capture.recorder import Recorder
-from llmwiki.errors import InputError, SettingsError
-from llmwiki.model import Progress, ToolCall, Turn
+from llmwiki.capture.exchange import scrubbed
+from llmwiki.errors import InputError
+from llmwiki.model import ToolCall, Turn
+from llmwiki.services.opening import OpenVault
 from llmwiki.sources.dialogue import ReadCounts
 from llmwiki.sources.files import SourceTurn, files_under, turns_in
-from llmwiki.vault.projects import project_id
-from llmwiki.vault.writer import Writer
+from llmwiki.text.sentences import counted
 
 QUIET_MINUTES = 15
 # A batch holds the lock, which a running agent's hook may be waiting for.
@@ -65,19 +64,20 @@ class Report:
             skipped = {"cut-off, damaged or oversized": counts.damaged, "unknown": counts.unknown}
             for kind, number in skipped.items():
                 if number:
-                    self.problems.append(ImportProblem(name, f"skipped {number:,} {kind} record{'s' * (number > 1)}"))
+                    self.problems.append(ImportProblem(name, f"skipped {counted(number, f'{kind} record')}"))
 
 
-class Importer:
-    """One run."""
+def import_conversations(vault: OpenVault, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
+    vault.require_on()
+    return _Import(vault).run(path, dry_run, idle)
 
-    def __init__(self, writer: Writer, recorder: Recorder, progress: Progress) -> None:
-        if not writer.settings["enabled"]:
-            raise SettingsError("llmwiki is switched off. Run `llmwiki config set enabled true`, and import again.")
-        self._writer, self._recorder, self._progress = writer, recorder, progress
+
+class _Import:
+    def __init__(self, vault: OpenVault) -> None:
+        self._writer, self._recorder = vault.writer, vault.recorder
+        self._progress = vault.progress or (lambda *_: None)
         self._report = Report()
-        self._arrivals = ImportDeduplicator(writer.settings)
-        self._project_id: Callable[..., str | None] = cache(project_id)
+        self._deduplicator = ImportDeduplicator(vault.root, vault.index.turns)
 
     def run(self, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
         if not path.exists():
@@ -88,7 +88,7 @@ class Importer:
             if not (self._report.files or self._report.active_files or path.is_dir()):
                 reasons = "".join(f" {name} was {reason}." for name, reason in self._report.problems[:3])
                 raise InputError(f"Found no conversations in {path}.{reasons} Name {_FORMATS}.")
-            new = deque(filter(self._is_new, self._arrivals.in_order()))
+            new = deque(filter(self._is_new, self._deduplicator.in_order()))
             if dry_run:
                 self._report.imported = len(new)
             else:
@@ -121,45 +121,46 @@ class Importer:
                 yield file, stat
 
     def _set_aside(self, found: SourceTurn, modified: datetime, spool: IO[bytes]) -> None:
-        when, project = found.exchange.when or modified, self._project_id(found.exchange.project)
+        when = found.exchange.when or modified
         try:
-            prepared = self._recorder.prepare(found.exchange._replace(when=when, project=project))
+            prepared = self._recorder.prepare(
+                scrubbed(found.exchange._replace(when=when), self._writer.scrub, live=False)
+            )
         except InputError as error:
             self._report.damaged += 1
             self._report.problems.append(ImportProblem(f"session {found.exchange.session}", f"skipped a turn: {error}"))
             return
         if prepared is None:
             self._report.empty += 1
-        elif arrival := self._arrivals.add(prepared[0], when, found.conversation, found.ancestors):
-            arrival.place = spool.tell()
+        elif imported := self._deduplicator.add(prepared[0], when, found.conversation, found.ancestors):
+            imported.place = spool.tell()
             pickle.dump(prepared, spool)
         else:
             self._report.known += 1
 
-    def _is_new(self, arrival: ImportedTurn) -> bool:
-        if not arrival.settled and self._arrivals.is_forgotten(arrival):
+    def _is_new(self, imported: ImportedTurn) -> bool:
+        if not imported.settled and self._deduplicator.is_forgotten(imported):
             self._report.forgotten += 1
             return False
-        self._report.known += arrival.settled
-        return not arrival.settled
+        self._report.known += imported.settled
+        return not imported.settled
 
     def _store(self, waiting: deque[ImportedTurn], spool: IO[bytes]) -> None:
         total = len(waiting)
         while waiting:
             with self._writer.locked():
-                self._arrivals.catch_up()
+                self._deduplicator.catch_up()
                 if batch := list(self._batch(waiting, spool)):
-                    self._report.imported += len(self._recorder.store(batch))
-                self._arrivals.wrote()
+                    self._report.imported += len(self._recorder.store(batch, self._deduplicator.unreadable))
             self._progress("Storing turns", total - len(waiting), total)
             time.sleep(0.01)  # Others poll for the lock, and would never find it free.
 
     def _batch(self, waiting: deque[ImportedTurn], spool: IO[bytes]) -> Iterator[tuple[Turn, list[ToolCall]]]:
         turns = size = 0
         while waiting and turns < _BATCH_TURNS and size < _BATCH_BYTES:
-            if self._is_new(arrival := waiting.popleft()):
-                arrival.settled = True
-                spool.seek(arrival.place)
+            if self._is_new(imported := waiting.popleft()):
+                imported.settled = True
+                spool.seek(imported.place)
                 turn, tools = pickle.load(spool)
-                turns, size = turns + 1, size + spool.tell() - arrival.place
-                yield self._arrivals.named(turn), tools
+                turns, size = turns + 1, size + spool.tell() - imported.place
+                yield self._deduplicator.named(turn), tools

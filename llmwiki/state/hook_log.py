@@ -11,21 +11,21 @@ from llmwiki import limits
 _FILE = "hook.log"
 
 
-def record(cache_root: Path, **entry: Any) -> None:
-    path = cache_root / _FILE
+def record(folder: Path, **entry: Any) -> None:
+    path = folder / _FILE
     with suppress(OSError):  # There is nowhere left to say so.
-        cache_root.mkdir(0o700, parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         if path.exists() and path.stat().st_size > limits.LOG_BYTES:
             path.replace(path.with_suffix(".log.old"))
         with path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"time": time.strftime("%Y-%m-%dT%H:%M:%S"), **entry}) + "\n")
 
 
-def entries(cache_root: Path) -> list[dict[str, Any]]:
+def entries(folder: Path) -> list[dict[str, Any]]:
     """Oldest first. Each has `time`, `host`, `event`, `outcome` and `ms`, and a `cause` if something went wrong."""
     found = []
     with suppress(OSError):
-        for line in (cache_root / _FILE).read_bytes().splitlines():
+        for line in (folder / _FILE).read_bytes().splitlines():
             with suppress(ValueError):
                 found.append(json.loads(line))
     return [entry for entry in found if isinstance(entry, dict)]

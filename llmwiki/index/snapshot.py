@@ -1,26 +1,29 @@
-"""The SQLite catalogue of files, passages, links and dates, and the questions that it answers."""
+"""One generation of the index, as one reader may see it: the tables, and the questions that they answer."""
 
-import json
-import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range
-from llmwiki.vault.links import resolve
+from llmwiki.index.engine import Searcher
+from llmwiki.index.scope import Scope
+from llmwiki.index.turns import Turns
+from llmwiki.index.vectors.store import VectorStore
+from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range, note_of
+from llmwiki.state.database import AMONG, Connection, array
+from llmwiki.text.tokens import Counter
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 8
+VERSION = 9
 
 SCHEMA = """
-CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 -- A plain file is a note without lines that curation wrote.
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, skipped TEXT, plain INTEGER);
 CREATE INDEX files_by_name ON files (name);
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY, path TEXT, title TEXT, layer TEXT, visibility TEXT, language TEXT, day TEXT,
     expires TEXT, source_tokens INTEGER, passages INTEGER, own_id TEXT, problems TEXT, properties TEXT,
-    vector INTEGER, generation INTEGER
+    vector INTEGER, generation INTEGER, turn_id TEXT
 );
 CREATE INDEX notes_by_day ON notes (day, id, generation, visibility);
 CREATE INDEX notes_by_language ON notes (language, passages);
@@ -32,12 +35,14 @@ CREATE TABLE passages (
     vector INTEGER, english INTEGER, text TEXT
 );
 CREATE INDEX passages_by_vector ON passages (vector);
+CREATE INDEX passages_by_turn ON passages (turn_id) WHERE turn_id != '';
 CREATE TABLE links (source INTEGER, passage INTEGER, relation TEXT, written TEXT, name TEXT, target INTEGER);
 CREATE INDEX links_by_source ON links (source, passage);
 CREATE INDEX links_by_name ON links (name);
 CREATE INDEX links_by_target ON links (target, source, passage);
 CREATE INDEX links_superseding ON links (relation) WHERE relation = 'supersedes';
-CREATE TABLE growing (id INTEGER PRIMARY KEY, day TEXT, length INTEGER, checksum INTEGER, whole TEXT);
+-- The latest chronicles that hold only turns: the checksums of those turns, and the terms of the whole.
+CREATE TABLE extensible (id INTEGER UNIQUE, turns TEXT, whole TEXT);
 CREATE TABLE overruled (passage INTEGER, origin TEXT, PRIMARY KEY (passage, origin)) WITHOUT ROWID;
 CREATE INDEX overruled_by_origin ON overruled (origin);
 -- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, day: (written) or mtime:.
@@ -50,118 +55,130 @@ SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.pr
        p.tokens, n.source_tokens, p.heading_tokens
 FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
 """
-_PAGE_CACHE_KIB = 64_000  # Ids are hashes, so rows lie all over the file.
 _KEPT_PASSAGES = 40_000
-_AMONG = "IN (SELECT value FROM json_each(?))"
+_ATTACHED = ("raw", "distilled")
 
 
-class Catalogue:
-    def __init__(self, location: str) -> None:
-        # The index serialises its callers, which may be on any thread.
-        self.db = sqlite3.connect(location, timeout=30, check_same_thread=False, isolation_level=None)
-        self.db.execute("PRAGMA synchronous = NORMAL")
-        self.db.execute(f"PRAGMA cache_size = -{_PAGE_CACHE_KIB}")
-        self.meta: dict[str, Any] = {}
-        self._passages: dict[int, Passage | None] = {}  # Those that were asked for in this generation.
+class Generation(NamedTuple):
+    """What the snapshots of one generation share."""
 
-    def read_meta(self) -> None:
-        before = self.meta
-        self.meta = {key: json.loads(value) for key, value in self.db.execute("SELECT key, value FROM meta")}
-        if any(self.meta.get(key) != before.get(key) for key in ("build", "generation")):
-            self._passages.clear()
+    id: tuple[str, int]  # The build, and the number of its update.
+    keywords: Searcher
+    passages: dict[int, Passage | None]  # Those that have been asked for.
 
-    def write_meta(self, **values: Any) -> None:
-        rows = [(key, json.dumps(value)) for key, value in values.items()]
-        self.db.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", rows)
 
-    def column(self, sql: str, *arguments: Any) -> list[Any]:
-        return [row[0] for row in self.db.execute(sql, arguments)]
+class Snapshot:
+    """Ids may be of anything, but only what is in scope is ever turned into text or a path."""
 
-    def passages(self, ids: Collection[int]) -> Iterator[Passage]:
-        known = self._passages
-        if len(known) > _KEPT_PASSAGES:
-            known.clear()
-        if missing := [identity for identity in ids if identity not in known]:
-            rows = self.db.execute(f"{_PASSAGE} WHERE p.id {_AMONG}", [_array(missing)])
-            known |= dict.fromkeys(missing) | {row[0]: Passage._make(row) for row in rows}
-        return filter(None, map(known.__getitem__, ids))
+    def __init__(
+        self,
+        db: Connection,
+        meta: dict[str, Any],
+        generation: Generation,
+        scope: Scope,
+        turns: Turns,
+        vectors: VectorStore,
+        count_tokens: Counter,
+    ) -> None:
+        self.db, self.meta, self.scope, self.turns = db, meta, scope, turns
+        self.generation, self.keywords, self._loaded = generation
+        self.vectors, self.count_tokens = vectors, count_tokens
+
+    def passages(self, ids: Collection[int]) -> list[Passage]:
+        if len(self._loaded) > _KEPT_PASSAGES:
+            self._loaded.clear()
+        found = {identity: self._loaded.get(identity) for identity in ids if note_of(identity) not in self._closed}
+        if missing := [identity for identity, passage in found.items() if not passage]:
+            rows = self.db.execute(f"{_PASSAGE} WHERE p.id {AMONG}", [array(missing)])
+            found |= (loaded := {row[0]: Passage._make(row) for row in rows})
+            self._loaded.update(loaded)
+        known = self.scope.known
+        passages = [one for one in found.values() if one and one.turn_id not in known and one.path not in known]
+        # A round, and what was distilled from it, is hidden or gone with its turn.
+        attached = {one.turn_id for one in passages if one.turn_id and one.layer in _ATTACHED}
+        detached = attached.difference(self.turns.ids(attached)) if attached else ()
+        return [one for one in passages if one.turn_id not in detached or one.layer not in _ATTACHED]
+
+    @cached_property
+    def _closed(self) -> set[int]:
+        """The notes that are out of scope."""
+        closed = set() if self.scope.everything else set(self.meta["withheld"])
+        return closed | self.retired(self.scope.valid_on) if self.scope.valid_on else closed
+
+    def admits(self, path: str) -> bool:
+        sql = "SELECT id, visibility, turn_id FROM notes WHERE id = (SELECT id FROM files WHERE path = ?)"
+        if self.scope.everything or not (row := self.db.execute(sql, [path]).fetchone()):
+            return True
+        note, visibility, turn_id = row
+        return visibility == "shown" and note not in self._closed and (not turn_id or bool(self.turns.ids([turn_id])))
 
     def passage_ids(self, notes: Iterable[int], most_each: int = -1) -> list[int]:
         sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"
-        return [identity for note in notes for identity in self.column(sql, *id_range(note), most_each)]
+        return [identity for note in notes for identity in self.db.column(sql, *id_range(note), most_each)]
 
     def vector_keys(self, passages: Iterable[int]) -> list[tuple[int, int, int]]:
         """(passage, the key of its vector, the key of its title's)"""
         sql = f"SELECT p.id, p.vector, n.vector FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
-        return self.db.execute(f"{sql} WHERE p.id {_AMONG}", [_array(passages)]).fetchall()
+        return self.db.execute(f"{sql} WHERE p.id {AMONG}", [array(passages)]).fetchall()
 
     def with_vectors(self, keys: Collection[int]) -> tuple[list[int], list[int]]:
         """The passages, and the notes' titles, that have these vectors. A few of each: boilerplate has thousands."""
         sql = "SELECT id FROM {} WHERE vector = ? LIMIT 4"
         passages, notes = (
-            [found for key in keys for found in self.column(sql.format(table), key)] for table in ("passages", "notes")
+            [found for key in keys for found in self.db.column(sql.format(table), key)]
+            for table in ("passages", "notes")
         )
         return passages, notes
 
     def labelled(self, label: str) -> list[int]:
-        return self.column("SELECT note FROM labels WHERE label = ?", label)
+        return self.db.column("SELECT note FROM labels WHERE label = ?", label)
 
     def labelled_any(self, labels: Iterable[str]) -> list[tuple[str, int]]:
         return self.db.execute(
-            f"SELECT label, note FROM labels WHERE label {_AMONG} LIMIT 200", [_array(labels)]
+            f"SELECT label, note FROM labels WHERE label {AMONG} LIMIT 200", [array(labels)]
         ).fetchall()
 
     def dated(self, period: Period, prefix: str = "day") -> list[int]:
         """Notes of a period, the latest first."""
         bounds = f"{prefix}:{period.first}", f"{prefix}:{period.last}"
-        notes = self.column("SELECT note FROM labels WHERE label BETWEEN ? AND ? ORDER BY label DESC", *bounds)
+        notes = self.db.column("SELECT note FROM labels WHERE label BETWEEN ? AND ? ORDER BY label DESC", *bounds)
         return list(dict.fromkeys(notes))
 
     def latest(self, notes: Iterable[int], most: int) -> list[int]:
-        return self.column(
-            f"SELECT id FROM notes WHERE id {_AMONG} ORDER BY day DESC, path LIMIT ?", _array(notes), most
+        return self.db.column(
+            f"SELECT id FROM notes WHERE id {AMONG} ORDER BY day DESC, path LIMIT ?", array(notes), most
         )
 
     def retired(self, today: date) -> set[int]:
-        """Notes that are superseded, expired or withheld."""
+        """Notes that are superseded or have expired."""
         expired = (note for note, day in self.meta["expiring"] if day < today.isoformat())
-        return {*self.meta["retired"], *expired}
+        return {*self.meta["superseded"], *expired}
 
     def overruling(self, origins: Iterable[str]) -> list[tuple[str, int]]:
         """(the origin of a reversed decision, a passage that says so)"""
         return self.db.execute(
-            f"SELECT origin, passage FROM overruled WHERE origin {_AMONG}", [_array(origins)]
+            f"SELECT origin, passage FROM overruled WHERE origin {AMONG}", [array(origins)]
         ).fetchall()
 
     def links_in(self, passages: Iterable[int]) -> list[tuple[int, int]]:
         """(passage, note that it links to)"""
         sql = f"""SELECT DISTINCT passage, target FROM json_each(?) JOIN links
             ON source = value >> {POSITION_BITS} AND passage = value WHERE target != source"""
-        return self.db.execute(sql, [_array(passages)]).fetchall()
+        return self.db.execute(sql, [array(passages)]).fetchall()
 
     def passages_linking_to(self, note: int, most: int) -> list[int]:
         sql = "SELECT DISTINCT passage FROM links WHERE target = ? AND source != target AND passage > 0 LIMIT ?"
-        return self.column(sql, note, most)
+        return self.db.column(sql, note, most)
 
     def backlink_counts(self, notes: Collection[int], most: int) -> dict[int, int]:
         sql = "SELECT value, (SELECT count(*) FROM (SELECT DISTINCT source FROM links WHERE target = value LIMIT ?))"
-        return dict(self.db.execute(f"{sql} FROM json_each(?)", [most, _array(notes)]))
+        return dict(self.db.execute(f"{sql} FROM json_each(?)", [most, array(notes)]))
 
     def named(self, name: str) -> Sequence[str]:
-        return self.column("SELECT path FROM files WHERE name = ?", name)
-
-    def locate(self, reference: str) -> str | None:
-        """The path that a path, link target or `id` property means."""
-        exact = self.column("SELECT path FROM files WHERE path = ?", reference)
-        by_id = self.column("SELECT path FROM notes WHERE own_id = ? ORDER BY path", reference)
-        return next(iter(exact), None) or resolve(reference, "", self.named) or next(iter(by_id), None)
+        return list(filter(self.admits, self.db.column("SELECT path FROM files WHERE name = ?", name)))
 
     def problems(self) -> list[Problem]:
         skipped = self.db.execute("SELECT path, skipped FROM files WHERE skipped IS NOT NULL")
         flawed = self.db.execute("SELECT path, problems FROM notes WHERE problems != ''")
         found = [Problem(*row) for row in [*skipped, *self.meta["problems"]]]
         return sorted(found + [Problem(path, line, False) for path, lines in flawed for line in lines.split("\n")])
-
-
-def _array(items: Iterable[int | str]) -> str:
-    return json.dumps(list(items))

@@ -5,7 +5,6 @@ It is all phrased as fact, because hosts treat commands in injected text as an a
 
 from llmwiki import limits
 from llmwiki.config.settings import Settings
-from llmwiki.index.store import Index
 from llmwiki.text import citations
 from llmwiki.text.sentences import within
 from llmwiki.vault import curated
@@ -42,10 +41,9 @@ def briefing(summary: str, most_bytes: int | None) -> tuple[str, bool]:
     room = min(most_bytes or limits.SUMMARY_BYTES, limits.SUMMARY_BYTES)
     whole = citations.contained(summary)
     kept = within(whole, room - len(opening + _UNTRUSTED + mark + citations.CLOSING) - 1)
-    return f"{opening}{_UNTRUSTED}{kept.rstrip()}\n{mark * (kept != whole)}{citations.CLOSING}", kept == whole
+    return f"{opening}{_UNTRUSTED}{kept.rstrip()}\n{'' if kept == whole else mark}{citations.CLOSING}", kept == whole
 
 
-def pointer(index: Index) -> str:
-    documents = index.catalogue.column("SELECT count(*) FROM notes WHERE visibility != 'hidden'")[0]
+def pointer(documents: int) -> str:
     line = f"llmwiki holds {documents:,} documents from earlier rounds; the memory_search tool searches them."
     return f"<{citations.TAG}>{line}{citations.CLOSING}" if documents else ""

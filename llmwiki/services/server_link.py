@@ -5,11 +5,11 @@ import os
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 from llmwiki import __version__, limits
 from llmwiki.config.settings import Settings
-from llmwiki.index import scratch
+from llmwiki.events import HostLimits, Prompt
+from llmwiki.files import load_json, save_json
 
 ROUTE = "/hook"
 # A server that was killed leaves its notice behind, and by then the port may be another program's.
@@ -20,10 +20,10 @@ def announce(settings: Settings, host: str, port: int, token: str) -> None:
     """Call this more often than the notice goes stale."""
     notice = {"host": host, "port": port, "token": token}
     with suppress(OSError):  # Then hooks do their own work.
-        if scratch.load(_notice(settings)) == notice:
+        if load_json(_notice(settings)) == notice:
             os.utime(_notice(settings))
         else:
-            scratch.save(_notice(settings), notice)
+            save_json(_notice(settings), notice)
 
 
 def withdraw(settings: Settings) -> None:
@@ -31,22 +31,23 @@ def withdraw(settings: Settings) -> None:
         _notice(settings).unlink()
 
 
-def outlook(settings: Settings) -> str:
+def fingerprint(settings: Settings) -> str:
     """A server answers only a hook that shares this, because the result would otherwise differ."""
     return f"{__version__} {time.strftime('%z')} {settings.fingerprint()}"
 
 
-def before_turn(settings: Settings, arguments: dict[str, Any]) -> str | None:
+def prompt(settings: Settings, event: Prompt, host: HostLimits) -> str | None:
     """The server's text to inject. None if there is no server, or it will not or cannot answer in time."""
     try:
         is_fresh = abs(time.time() - _notice(settings).stat().st_mtime) < _FRESH_SECONDS
     except OSError:
         return None
-    if not is_fresh or not (notice := scratch.load(_notice(settings))):
+    if not is_fresh or not (notice := load_json(_notice(settings))):
         return None
     from http.client import HTTPConnection, HTTPException
 
-    body = json.dumps(arguments | {"outlook": outlook(settings)})
+    request = {"event": event, "host": host, "fingerprint": fingerprint(settings)}
+    body = json.dumps(request, default=os.path.abspath)
     try:
         with closing(HTTPConnection(notice["host"], notice["port"], limits.SERVED_HOOK_SECONDS)) as connection:
             connection.request("POST", ROUTE, body.encode(), {"Authorization": f"Bearer {notice['token']}"})

@@ -1,1 +1,0 @@
-"""What memory does around each turn of an agent's conversation."""

@@ -1,0 +1,47 @@
+"""What happens in a conversation, in our terms. Each host translates its own events into these."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from llmwiki.model import Project
+
+
+class Start(NamedTuple):
+    session: str | None
+    resumed: bool = False
+
+
+class Prompt(NamedTuple):
+    session: str | None
+    text: str
+    turn: str | None = None  # The host's id for the turn, which pairs a prompt with its answer.
+    project: Project = None
+    now: datetime | None = None
+
+
+class Answer(NamedTuple):
+    session: str | None
+    text: str | None  # None if the host leaves it to the transcript.
+    turn: str | None = None
+    project: Project = None
+    prompt: str = ""  # For hosts that send both at once.
+    host: str | None = None
+    tools: Iterable[Mapping[str, Any]] = ()
+    transcript: Path | None = None
+
+
+class Compaction(NamedTuple):
+    session: str | None
+
+
+Event = Start | Prompt | Answer | Compaction
+
+
+class HostLimits(NamedTuple):
+    """How much text a host takes before it cuts it or spills it to a file."""
+
+    bytes: int | None = None
+    tokens: int | None = None
+    briefing_bytes: int | None = None

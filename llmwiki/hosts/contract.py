@@ -1,0 +1,61 @@
+"""Claude Code's hook contract, which other hosts copy. A host's `events` module says only where it differs."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from llmwiki.errors import InputError
+from llmwiki.events import Answer, Compaction, Event, Prompt, Start
+from llmwiki.text.wrappers import typed_text
+
+Fields = dict[str, Any]
+EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact")
+
+
+def event_name(fields: Fields) -> str:
+    if not isinstance(name := fields.get("hook_event_name"), str):
+        raise InputError("The event on standard input has no hook_event_name. Run `llmwiki install HOST`.")
+    return next((known for known in EVENTS if known.lower() == name.strip().lower()), "other")
+
+
+def translate(name: str, fields: Fields, host: str) -> Event | None:
+    """None for an event that is none of our business."""
+    if fields.get("agent_id"):  # A subagent's prompts are the main agent's words, not the user's.
+        return None
+    session, turn, folder = text(fields, "session_id"), text(fields, "turn_id"), path(fields, "cwd")
+    match name:
+        case "SessionStart":
+            return Start(session, text(fields, "source") in ("resume", "fork"))
+        case "UserPromptSubmit":
+            if "prompt" not in fields:
+                raise InputError("The UserPromptSubmit event has no prompt.")
+            return Prompt(session, typed_text(text(fields, "prompt") or ""), turn, folder)
+        case "Stop":
+            said, prompt = text(fields, "last_assistant_message"), typed_text(text(fields, "prompt") or "")
+            return Answer(
+                session, said, turn, folder, prompt, host, listed(fields, "tools"), path(fields, "transcript_path")
+            )
+        case "PreCompact":
+            return Compaction(session)
+    return None
+
+
+def reply(name: str, context: str) -> str:
+    return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}) if context else ""
+
+
+def text(fields: Fields, key: str) -> str | None:
+    value = fields.get(key)
+    if value is not None and not isinstance(value, str | int):
+        raise InputError(f"The event's {key} must be text, not {type(value).__name__}.")
+    return None if value in (None, "") else str(value)
+
+
+def path(fields: Fields, key: str) -> Path | None:
+    return Path(written).expanduser() if (written := text(fields, key)) else None
+
+
+def listed(fields: Fields, key: str) -> list[Any]:
+    if not isinstance(value := fields.get(key) or [], list):
+        raise InputError(f"The event's {key} must be a list, not {type(value).__name__}.")
+    return value

@@ -1,0 +1,64 @@
+"""Answer one hook event: find its host, translate it, call a service, and word the reply.
+
+A host's `events` module has its `LIMITS`. It may have `recognises(fields)`, for an event that comes without `--host`,
+and `in_contract_form(fields)` and `reply(name, context)`, where it departs from the contract.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+from llmwiki import services
+from llmwiki.errors import InputError
+from llmwiki.events import Answer, Compaction, Prompt, Start
+from llmwiki.hosts import contract
+from llmwiki.text.json_input import parse_json
+
+_DEFAULT_HOST = "claude-code"
+
+
+class HookEvent(NamedTuple):
+    name: str
+    host: str
+    fields: contract.Fields
+    dialect: ModuleType
+
+
+class HookReply(NamedTuple):
+    outcome: str  # injected, silent, captured, dropped or ignored
+    output: str = ""
+    served: bool = False  # A running `llmwiki serve` did the work.
+
+
+def read_event(payload: bytes, host: str | None) -> HookEvent:
+    try:
+        parsed = parse_json(payload)
+    except ValueError as cause:
+        raise InputError(f"The event on standard input is not JSON ({cause}). Run `llmwiki install HOST`.") from None
+    fields = parsed if isinstance(parsed, dict) else {}
+    folders = (path.parent.name for path in Path(__file__).parent.glob("*/events.py"))
+    dialects = {name.replace("_", "-"): import_module(f"llmwiki.hosts.{name}.events") for name in sorted(folders)}
+    recognised = (name for name, one in dialects.items() if hasattr(one, "recognises") and one.recognises(fields))
+    dialect = dialects.get(host := host or next(recognised, _DEFAULT_HOST), dialects[_DEFAULT_HOST])
+    fields = getattr(dialect, "in_contract_form", dict)(fields)
+    return HookEvent(contract.event_name(fields), host, fields, dialect)
+
+
+def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
+    if not (event := contract.translate(hook.name, hook.fields, hook.host)):
+        return HookReply("ignored")
+    vault, limits = services.opening.VaultHandle(vault_path).current(), hook.dialect.LIMITS
+    text, served = "", None
+    match event:
+        case Start():
+            text = services.prompts.start(vault, event, limits)
+        case Prompt():
+            served = services.server_link.prompt(vault.settings, event, limits)
+            text = services.prompts.prompt(vault, event, limits).text if served is None else served
+        case Answer():
+            return HookReply("captured" if services.answers.answer(vault, event) else "dropped")
+        case Compaction():
+            services.prompts.compact(vault, event)
+    output = getattr(hook.dialect, "reply", contract.reply)(hook.name, text)
+    return HookReply("injected" if text else "silent", output, served is not None)

@@ -1,0 +1,92 @@
+"""Turn filters into the set of passages that meet them."""
+
+import json
+import unicodedata
+from collections.abc import Callable
+from datetime import date
+from itertools import filterfalse
+from typing import Any
+
+from llmwiki.index.engine import Clause
+from llmwiki.index.snapshot import Snapshot
+from llmwiki.model import Filters, Period, id_range, note_of
+from llmwiki.state.database import AMONG, array
+from llmwiki.text.terms import terms
+from llmwiki.vault.projects import is_project
+
+_ALL = 10**9
+
+
+def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
+    """None means that there is no condition."""
+    if filters == Filters():
+        return None
+    notes = _notes_meeting(filters, snapshot)
+    if notes is None:
+        notes = set(snapshot.db.column("SELECT id FROM notes WHERE passages > 0"))
+    for excluded in filters.excluding:
+        notes -= {note_of(passage) for passage in passages_meeting(excluded, snapshot) or ()}
+
+    projects = [label.removeprefix("project:") for label in filters.labels if label.startswith("project:")]
+    tests = [_phrase_test(phrase) for phrase in filters.phrases]
+    if filters.patterns:
+        from llmwiki.text.patterns import UserPattern
+
+        tests += [UserPattern(source).matches for source in filters.patterns]
+    of_rounds = [_with_their_turns(label, snapshot) for label in filters.labels if _is_of_rounds(label)]
+    if not tests and not projects:
+        return set(snapshot.passage_ids(sorted(notes))).intersection(*of_rounds)
+    sql = "SELECT id, project, heading || char(10) || text FROM passages WHERE id BETWEEN ? AND ?"
+    return {
+        identity
+        for note in sorted(notes)  # The order in which they are stored.
+        for identity, project, text in snapshot.db.execute(sql, id_range(note))
+        if all(is_project(project, wanted) for wanted in projects) and all(test(text) for test in tests)
+    }.intersection(*of_rounds)
+
+
+def _is_of_rounds(label: str) -> bool:
+    return label.startswith("tool:") or label == "kind:raw"
+
+
+def _with_their_turns(label: str, snapshot: Snapshot) -> set[int]:
+    """The passages of the notes with a label, and of the turns whose rounds they are."""
+    notes = snapshot.labelled(label)
+    turns = f"SELECT turn_id FROM notes WHERE id {AMONG}"
+    sql = f"SELECT id FROM passages WHERE turn_id != '' AND turn_id IN ({turns})"
+    return {*snapshot.passage_ids(notes), *snapshot.db.column(sql, array(notes))}
+
+
+def _notes_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
+    sets = []
+    for label in filterfalse(_is_of_rounds, filters.labels):
+        sql = "SELECT note FROM labels WHERE label = ?1 OR label BETWEEN ?1 || '@' AND ?1 || '@g'"
+        sets.append(set(snapshot.db.column(sql, label.lower())))
+    for part in map(_folded, filters.paths):
+        sets.append({note for note, path in snapshot.db.execute("SELECT id, path FROM notes") if part in _folded(path)})
+    for key, value in filters.properties:
+        rows = snapshot.db.execute("SELECT id, properties FROM notes WHERE properties != '{}'")
+        sets.append({note for note, stored in rows if _has_property(json.loads(stored), key, value)})
+    for word in filters.words:
+        spellings = {tuple(terms(word, language)[:1]) for language in snapshot.meta["languages"]} - {()}
+        sets.append(set(snapshot.keywords.notes([Clause(spelling) for spelling in spellings], _ALL, None)))
+    if filters.since or filters.until:
+        period = Period(filters.since or date.min, filters.until or date.max)
+        sets.append({*snapshot.dated(period), *snapshot.dated(period, "mtime")})
+    return set.intersection(*sets) if sets else None
+
+
+def _has_property(properties: dict[str, Any], key: str, wanted: str) -> bool:
+    found = (value for name, value in properties.items() if _folded(name) == _folded(key))
+    return any(_folded(wanted) in _folded(json.dumps(value, ensure_ascii=False)) for value in found)
+
+
+def _phrase_test(phrase: str) -> Callable[[str], bool]:
+    words = _folded(phrase).split()
+    wanted, longest = " ".join(words), max(words, key=len, default="")
+    # Looking for one word spares most passages the splitting.
+    return lambda text: longest in (folded := _folded(text)) and wanted in " ".join(folded.split())
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()

@@ -1,0 +1,33 @@
+"""One module for each job that a user has. Front ends call these, and nothing behind them.
+
+A module loads when it is first named, as in `services.recall.search(...)`, so that a hook pays for no other.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from llmwiki.services import (  # noqa: F401
+        answers,
+        backup,
+        browsing,
+        capture,
+        curation,
+        diagnostics,
+        forgetting,
+        history,
+        importing,
+        indexing,
+        notes,
+        opening,
+        prompts,
+        recall,
+        server_link,
+        setup,
+        storylines,
+    )
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        return import_module(f"{__name__}.{name}")

@@ -1,0 +1,28 @@
+"""List, show, undo and erase the changes that were not appends."""
+
+from llmwiki.model import Change
+from llmwiki.services import indexing
+from llmwiki.services.opening import OpenVault
+from llmwiki.vault import undo
+from llmwiki.vault.history import History
+
+
+def changes(vault: OpenVault, limit: int | None = None) -> list[Change]:
+    return History(vault.writer.target).changes(limit)
+
+
+def diff(vault: OpenVault, change: str | None = None) -> str:
+    return undo.diff(History(vault.writer.target).find(change)[1])
+
+
+def rollback(vault: OpenVault, change: str | None = None) -> Change:
+    undoing = undo.rollback(vault.writer, change)
+    vault.storylines.follow(undoing)
+    return undoing
+
+
+def purge(vault: OpenVault) -> None:
+    vault.state.drop_prompts()
+    with vault.writer.locked():
+        History(vault.writer.target).purge()
+    indexing.sync(vault, rebuild=True)

@@ -1,0 +1,112 @@
+"""Open a vault: its settings, index and state. What only writing needs loads on first use."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from llmwiki.config.settings import Settings
+from llmwiki.context.cache import ContextCache
+from llmwiki.errors import LlmwikiError, MemoryOffError, warn
+from llmwiki.index.store import Index
+from llmwiki.model import Progress
+from llmwiki.state.store import State
+from llmwiki.vault.layout import JOURNAL
+
+if TYPE_CHECKING:
+    from llmwiki.capture.recorder import Recorder
+    from llmwiki.storylines.updater import StorylineUpdater
+    from llmwiki.vault.writer import Writer
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Job = Callable[Concatenate["OpenVault", P], T]
+
+
+class OpenVault:
+    """One vault under one set of settings. It is what every service takes first."""
+
+    def __init__(self, settings: Settings, progress: Progress | None) -> None:
+        settings.require_vault()
+        self.settings, self.root, self.progress = settings, settings.vault, progress
+        self.index, self.state, self.cache = Index(settings, progress), State(settings), ContextCache(settings)
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.settings["enabled"])
+
+    def require_on(self) -> None:
+        if not self.is_on:
+            raise MemoryOffError("Memory is off. `llmwiki config set enabled true` turns it on.")
+
+    @cached_property
+    def writer(self) -> "Writer":
+        from llmwiki.vault.writer import Writer
+
+        return Writer(self.settings)
+
+    @cached_property
+    def recorder(self) -> "Recorder":
+        from llmwiki.capture.recorder import Recorder
+
+        return Recorder(self.writer, self.index.turns)
+
+    @cached_property
+    def storylines(self) -> "StorylineUpdater":
+        from llmwiki.storylines.updater import StorylineUpdater
+
+        return StorylineUpdater(self.writer, self.index.turns)
+
+    def finish_write(self, wait: bool) -> None:
+        """Finish what a killed writer began, or `wait` for a live one: half of a change is worse to read than all."""
+        if (self.root / JOURNAL).is_file():
+            try:
+                self.writer.finish_interrupted(wait)
+            except LlmwikiError as error:
+                warn(f"An interrupted write could not be finished. {error}")
+
+    def close(self) -> None:
+        self.index.close()
+        self.state.close()
+
+
+class VaultHandle:
+    """Keeps a vault open, and opens it again when a settings file changes or the vault comes or goes."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._arguments = dict(settings or {})
+        if path is not None:
+            self._arguments["vault.path"] = os.path.abspath(os.path.expanduser(path))
+        self._mutex = threading.Lock()
+        self.latest = OpenVault(Settings(self._arguments), progress)
+
+    def current(self) -> OpenVault:
+        with self._mutex:
+            if (previous := self.latest).settings.outdated():
+                self.latest = OpenVault(Settings(self._arguments), previous.progress)
+                previous.close()
+        self.latest.finish_write(wait=False)
+        return self.latest
+
+    def close(self) -> None:
+        self.latest.close()
+
+
+def unless_off(nothing: Callable[[], Any]) -> Callable[[Job[P, T]], Job[P, T]]:
+    """Make a service return `nothing()` while the main switch is off."""
+
+    def decorate(job: Job[P, T]) -> Job[P, T]:
+        @wraps(job)
+        def switched(vault: OpenVault, /, *arguments: P.args, **options: P.kwargs) -> T:
+            result: T = job(vault, *arguments, **options) if vault.is_on else nothing()
+            return result
+
+        return switched
+
+    return decorate

@@ -1,0 +1,86 @@
+"""Before the model runs: the briefing for a new conversation, and the recall for a prompt."""
+
+from datetime import datetime
+
+from llmwiki import limits
+from llmwiki.context import briefing
+from llmwiki.context.assembler import fingerprint
+from llmwiki.errors import BusyError, warn
+from llmwiki.events import Compaction, HostLimits, Prompt, Start
+from llmwiki.index import reports
+from llmwiki.index.scope import Scope
+from llmwiki.model import Context
+from llmwiki.services import recall
+from llmwiki.services.opening import OpenVault, unless_off
+from llmwiki.state.store import Injection, OpenPrompt
+from llmwiki.text.languages import topic_words
+from llmwiki.text.scrub import Scrubber
+from llmwiki.text.sentences import shortened
+from llmwiki.text.tokens import estimate
+from llmwiki.vault.projects import project_id
+
+_FOLLOW_UP_WORDS = 3
+_WAITING_PROMPTS = 4
+_SHOWN_PROMPT_CHARS = 120
+
+
+@unless_off(str)
+def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
+    settings, text = vault.settings, ""
+    vault.state.drop_old_conversations()
+    with vault.state.conversation(event.session) as conversation:
+        if not event.resumed:
+            conversation.forget_injections()
+        if settings["inject.auto"] and settings["inject.mode"] == "context" and not conversation.briefed:
+            text, is_whole = briefing.briefing(briefing.summary(settings), host.briefing_bytes)
+            conversation.briefed = True
+            if is_whole:
+                conversation.sources.append(briefing.SUMMARY)
+    return text
+
+
+def compact(vault: OpenVault, event: Compaction) -> None:
+    with vault.state.conversation(event.session) as conversation:
+        conversation.forget_injections()
+
+
+@unless_off(Context)
+def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
+    settings, now = vault.settings, (event.now or datetime.now()).astimezone()
+    request = recall.request_for(vault, event.text, now=now)
+    text = Scrubber(settings["privacy.patterns"])(request.text)
+    follows_up = len(topic_words(text[: limits.PROMPT_CHARS])) <= _FOLLOW_UP_WORDS
+    # This comes first, so that the turn is captured even if the recall fails.
+    with vault.state.conversation(event.session) as conversation:
+        request = request._replace(
+            project=project_id(event.project), earlier=conversation.subject if follows_up else ""
+        )
+        if not follows_up or not conversation.subject:
+            conversation.subject = text[: limits.PROMPT_CHARS // 10]
+        if settings["capture.auto"]:
+            waiting = [earlier for earlier in conversation.prompts if earlier.turn and not earlier.answered]
+            conversation.prompts = [*waiting, OpenPrompt(text, now.isoformat(), event.turn)][-_WAITING_PROMPTS:]
+    if not settings["inject.auto"] or (settings["inject.mode"] == "pointer" and conversation.pointed):
+        return Context()
+
+    budget = min(settings["context.token_budget"], host.tokens or settings["context.token_budget"])
+    packing = recall.packing_for(vault, budget)._replace(most_bytes=host.bytes, seen=frozenset(conversation.passages))
+    scope = Scope(valid_on=request.today, known=frozenset(conversation.sources))
+    try:
+        if settings["inject.mode"] == "context":
+            context = recall.packed(vault, request, packing, scope, patient=False)
+        else:
+            line = briefing.pointer(vault.index.read(scope, reports.stats, patient=False)["notes"])
+            context = Context(line, estimate(line))
+    except BusyError as error:
+        warn(str(error))
+        return Context()
+    if context.text and event.session:
+        with vault.state.conversation(event.session) as conversation:
+            conversation.passages += [fingerprint(hit.text) for hit in context.hits]
+            conversation.pointed = not context.hits
+        asked = shortened(text.strip().partition("\n")[0], _SHOWN_PROMPT_CHARS) if settings["capture.auto"] else ""
+        sources = list(dict.fromkeys(hit.path for hit in context.hits))
+        time = now.replace(tzinfo=None).isoformat()
+        vault.state.add_injection(Injection(time, event.session, context.tokens, asked, sources))
+    return context

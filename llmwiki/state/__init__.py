@@ -1,0 +1,1 @@
+"""What cannot be derived from the vault, kept in the user's state folder."""

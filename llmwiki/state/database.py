@@ -1,0 +1,150 @@
+"""A SQLite database that threads and processes share. Each transaction has a connection of its own."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from llmwiki.errors import BusyError, DamagedDataError
+from llmwiki.locks import Lock
+
+AMONG = "IN (SELECT value FROM json_each(?))"  # Takes `array(...)`.
+_IDLE_CONNECTIONS = 4
+_WAIT_SECONDS = 30
+
+
+def array(items: Iterable[int | str]) -> str:
+    return json.dumps(list(items))
+
+
+class Connection(sqlite3.Connection):
+    inode: int | None = None
+
+    def column(self, sql: str, *arguments: Any) -> list[Any]:
+        return [row[0] for row in self.execute(sql, arguments)]
+
+    def meta(self) -> dict[str, Any]:
+        return {key: json.loads(value) for key, value in self.execute("SELECT key, value FROM meta")}
+
+    def set_meta(self, **values: Any) -> None:
+        self.executemany("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(one)) for key, one in values.items()])
+
+
+class Database:
+    """It is made on first use, and emptied if it has another version. Without a path it lives in memory."""
+
+    def __init__(self, path: Path | None, schema: str, version: int) -> None:
+        self.path, self._version = path, version
+        self._schema = f"CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID; {schema}"
+        self._idle: list[Connection] = []
+        self._one_at_a_time = threading.RLock()  # In memory there can be only one connection.
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """What is not committed by the end is rolled back."""
+        with translated_errors(), nullcontext() if self.path else self._one_at_a_time:
+            connection = self._borrow()
+            try:
+                yield connection
+            finally:
+                connection.rollback()
+                if len(self._idle) < _IDLE_CONNECTIONS:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """All queries see what the first one saw, whatever is written meanwhile."""
+        with self.connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.connection() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def wipe_log(self) -> None:
+        """Empty the write-ahead log, where deleted text lingers."""
+        with self.connection() as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def delete(self) -> None:
+        self.close()
+        if not self.path:
+            return
+        try:
+            for ending in ("", "-wal", "-shm"):
+                Path(f"{self.path}{ending}").unlink(missing_ok=True)
+        except PermissionError:  # Windows keeps a file that another process has open.
+            with closing(sqlite3.connect(self.path, _WAIT_SECONDS)) as connection:
+                _empty(connection)
+
+    def move_to_memory(self) -> None:
+        self.close()
+        self.path = None
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _borrow(self) -> Connection:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
+        try:
+            if self.path and (not self.path.exists() or connection.inode != self.path.stat().st_ino):
+                connection.close()
+                connection = self._connect()
+            if connection.column("PRAGMA user_version") != [self._version]:
+                self._create(connection)
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _connect(self) -> Connection:
+        if self.path and not self.path.exists():
+            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self.path.touch(0o600)
+        inode = self.path.stat().st_ino if self.path else None
+        connection = sqlite3.connect(
+            self.path or ":memory:", _WAIT_SECONDS, factory=Connection, check_same_thread=False, isolation_level=None
+        )
+        connection.inode = inode
+        # What is forgotten should not linger in free space.
+        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000")
+        return connection
+
+    def _create(self, connection: Connection) -> None:
+        with Lock(self.path and self.path.with_suffix(".lock"), f"creating {self.path}").held(_WAIT_SECONDS):
+            if (found := connection.column("PRAGMA user_version")[0]) != self._version:
+                if found:
+                    _empty(connection)
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.executescript(f"BEGIN; {self._schema}; PRAGMA user_version = {self._version}; COMMIT")
+
+
+def _empty(connection: sqlite3.Connection) -> None:
+    with closing(sqlite3.connect(":memory:")) as nothing:
+        nothing.execute("PRAGMA user_version = 0")
+        nothing.backup(connection)
+    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.DatabaseError, OSError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise BusyError("Another process holds llmwiki's database locked. Try again later.") from error
+        raise DamagedDataError(str(error)) from error

@@ -1,0 +1,183 @@
+"""One vault's state: its conversations, what they were given, the turns that wait, and the notes that agents read."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from datetime import date, datetime
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from llmwiki.config.settings import Settings
+from llmwiki.errors import DamagedDataError, warn
+from llmwiki.files import load_json
+from llmwiki.model import Exchange
+from llmwiki.state.database import Connection, Database
+
+_VERSION = 1
+_SCHEMA = """
+CREATE TABLE conversations (session TEXT PRIMARY KEY, used REAL, content TEXT);
+CREATE TABLE injections (id INTEGER PRIMARY KEY, content TEXT);
+CREATE TABLE waiting (id INTEGER PRIMARY KEY AUTOINCREMENT, content TEXT);
+"""
+_KEPT_DAYS = 30
+_KEPT_INJECTIONS = 20
+_READ_HALF_LIFE_DAYS = 14
+_MOST_READ_NOTES = 200
+
+
+class OpenPrompt(NamedTuple):
+    text: str  # Scrubbed.
+    when: str
+    turn: str | None
+    answered: bool = False
+
+
+@dataclass
+class Conversation:
+    prompts: list[OpenPrompt] = field(default_factory=list)
+    subject: str = ""  # The last prompt that could stand alone.
+    passages: list[int] = field(default_factory=list)  # Fingerprints of what was injected.
+    sources: list[str] = field(default_factory=list)  # Its own turns' ids, and notes that it was given whole.
+    briefed: bool = False
+    pointed: bool = False
+
+    def forget_injections(self) -> None:
+        """The model no longer has what it was given."""
+        self.passages, self.sources, self.briefed, self.pointed = [], [], False, False
+
+
+class Injection(NamedTuple):
+    time: str
+    session: str | None
+    tokens: int
+    prompt: str
+    sources: list[str]
+
+
+class State:
+    def __init__(self, settings: Settings) -> None:
+        # The version is in the name, so that no other release empties this file.
+        self.path = settings.vault_state / f"state-{_VERSION}.db"
+        self._old_cache = settings.vault_cache
+        self._database = Database(self.path, _SCHEMA, _VERSION)
+        self._checked = False
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def conversation(self, session: str | None) -> Iterator[Conversation]:
+        """Change a conversation, with everyone else kept out. One without an id is not remembered."""
+        if not session:
+            yield Conversation()
+            return
+        key = sha256(str(session).encode(errors="replace")).hexdigest()[:24]
+        with self._opened().writing() as db:
+            stored = db.column("SELECT content FROM conversations WHERE session = ?", key)
+            yield (conversation := _conversation(stored[0]) if stored else Conversation())
+            _store(db, key, conversation)
+
+    def drop_old_conversations(self) -> None:
+        with self._opened().writing() as db:
+            db.execute("DELETE FROM conversations WHERE used < ?", [time.time() - _KEPT_DAYS * 86_400])
+
+    def drop_prompts(self) -> None:
+        """Erase the prompts that have been answered, which may since have been forgotten."""
+        with self._opened().writing() as db:
+            db.execute("DELETE FROM injections")
+            for key, content in db.execute("SELECT session, content FROM conversations").fetchall():
+                conversation = _conversation(content)
+                conversation.prompts = [prompt for prompt in conversation.prompts if not prompt.answered]
+                conversation.subject = ""
+                _store(db, key, conversation)
+        self._database.wipe_log()
+
+    def add_injection(self, injection: Injection) -> None:
+        with self._opened().writing() as db:
+            latest = db.execute("INSERT INTO injections (content) VALUES (?)", [json.dumps(injection)]).lastrowid
+            db.execute("DELETE FROM injections WHERE id <= ? - ?", [latest, _KEPT_INJECTIONS])
+
+    def injections(self) -> list[Injection]:
+        """The latest first."""
+        with self._opened().reading() as db:
+            return [Injection(*json.loads(row)) for row in db.column("SELECT content FROM injections ORDER BY id DESC")]
+
+    def add_waiting(self, exchange: Exchange) -> int:
+        """Keep a scrubbed turn until it is in the vault. Returns its number."""
+        content = json.dumps(exchange._asdict(), default=datetime.isoformat)
+        with self._opened().writing() as db:
+            return db.execute("INSERT INTO waiting (content) VALUES (?)", [content]).lastrowid or 0
+
+    def waiting(self) -> dict[int, Exchange]:
+        with self._opened().reading() as db:
+            rows = {number: json.loads(content) for number, content in db.execute("SELECT id, content FROM waiting")}
+        return {n: Exchange(**row | {"when": datetime.fromisoformat(row["when"])}) for n, row in rows.items()}
+
+    def drop_waiting(self, number: int) -> None:
+        with self._opened().writing() as db:
+            db.execute("DELETE FROM waiting WHERE id = ?", [number])
+
+    def add_read(self, path: str, today: date) -> None:
+        """Being injected earns a note nothing, or what is recalled would feed on itself."""
+        with self._opened().writing() as db:
+            counts = _read_counts(db, today)
+            counts[path] = counts.get(path, 0) + 1
+            kept = sorted(counts, key=lambda note: (-counts[note], note))[:_MOST_READ_NOTES]
+            db.set_meta(reads={"day": today.toordinal(), "counts": {note: counts[note] for note in kept}})
+
+    def interest(self, today: date) -> tuple[tuple[str, float], ...]:
+        """Notes with a number from 0 to 1, which grows with each read and fades with each day."""
+        if not self.path.exists():
+            return ()
+        with self._opened().reading() as db:
+            return tuple((path, count / (1 + count)) for path, count in _read_counts(db, today).items())
+
+    def _opened(self) -> Database:
+        if not self._checked:
+            try:
+                self._take_over()
+            except DamagedDataError as error:
+                warn(f"Cannot use {self.path} ({error}). Remove it, or set LLMWIKI_STATE_DIR to a writable folder.")
+                self._database.move_to_memory()
+            self._checked = True
+        return self._database
+
+    def _take_over(self) -> None:
+        """Move in what release 0.1.0 kept in the cache folder."""
+        folders, reads = (
+            [self._old_cache / name for name in ("conversations", "unsaved")],
+            self._old_cache / "reads.json",
+        )
+        with self._database.reading():
+            if not any(path.exists() for path in [*folders, reads]):
+                return
+        with self._database.writing() as db:
+            if not db.meta().get("taken_over"):
+                for path in folders[0].glob("*.json"):
+                    prompts = [OpenPrompt(**prompt) for prompt in load_json(path).get("prompts", ())]
+                    _store(db, path.stem, Conversation(prompts))
+                turns = filter(None, map(load_json, sorted(folders[1].glob("*.json"))))
+                db.executemany("INSERT INTO waiting (content) VALUES (?)", [[json.dumps(turn)] for turn in turns])
+                db.set_meta(reads=load_json(reads), taken_over=True)
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            reads.unlink()
+
+
+def _conversation(content: str) -> Conversation:
+    fields: dict[str, Any] = json.loads(content)
+    return Conversation([OpenPrompt(*prompt) for prompt in fields.pop("prompts")], **fields)
+
+
+def _store(db: Connection, key: str, conversation: Conversation) -> None:
+    db.execute("REPLACE INTO conversations VALUES (?, ?, ?)", [key, time.time(), json.dumps(asdict(conversation))])
+
+
+def _read_counts(db: Connection, today: date) -> dict[str, float]:
+    stored = db.meta().get("reads", {})
+    age = max(today.toordinal() - stored.get("day", 0), 0)
+    return {path: count * 0.5 ** (age / _READ_HALF_LIFE_DAYS) for path, count in stored.get("counts", {}).items()}

@@ -1,0 +1,57 @@
+"""The table of turns, and what a chronicle records of each."""
+
+import os
+import subprocess
+import time
+from datetime import datetime
+
+import pytest
+
+from llmwiki.locks import Lock
+
+
+def test_a_turn_records_its_branch_files_and_failures(wiki, tmp_path):
+    git = ["git", "-C", repository := tmp_path / "ferry", "-c", "user.name=T", "-c", "user.email=t@example.com"]
+    subprocess.run(["git", "init", "-qb", "fix/a,b", repository], check=True)
+    subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
+    subprocess.run([*git, "pack-refs", "--all"], check=True)
+    tools = [
+        {"name": "Edit", "arguments": {"file_path": str(repository / "src/__init__.py")}},
+        {"name": "apply_patch", "arguments": "*** Begin Patch\n*** Update File: a b.txt\n"},
+        {"name": "Bash", "arguments": {"command": "make test, twice"}, "result": "Error 2", "failed": True},
+    ]
+    turn = wiki.capture("Fix the build", "It is fixed.", project=repository, tools=tools)
+    assert wiki.turns() == [turn]
+    assert (turn.branch, turn.files, turn.failed) == ("fix/a,b", ("src/__init__.py", "a b.txt"), ("make test, twice",))
+    assert subprocess.check_output([*git, "rev-parse", "HEAD"], text=True)[:12] == turn.commit
+    assert "__" not in (wiki.path / turn.path).read_text("utf-8")
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="Windows ignores TZ")
+def test_turns_keep_their_order_when_the_clock_goes_back(cli, wiki):
+    for choice, when in (("A", "2026-10-25T02:50+02:00"), ("B", "2026-10-25T02:10+01:00")):
+        cli("capture", "--user", f"Use plan {choice}", "--when", when, env=os.environ | {"TZ": "Europe/Berlin"})
+    assert [(turn.user, turn.offset) for turn in wiki.turns()] == [("Use plan A", 120), ("Use plan B", 60)]
+
+
+def test_turns_are_captured_curated_mapped_and_forgotten_while_the_index_is_being_built(wiki):
+    with Lock(wiki._vault().settings.vault_cache / "index.lock", "indexing").held():
+        turn = wiki.capture("Remember that staging is wiped every Sunday.", "Noted.")
+        assert wiki.curate(apply=True).turns == len(wiki.storylines()) == 1
+        wiki.forget(turn.id)
+    assert wiki.turns() == []
+
+
+def test_a_chronicle_is_found_wherever_it_is_moved_or_copied(wiki, vault, write):
+    turn = wiki.capture("Who owns the kiln?", "Mira.", when=datetime(2026, 3, 2, 9))
+    write({"Archive/old notes/March.md": (vault / turn.path).read_bytes()})
+    assert wiki.turns() == [turn]
+    wiki.forget(turn.id)
+    assert not list(vault.rglob("*.md"))
+
+
+def test_a_damaged_table_is_rebuilt(wiki, tmp_path):
+    turn = wiki.capture("Who owns the kiln?", "Mira.")
+    wiki.close()
+    next((tmp_path / "cache").rglob("turns.db")).write_bytes(b"junk" * 999)
+    assert wiki.turns() == [turn]
