@@ -1,12 +1,16 @@
 """Every setting, with its default and the values that it takes."""
 
 import re
+import unicodedata
 from collections.abc import Callable
+from itertools import product
+from operator import and_
 from typing import Any, NamedTuple
 
 STRATEGIES = ("keyword", "graph", "temporal", "semantic")
 PRIORITIES = ("relevance", "recency", "diversity", "structured")
 FORMATS = ("markdown", "xml", "json")
+MODES = ("off", "private", "normal", "shared")  # From the most closed.
 OFF = ("false", "no", "off", "0")
 _QUOTING = "in YAML, put it in straight single quotes"
 _ON = ("true", "yes", "on", "1")
@@ -17,6 +21,7 @@ class Key(NamedTuple):
     parse: Callable[[Any], Any]  # Raises ValueError, saying what it expected.
     meaning: str
     private: bool = False  # A vault can come from a stranger, so its own file cannot set these.
+    narrow: Callable[[Any, Any], Any] | None = None  # From the user's value and the vault's, the more closed.
 
 
 def variable(key: str) -> str:
@@ -83,10 +88,63 @@ def patterns(value: Any) -> tuple[str, ...]:
     return tuple(filter(None, sources))
 
 
+def folders(value: Any) -> tuple[str, ...]:
+    names = value if isinstance(value, list | tuple) else text(value).split(",")
+    paths = (re.sub(r"[\\/]+", "/", place(name)).removeprefix("./").removesuffix("*").strip("/*") for name in names)
+    return tuple(dict.fromkeys(path or "." for path, name in zip(paths, names, strict=True) if text(name)))
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a vault path is a folder or note, or lies under it, whatever the letter case."""
+    path, folder = (unicodedata.normalize("NFC", name).casefold() for name in (path, folder))
+    return folder == "." or path in (folder, f"{folder}.md") or path.startswith(f"{folder}/")
+
+
+def mode(value: Any) -> str:
+    return one_of(*MODES, false="off")(value)
+
+
+def modes(value: Any) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, dict | tuple):
+        raise ValueError("indented lines of `PROJECT: MODE`")
+    return tuple((str(project).strip().lower(), mode(chosen)) for project, chosen in dict(value).items())
+
+
+def narrowest(*chosen: str) -> str:
+    return min(chosen, key=MODES.index)
+
+
+def _union(own: tuple[str, ...], vault: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*own, *vault]))
+
+
+def _common_folders(own: tuple[str, ...], vault: tuple[str, ...]) -> tuple[str, ...]:
+    pairs = [*product(own, vault), *product(vault, own)]
+    common = tuple(dict.fromkeys(inner for inner, outer in pairs if is_within(inner, outer)))
+    return (common or ("/",)) if pairs else own or vault  # No path lies under "/".
+
+
+def _closing_modes(own: tuple[tuple[str, str], ...], vault: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """The vault's come with a mark, because they only count where they close more than the user's choice or default."""
+    return (*own, *((project, f"at most {chosen}") for project, chosen in vault))
+
+
 KEYS = {
-    "enabled": Key(True, switch, "The main switch. When off, nothing is recalled, searched, captured or saved."),
+    "enabled": Key(
+        True, switch, "The main switch. When off, nothing is recalled, searched, captured or saved.", narrow=and_
+    ),
     "vault.path": Key("~/llmwiki-vault", place, "The vault. The default is created on the first write.", True),
     "vault.follow_symlinks": Key(False, switch, "Read through symlinks that lead out of the vault.", True),
+    "projects.default": Key(
+        "normal", mode, "The mode of a project that has none. `off` makes memory opt-in.", narrow=narrowest
+    ),
+    "projects.modes": Key((), modes, "Each project's mode, as `llmwiki project set` writes it.", narrow=_closing_modes),
+    "agent.include": Key(
+        (), folders, "The only folders that agents may read. Empty means all.", narrow=_common_folders
+    ),
+    "agent.exclude": Key((), folders, "Folders that agents may not read.", narrow=_union),
+    "agent.journals": Key(False, switch, "Let agents read your daily and periodic notes.", narrow=and_),
+    "agent.edit_notes": Key(False, switch, "Let agents replace or delete notes that you wrote.", True),
     "index.engine": Key(
         "tantivy",
         one_of("tantivy", "memory", ripgrep="tantivy", sqlite="tantivy", hybrid="tantivy"),
@@ -112,13 +170,13 @@ KEYS = {
     "semantic.query_prefix": Key("", text, "What the model expects before a prompt, such as `query:`.", True),
     "semantic.passage_prefix": Key("", text, "What it expects before a passage, such as `passage:`.", True),
     "semantic.multilingual": Key(False, switch, "The model reads more than English.", True),
-    "inject.auto": Key(True, switch, "Let the hook inject memory before each prompt."),
+    "inject.auto": Key(True, switch, "Let the hook inject memory before each prompt.", narrow=and_),
     "inject.mode": Key(
         "context", one_of("context", "pointer"), "`context`, or `pointer`: one line that says how to search."
     ),
-    "capture.auto": Key(True, switch, "Let the hook capture each turn."),
-    "capture.chronicle": Key(True, switch, "Append turns to the daily chronicle."),
-    "capture.raw": Key(True, switch, "Freeze turns that used tools into `raw/`, with their tool trace."),
+    "capture.auto": Key(True, switch, "Let the hook capture each turn.", narrow=and_),
+    "capture.chronicle": Key(True, switch, "Append turns to the daily chronicle.", narrow=and_),
+    "capture.raw": Key(True, switch, "Freeze turns that used tools into `raw/`, with their tool trace.", narrow=and_),
     "curate.batch": Key(10_000, whole(1), "The most turns that one run of `curate` reads."),
     "curate.distil": Key(False, switch, "When curating with a model, also condense long raw rounds.", True),
     "llm.endpoint": Key("", text, "An OpenAI-compatible API, such as `http://localhost:11434/v1`.", True),
@@ -128,7 +186,7 @@ KEYS = {
     "llm.max_calls": Key(20, whole(1), "The most calls to the model in one run.", True),
     "llm.max_tokens": Key(100_000, whole(1), "The most tokens, sent and received, in one run.", True),
     "history.enabled": Key(True, switch, "Keep a recovery point for every change that is not an append."),
-    "privacy.patterns": Key((), patterns, "Regular expressions for more secrets to redact."),
+    "privacy.patterns": Key((), patterns, "Regular expressions for more secrets to redact.", narrow=_union),
     "cache.enabled": Key(True, switch, "Keep recent results in memory."),
     "cache.maxsize": Key(100, whole(0), "How many results to keep."),
     "cache.ttl": Key(300, whole(0), "How many seconds to keep a result."),

@@ -46,7 +46,6 @@ class Settings:
             self._read(own_file, trusted=False)
         else:
             self.unused.append(f"{own_file}: ignored, because it is a symlink that leads out of the vault")
-        self._override(arguments)
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
@@ -119,12 +118,21 @@ class Settings:
                 self.unused.append(f"{key} in {path}: not used")
             elif KEYS[key].private and not trusted:
                 self.unused.append(f"{key} in {path}: ignored, because only your own settings can set it")
-            else:
+            elif trusted:
                 self._set(key, value, str(path))
+            else:
+                self._set_from_vault(key, checked(key, value, str(path)), str(path))
+
+    def _set_from_vault(self, key: str, value: Any, source: str) -> None:
+        """It overrides the user's file, but not the environment or an argument. Some settings it can only narrow."""
+        if narrow := KEYS[key].narrow:
+            value = narrow(self[key], value)
+        if value != self[key] if narrow else self.sources[key] not in (variable(key), "arguments"):
+            self._values[key], self.sources[key] = value, source
 
     def _set(self, key: str, value: Any, source: str) -> None:
         value = checked(key, value, source)
-        if key == "privacy.patterns":  # They add up, so that a vault cannot switch off the user's own.
+        if key == "privacy.patterns":  # They add up.
             value = tuple(dict.fromkeys([*self[key], *value]))
         self._values[key], self.sources[key] = value, source
 

@@ -37,6 +37,8 @@ CREATE TABLE turns (
 );
 CREATE INDEX turns_by_path ON turns (path, instant, id, checksum, project);
 CREATE INDEX turns_by_id ON turns (id);
+CREATE INDEX turns_by_project ON turns (project, instant);
+CREATE INDEX turns_by_session ON turns (session, instant);
 CREATE TABLE rounds (path TEXT PRIMARY KEY, turn TEXT, tools TEXT) WITHOUT ROWID;
 CREATE INDEX rounds_by_turn ON rounds (turn);
 """
@@ -71,6 +73,12 @@ class Turns:
 
     def get(self, turn_id: str) -> Turn | None:
         return next(iter(self.all([turn_id])), None)
+
+    def projects(self) -> list[str]:
+        """The project ids of all turns, whatever the scope. Stepping from one to the next reads few rows."""
+        step = "SELECT min(project) FROM turns WHERE project > "
+        sql = f"WITH ids(id) AS ({step} '' UNION ALL SELECT ({step} ids.id) FROM ids WHERE ids.id IS NOT NULL)"
+        return self._db.column(f"{sql} SELECT id FROM ids WHERE id IS NOT NULL")
 
     def linkable(self, among: Iterable[str]) -> set[str]:
         """Those whose id is a block id, which a link can lead to."""

@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from llmwiki.config.settings import Settings
 from llmwiki.context.cache import ContextCache
 from llmwiki.errors import LlmwikiError, MemoryOffError, warn
+from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.store import Index
+from llmwiki.index.turns import Turns
 from llmwiki.model import Progress
+from llmwiki.state.projects import ProjectRegistry
 from llmwiki.state.store import State
 from llmwiki.vault.layout import JOURNAL
 
@@ -31,6 +34,7 @@ class OpenVault:
         settings.require_vault()
         self.settings, self.root, self.progress = settings, settings.vault, progress
         self.index, self.state, self.cache = Index(settings, progress), State(settings), ContextCache(settings)
+        self.projects = ProjectRegistry(settings, lambda: self.index.turns.read(EVERYTHING, Turns.projects))
 
     @property
     def is_on(self) -> bool:
