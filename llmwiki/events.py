@@ -11,6 +11,8 @@ from llmwiki.model import Project
 class Start(NamedTuple):
     session: str | None
     resumed: bool = False
+    project: Project = None
+    now: datetime | None = None
 
 
 class Prompt(NamedTuple):
@@ -34,6 +36,7 @@ class Answer(NamedTuple):
 
 class Compaction(NamedTuple):
     session: str | None
+    project: Project = None
 
 
 Event = Start | Prompt | Answer | Compaction

@@ -60,9 +60,11 @@ class Passage(NamedTuple):
     day: str
     turn_id: str
     project: str
+    owner: str
     tokens: int
     source_tokens: int
     heading_tokens: int
+    other_project: str = ""  # Its project's name, if that is not the reader's.
 
 
 class Period(NamedTuple):
@@ -105,7 +107,15 @@ class RankedPassage(NamedTuple):
     def as_hit(self) -> "Hit":
         passage = self.passage
         cited = passage.path, passage.title, passage.heading, passage.day
-        return Hit(*cited, passage.text, self.score, self.ranks, self.via, passage.turn_id or None)
+        return Hit(
+            *cited,
+            passage.text,
+            self.score,
+            self.ranks,
+            self.via,
+            passage.turn_id or None,
+            passage.other_project or None,
+        )
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,7 @@ class Hit:
     ranks: Mapping[str, int]
     via: str | None  # The note whose link led here.
     turn_id: str | None
+    other_project: str | None = None  # Its project's name, if the reader is kept to another.
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -62,8 +62,8 @@ class Wiki:
         since: Day = None,
         until: Day = None,
     ) -> Context:
-        """The block that a model should get for a prompt, which is plain text. Memories of `project` rank higher."""
-        filters = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
+        """The block that a model should get for a prompt, which is plain text. Other projects follow `project`."""
+        filters: dict[str, Any] = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
         return services.recall.recall(
             self._vault(), query, budget, priority, format, project, strategies=strategies, now=now, **filters
         )
@@ -85,7 +85,7 @@ class Wiki:
         all: bool = False,
     ) -> list[Hit]:
         """The best notes, one hit each. The query may hold operators. `all` includes superseded and expired notes."""
-        filters = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
+        filters: dict[str, Any] = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
         return services.recall.search(
             self._vault(), query, top_k, project, all, strategies=strategies, now=now, **filters
         )
@@ -147,8 +147,8 @@ class Wiki:
         source: str = "user",
     ) -> str:
         """Write a new note, and return its vault path. The notes that it `supersedes` are no longer recalled."""
-        properties = {"kind": kind, "tags": tags, "expires": expires, "project": project, "source": source}
-        return services.capture.save(self._vault(), title, body, supersedes, **properties)
+        properties: dict[str, Any] = {"kind": kind, "tags": tags, "expires": expires, "source": source}
+        return services.capture.save(self._vault(), title, body, supersedes, project, **properties)
 
     def curate(self, apply: bool = False, llm: bool | Callable[[list[dict[str, str]]], str] = False) -> Curation:
         """Propose notes from the turns that are new, and with `apply` write them.
@@ -188,10 +188,18 @@ class Wiki:
         services.history.purge(self._vault())
 
     def start_conversation(
-        self, session: str | None = None, *, resumed: bool = False, max_bytes: int | None = None
+        self,
+        session: str | None = None,
+        *,
+        resumed: bool = False,
+        max_bytes: int | None = None,
+        project: Project = None,
+        now: datetime | None = None,
     ) -> str:
         """The briefing: the vault's summary, and what memory can do. Call it again after compacting."""
-        return services.prompts.start(self._vault(), Start(session, resumed), HostLimits(briefing_bytes=max_bytes))
+        return services.prompts.start(
+            self._vault(), Start(session, resumed, project, now), HostLimits(briefing_bytes=max_bytes)
+        )
 
     def before_turn(
         self,

@@ -11,27 +11,42 @@ from typing import Any
 from llmwiki import limits
 from llmwiki.errors import InputError
 from llmwiki.model import Exchange, ToolCall, Turn
+from llmwiki.text.cues import Extent, off_the_record
 from llmwiki.text.inert import readable
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened, size
 from llmwiki.vault.chronicle import content_key, quoted, turn_id
-from llmwiki.vault.projects import git_head, project_folder, project_id
+from llmwiki.vault.projects import git_head, project_folder
 
 _LABEL_CHARS = 200
 _COMMAND_CHARS, _MOST_FAILED, _MOST_FILES = 60, 3, 12  # They stand in the turn's last line.
+_COMMAND_ARGUMENT = re.compile(r"(?m)^(?:command|cmd): (.+)")
+_SHELL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|zsh|pwsh|run)$")
+# At the start of a command, and not after a pipe, where it only trims another program's output.
+_PRINTS_DATA = re.compile(
+    r"""(?im)(?:^|[;&("']|\|\|) *(?:sudo )?(?:cat|bat|head|tail|less|more|nl|sed|awk|cut|sort|[ef]?grep|rg|jq|yq|xxd"""
+    r"|strings|type|get-content|curl|wget|env|printenv|psql|mysql|sqlite3|git (?:show|diff|grep))(?:\s|$)"
+)
 # As hosts name a tool's file, and as a patch does.
 _FILE_ARGUMENT = re.compile(
     r"(?mi)^(?:(?:file|notebook|absolute)?_?path|\*\*\* (?:add|update|delete) file): (.{1,200})$"
 )
 
 
-def scrubbed(exchange: Exchange, scrub: Scrubber, live: bool) -> Exchange:
+def kept_out(exchange: Exchange) -> Extent | None:
+    """What the user, or the agent with its tool, has asked to have kept off the record."""
+    calls = [call for call in exchange.tools if call["name"].endswith("memory_off_record")]
+    if any(re.search(r"extent\W+conversation", str(call.get("arguments"))) for call in calls):
+        return "conversation"
+    return off_the_record(exchange.user) or ("turn" if calls else None)
+
+
+def scrubbed(exchange: Exchange, project: str | None, scrub: Scrubber, live: bool) -> Exchange:
     """Plain data that is safe to store. A `live` turn has just happened, so its folder shows its branch."""
-    _check(exchange)
     user, assistant = (_message(scrub(text)) for text in (exchange.user, exchange.assistant))
     folder = project_folder(exchange.project)
     head = git_head(folder) if live and folder else (exchange.branch, exchange.commit)
-    labels = exchange.session, project_id(exchange.project), exchange.host, *head
+    labels = exchange.session, project, exchange.host, *head
     session, project, host, branch, commit = (scrub(label or "")[:_LABEL_CHARS] or None for label in labels)
     calls = [_call(call, scrub, folder) for call in list(exchange.tools)[: limits.TOOL_CALLS + 1]]
     if len(calls) > limits.TOOL_CALLS:
@@ -63,11 +78,11 @@ def as_turn(clean: Exchange) -> tuple[Turn, list[ToolCall]]:
 
 
 def _command(call: ToolCall) -> str:
-    found = re.search(r"(?m)^(?:command|cmd): (.+)", call.arguments)
+    found = _COMMAND_ARGUMENT.search(call.arguments)
     return shortened(found[1], _COMMAND_CHARS) if found else call.name
 
 
-def _check(exchange: Exchange) -> None:
+def checked(exchange: Exchange) -> Exchange:
     expected: dict[str, tuple[Any, str]] = {
         **dict.fromkeys(["user", "assistant"], (str, "text")),
         **dict.fromkeys(["session", "host"], (str | None, "text")),
@@ -80,18 +95,38 @@ def _check(exchange: Exchange) -> None:
             raise InputError(f"{name} must be {wording}, not {type(value).__name__}.")
     if exchange.when and not 1970 <= exchange.when.year <= 2099:
         raise InputError(f"when must be between 1970 and 2099, not {exchange.when:%Y-%m-%d}.")
+    calls = list(exchange.tools)
+    if not all(isinstance(call, Mapping) and isinstance(call.get("name"), str) for call in calls):
+        raise InputError('Each tool call needs a name, as in {"name": "Bash", "arguments": "ls", "result": "..."}.')
+    return exchange._replace(tools=calls)
 
 
 def _call(call: Mapping[str, Any], scrub: Scrubber, folder: Path | None) -> ToolCall:
-    if not isinstance(call, Mapping) or not isinstance(call.get("name"), str):
-        raise InputError('Each tool call needs a name, as in {"name": "Bash", "arguments": "ls", "result": "..."}.')
-    texts = [_as_text(call.get(key), scrub) for key in ("arguments", "result")]
-    arguments, result = (_cut(scrub(text), limits.TOOL_BYTES).strip("\n") for text in texts)
-    name = shortened(readable(scrub(call["name"])), 80) or "tool"
-    paths = (Path(path.strip()) for path in _FILE_ARGUMENT.findall(texts[0]))
+    name, written = shortened(readable(scrub(call["name"])), 80) or "tool", _as_text(call.get("arguments"), scrub)
+    arguments = _cut(scrub(written), limits.TOOL_BYTES).strip("\n")
+    is_kept = call.get("failed") or _ran_a_program(name, arguments)
+    result = _end_of(_as_text(call.get("result"), scrub), scrub) if is_kept else ""
+    paths = (Path(path.strip()) for path in _FILE_ARGUMENT.findall(written))
     inside = (path.relative_to(folder) if folder and path.is_relative_to(folder) else path for path in paths)
     files = tuple(scrub(path.as_posix()) for path in inside if path.name)
     return ToolCall(name, arguments, result, bool(call.get("failed")), files)
+
+
+def _ran_a_program(tool: str, arguments: str) -> bool:
+    """Any other call read something, such as a file or a page, which the vault must not get a copy of."""
+    command = _COMMAND_ARGUMENT.search(arguments)
+    if not command and not _SHELL.search(tool):
+        return False
+    return not _PRINTS_DATA.search(arguments[command.start(1) :] if command else arguments)
+
+
+def _end_of(output: str, scrub: Scrubber) -> str:
+    """A verdict comes last. More is scrubbed than is kept, so that a secret is not cut off from its name."""
+    text = scrub(output[-4 * limits.OUTPUT_CHARS :]).strip("\n")
+    if len(text) <= limits.OUTPUT_CHARS:
+        return text
+    end = text[-limits.OUTPUT_CHARS :]
+    return "[cut by llmwiki: only the end is kept]\n" + (end.partition("\n")[2] or end)
 
 
 def _as_text(value: Any, scrub: Scrubber) -> str:

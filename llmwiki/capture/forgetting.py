@@ -12,7 +12,7 @@ from llmwiki.model import Edit
 from llmwiki.text.sentences import counted
 from llmwiki.vault.authoring import is_untouched
 from llmwiki.vault.chronicle import TURN_ID, Chronicle, TurnRecord, without_records
-from llmwiki.vault.layout import tombstone
+from llmwiki.vault.layout import conversation_tombstone, tombstone
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
 from llmwiki.vault.writer import Writer
 
@@ -34,6 +34,12 @@ def turn_removal(turn_id: str, writer: Writer, turns: Turns) -> Removal:
     if all(edit.before is None for edit in edits):
         raise NotFoundError(f"There is no turn {turn_id} in {writer.root}. `llmwiki search --json` shows turn ids.")
     return Removal(f"Forget turn {turn_id}", edits, [turn_id])
+
+
+def conversation_removal(session: str, writer: Writer, turns: Turns) -> Removal:
+    turn_ids, mark = turns.of_conversation(session), conversation_tombstone(session)
+    edits = _without_turns(turn_ids, writer, turns) + ([Edit(mark, None, b"")] if writer.read(mark) is None else [])
+    return Removal(f"Forget a conversation of {counted(len(turn_ids), 'turn')}", edits, turn_ids)
 
 
 def note_removal(path: str, writer: Writer, turns: Turns) -> Removal:

@@ -8,12 +8,12 @@ from itertools import count, takewhile
 
 from llmwiki import limits
 from llmwiki.capture import salience
-from llmwiki.capture.exchange import as_turn, scrubbed
+from llmwiki.capture.exchange import as_turn
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.turns import TurnTable
 from llmwiki.model import Edit, Exchange, ToolCall, Turn
 from llmwiki.vault import chronicle
-from llmwiki.vault.layout import tombstone
+from llmwiki.vault.layout import conversation_tombstone, tombstone
 from llmwiki.vault.rounds import round_note, round_path
 from llmwiki.vault.transaction import Addition
 from llmwiki.vault.writer import Writer
@@ -39,12 +39,8 @@ class Recorder:
     def __init__(self, writer: Writer, turns: TurnTable) -> None:
         self._writer, self._settings, self._turns = writer, writer.settings, turns
 
-    def capture(self, exchange: Exchange) -> Turn | None:
-        """The turn as it is stored, now or earlier. None if it is not kept."""
-        return self.store_once(scrubbed(exchange, self._writer.scrub, live=not exchange.when))
-
     def store_once(self, clean: Exchange) -> Turn | None:
-        """The same for a turn that is already scrubbed."""
+        """The turn as it is stored, now or earlier. None if it is not kept."""
         if (prepared := self.prepare(clean)) is None:
             return None
         turn, tools = prepared
@@ -65,6 +61,8 @@ class Recorder:
 
     def prepare(self, clean: Exchange) -> tuple[Turn, list[ToolCall]] | None:
         """The turn, and the trace for its raw round if it gets one. None if there is nothing to store."""
+        if clean.session and self._writer.target(conversation_tombstone(clean.session)).exists():
+            return None
         turn, tools = as_turn(clean)
         tools = tools if turn.assistant.strip() else []  # Without an answer, the round reached no conclusion.
         if not tools and salience.is_empty(turn.user, turn.assistant):

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from llmwiki import limits
 from llmwiki.errors import InputError
-from llmwiki.model import KIND_FOLDERS, Edit, Project
+from llmwiki.model import KIND_FOLDERS, Edit
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert
 from llmwiki.text.sentences import shortened, size
 from llmwiki.vault.authoring import free_path, property_lines, sealed
 from llmwiki.vault.layout import kind_of_folder
-from llmwiki.vault.projects import project_id
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.writer import Writer
 
 _TITLE_CHARS = 2000
+_NOT_FOR_AGENTS = {"supersedes", "project"}  # They hide other notes, and open this one to other projects.
 
 
 class Draft(NamedTuple):
@@ -28,8 +28,9 @@ class Draft(NamedTuple):
     tags: str | Iterable[str] = ()
     supersedes: Sequence[str] = ()  # Vault paths.
     expires: date | str | None = None
-    project: Project = None
+    project: str | None = None
     source: str = "user"
+    by_agent: bool = False
 
 
 def save(writer: Writer, draft: Draft) -> str:
@@ -80,11 +81,13 @@ def _note(writer: Writer, draft: Draft) -> bytes:
         "tags": list(dict.fromkeys(filter(None, tags))),
         "source": writer.scrub(str(draft.source)),
         "created": now.isoformat(),
-        "project": writer.scrub(project_id(draft.project) or ""),
+        "project": writer.scrub(draft.project or ""),
         "supersedes": [_link(path) for path in draft.supersedes],
         "expires": draft.expires,
     }
     brought = {key.lower() for key in own}
+    if draft.by_agent and (reserved := sorted(brought & _NOT_FOR_AGENTS)):
+        raise InputError(f"The content's properties cannot set {reserved[0]}. Leave it out, or pass it as an argument.")
     if twice := [key for key in ("tags", "supersedes", "expires") if key in brought and ours[key]]:
         raise InputError(f"{twice[0]} is given both as an argument and in the body's properties. Give it once.")
     return sealed(property_lines({key: ours[key] for key in ours if key not in brought}) + typed, body)

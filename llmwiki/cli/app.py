@@ -20,7 +20,7 @@ _MODULES = {
     "recovering": ("history", "rollback", "backup"),
     "importing": ("import",),
     "connecting": ("install", "uninstall", "doctor"),
-    "serving": ("hook", "mcp", "serve"),
+    "serving": ("hook", "mcp", "tool", "serve"),
     "inspecting": ("graph", "health", "stats"),
     "setting_up": ("init", "index", "config", "completion"),
 }

@@ -1,6 +1,7 @@
 """`install`, `uninstall` and `doctor`: connect an agent, and find out why it does not remember."""
 
 import os
+import sys
 
 import click
 
@@ -21,6 +22,7 @@ from llmwiki.config.keys import variable
 from llmwiki.hosts.install import HOSTS, host_named
 from llmwiki.hosts.install.plan import this_program
 from llmwiki.model import Edit
+from llmwiki.services.opening import OpenVault
 from llmwiki.text.scrub import with_short_home
 from llmwiki.text.sentences import counted
 
@@ -29,22 +31,26 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
 _host_options = options(
     click.argument("host", type=click.Choice(HOSTS, case_sensitive=False), metavar="HOST"),
     click.option("--dry-run", is_flag=True, help="Only show the change."),
-    click.option("--yes", "-y", is_flag=True, expose_value=False, help="Accepted for scripts. It never asks."),
+    click.option("--yes", "-y", is_flag=True, help="Ask nothing."),
     vault_option,
 )
 
 
 @click.command(epilog=f"HOST is one of {', '.join(HOSTS)}.")
 @_host_options
-def install(host: str, dry_run: bool) -> None:
+def install(host: str, dry_run: bool, yes: bool) -> None:
     """Connect an agent.
 
     It shows the change to the agent's settings, backs each file up, and builds the index.
+    It lists the folders that the agent will be able to read, and lets you close some.
     With --vault, the agent always uses that vault. Otherwise it follows your settings.
     """
     vault = open_vault()  # A mistyped vault is refused before any file changes.
     launch = this_program(chosen_vault())
     edits = host_named(host).install(launch)
+    tell(printable(services.scopes.describe_folders(vault)))
+    if sys.stdin.isatty() and not (yes or dry_run):
+        vault = _offer_to_close_folders(vault)
     _change(edits, dry_run, f"{host} is already connected.")
     if dry_run:
         return
@@ -59,7 +65,7 @@ def install(host: str, dry_run: bool) -> None:
 
 @click.command()
 @_host_options
-def uninstall(host: str, dry_run: bool) -> None:
+def uninstall(host: str, dry_run: bool, yes: bool) -> None:
     """Remove llmwiki from an agent's settings. Your notes stay."""
     edits = host_named(host).uninstall()
     _change(edits, dry_run, f"{host} is not connected, so nothing changed.")
@@ -89,6 +95,15 @@ def doctor(as_json: bool) -> None:
                 click.echo(f"{'':25}Fix: {printable(fix)}")
         tell(f"{counted(failures, 'check')} failed." if failures else "No check failed.")
     ctx.exit(1 if failures else 0)
+
+
+def _offer_to_close_folders(vault: OpenVault) -> OpenVault:
+    question = "Folders to close to agents, separated by commas (Enter for none)"
+    while typed := click.prompt(question, default="", show_default=False, err=True).strip():
+        closed = [*vault.settings["agent.exclude"], *typed.split(",")]
+        services.setup.change_setting(chosen_vault(), "agent.exclude", closed, in_vault=False)
+        tell(printable(services.scopes.describe_folders(vault := open_vault())))
+    return vault
 
 
 def _change(edits: list[Edit], dry_run: bool, if_none: str) -> None:

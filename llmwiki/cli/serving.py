@@ -1,10 +1,11 @@
 """`hook`, `mcp` and `serve`: the commands that answer other programs."""
 
+import json
 import sys
 
 import click
 
-from llmwiki.cli.shared import chosen_vault, tell, vault_option
+from llmwiki.cli.shared import chosen_vault, open_vault, read_stdin, tell, vault_option
 
 
 @click.command()
@@ -27,6 +28,17 @@ def mcp() -> None:
     from llmwiki.hosts.mcp_server import serve_stdio
 
     serve_stdio(chosen_vault())
+
+
+@click.command(hidden=True)
+@click.argument("name", type=click.Choice(["memory_search", "memory_save", "memory_off_record"]))
+@click.option("--project", metavar="FOLDER", help="Where the agent works.")
+@vault_option
+def tool(name: str, project: str | None) -> None:
+    """Run a memory tool for a plugin, with its arguments as JSON on standard input."""
+    from llmwiki.hosts.tools import Tools
+
+    click.echo(Tools(open_vault(), project, {}).call(name, json.loads(read_stdin())))
 
 
 @click.command()

@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
-from llmwiki.context.formats import lead_in, render
+from llmwiki.context.formats import lead_in, render, source_of
+from llmwiki.context.outgoing import outgoing
 from llmwiki.model import Context, Passage, RankedPassage
 from llmwiki.text import citations
+from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import sentences, size
 
 _LAYER_ORDER = ("note", "distilled", "chronicle", "raw")
 # Under `recency`, only this share of the best score competes on date. Otherwise any weak match from today wins.
 _RECENCY_FLOOR = 0.35
+_OFFERED_BUDGETS = 2
 _LEADING = 3  # A model that has this many of the best passages has no use for the rest.
 
 
@@ -36,9 +39,15 @@ def fingerprint(text: str) -> int:
     return crc32(" ".join(words).encode())
 
 
-def assemble(ranked: Sequence[RankedPassage], packing: Packing, count: Callable[[str], int]) -> Context:
+def assemble(
+    ranked: Sequence[RankedPassage], packing: Packing, count: Callable[[str], int], scrub: Scrubber
+) -> Context:
     """`count` is slow to load, so the usual case adds up the counts that the index stored."""
-    offered = _prioritised(ranked, packing.priority)
+    offered, room = [], packing.budget * _OFFERED_BUDGETS
+    for passage in _prioritised(ranked, packing.priority):  # Scrubbing takes time, and few passages get in.
+        if room >= 0 and (passage := outgoing(passage, scrub, count)).text.strip():
+            offered.append(passage)
+            room -= min(passage.tokens, packing.budget // _LEADING)
     block = _fitted(offered, packing, count)
     # The opening of the best passage is worth more than weaker passages that happen to be short.
     if offered and offered[0] not in block.passages:
@@ -88,18 +97,18 @@ def _prioritised(ranked: Sequence[RankedPassage], priority: str) -> list[Passage
 
 def _packed(offered: Sequence[Passage], budget: int) -> tuple[list[Passage], int]:
     chosen, known = [], set()
-    by_note: dict[str, list[Passage]] = {}
+    by_note: dict[tuple[str, str], list[Passage]] = {}
     spent = citations.FRAME_TOKENS
     for passage in offered:
         if spent + passage.tokens > budget or (mark := fingerprint(passage.text)) in known:
             continue
-        before = by_note.get(passage.path, [])
+        before = by_note.get(source_of(passage), [])
         after = sorted([*before, passage])
         cost = _note_tokens(after) - _note_tokens(before)
         if spent + cost <= budget:
             chosen.append(passage)
             known.add(mark)
-            by_note[passage.path] = after
+            by_note[source_of(passage)] = after
             spent += cost
     return chosen, spent
 
@@ -133,4 +142,6 @@ def _reading_order(chosen: list[Passage], priority: str) -> list[Passage]:
     facts = [passage for passage in chosen if passage.turn_id and passage.layer == "note"]
     anchors = {(fact.path, fact.heading): fact.id for fact in facts}
     moved = {fact.id: anchors[fact.path, fact.heading] for fact in facts}
-    return sorted(chosen, key=lambda passage: (place[passage.path], moved.get(passage.id, passage.id)))
+    return sorted(
+        chosen, key=lambda passage: (passage.other_project, place[passage.path], moved.get(passage.id, passage.id))
+    )

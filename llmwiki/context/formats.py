@@ -10,8 +10,13 @@ from llmwiki.model import Passage
 from llmwiki.text import citations
 
 
+def source_of(passage: Passage) -> tuple[str, str]:
+    """What is cited together. One day's chronicle holds the turns of several projects."""
+    return passage.path, passage.other_project
+
+
 def render(passages: Sequence[Passage], style: str) -> str:
-    notes = [list(group) for _, group in groupby(passages, key=lambda passage: passage.path)]
+    notes = [list(group) for _, group in groupby(passages, key=source_of)]
     return "".join({"markdown": _markdown, "xml": _xml, "json": _json}[style](notes))
 
 
@@ -29,7 +34,7 @@ def lead_in(previous: Passage | None, passage: Passage) -> tuple[str, int]:
 def _markdown(notes: list[list[Passage]]) -> Iterator[str]:
     yield citations.OPENING
     for passages in notes:
-        yield citations.source_line(passages[0].path, passages[0].day)
+        yield citations.source_line(passages[0].path, passages[0].day, passages[0].other_project)
         for previous, passage in zip([None, *passages], passages, strict=False):
             yield lead_in(previous, passage)[0]
             yield citations.passage_lines(passage.text)
@@ -39,7 +44,8 @@ def _markdown(notes: list[list[Passage]]) -> Iterator[str]:
 def _xml(notes: list[list[Passage]]) -> Iterator[str]:
     yield f'<{citations.TAG} notice="{citations.NOTICE}">\n'
     for passages in notes:
-        yield f'<note path="{_escaped(passages[0].path)}" date="{passages[0].day}">\n'
+        label = f' other-project="{_escaped(name)}"' if (name := passages[0].other_project) else ""
+        yield f'<note path="{_escaped(passages[0].path)}" date="{passages[0].day}"{label}>\n'
         for passage in passages:
             heading = f' heading="{_escaped(passage.heading)}"' if passage.heading else ""
             yield f"<passage{heading}>{_escaped(passage.text, quote=False)}</passage>\n"
@@ -57,6 +63,7 @@ def _json(notes: list[list[Passage]]) -> Iterator[str]:
         {
             "path": passages[0].path,
             "date": passages[0].day,
+            **({"other_project": name} if (name := passages[0].other_project) else {}),
             "passages": [{"heading": passage.heading, "text": passage.text} for passage in passages],
         }
         for passages in notes

@@ -15,7 +15,7 @@ from llmwiki.curation.facts import Fact
 from llmwiki.curation.lines import one_line
 from llmwiki.curation.notes import PREFERENCES, CuratedNotes
 from llmwiki.curation.runs import RunRecords
-from llmwiki.index.scope import Scope
+from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns, TurnTable, warn_of_unreadable
 from llmwiki.llm import LanguageModel
 from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
@@ -25,19 +25,21 @@ from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import without_comments
 from llmwiki.vault.projects import project_name
 from llmwiki.vault.properties import split_properties
+from llmwiki.vault.reading import open_part
 from llmwiki.vault.rounds import round_path
 from llmwiki.vault.writer import Writer
 
 
 class CurationRun:
-    def __init__(self, writer: Writer, turns: TurnTable, progress: Progress | None) -> None:
+    def __init__(self, writer: Writer, turns: TurnTable, scope: Scope, progress: Progress | None) -> None:
         self._writer, self._table, self._progress = writer, turns, progress or (lambda *_: None)
-        self._runs = RunRecords(writer)
-        turns.read(Scope(), self._take_batch)
+        self._runs, self._scope = RunRecords(writer), scope
+        turns.read(scope, self._take_batch)
 
     def _take_batch(self, table: Turns) -> None:
         """The oldest turns that no run has read, and the ancestors' entries, which are facts already."""
         warn_of_unreadable(table)
+        self._owners = OwnerFilter(self._scope, table.projects().copy)
         unread = [turn_id for turn_id in table.ids() if turn_id not in self._runs.turns]
         self._turns, self.waiting = table.all(unread[: self._writer.settings["curate.batch"]]), len(unread)
         self._entries = [fact for fact in applying.entries(self._writer, table) if fact.turn.id not in self._runs.turns]
@@ -59,7 +61,11 @@ class CurationRun:
 
     def by_model(self, model: LanguageModel) -> Curation:
         found = facts_from_model(model, self._turns, self.related)
-        distilled = distil_edits(model, self._writer, self._table) if self._writer.settings["curate.distil"] else []
+        distilled = (
+            distil_edits(model, self._writer, self._table, self._scope)
+            if self._writer.settings["curate.distil"]
+            else []
+        )
         preview = self.preview(found.facts, self._turns[: found.turns_read], distilled)
         return replace(preview, calls=model.calls, tokens=model.tokens, rejected=tuple(found.rejected))
 
@@ -74,8 +80,9 @@ class CurationRun:
         paths = [path for name in names for path in curated_notes.named(name)[:1]]
         messages = (text[: limits.SHOWN_MESSAGE_BYTES] for turn in turns for text in (turn.user, turn.assistant))
         paths += [path for text in messages for *_, path in curated_notes.mentions(text)]
-        shown = list(dict.fromkeys(paths))[: limits.SHOWN_NOTES]
-        return {scrub(curated_notes.notes[path].title): scrub(self._gist_of(path)) for path in shown}
+        shown = [path for path in dict.fromkeys(paths) if self._scope.opens_path(path)][: limits.SHOWN_NOTES]
+        gists = {curated_notes.notes[path].title: self._gist_of(path) for path in shown}
+        return {scrub(title): scrub.for_model(gist) for title, gist in gists.items() if gist}
 
     def _placed(self, facts: list[Fact]) -> list[Proposal]:
         from llmwiki.curation.placing import proposals_for
@@ -85,7 +92,8 @@ class CurationRun:
     def _gist_of(self, path: str) -> str:
         """Only a note's start is shown, so its facts come first, the latest leading, without their citations."""
         facts = sorted(self._notes.facts([path]), key=lambda line: line.moment, reverse=True)
-        visible = without_comments(split_properties(self._notes.texts[path])[1]).split("\n")
+        text = open_part(self._notes.notes[path], self._notes.texts[path], self._owners.opens)
+        visible = without_comments(split_properties(text)[1]).split("\n")
         ours = {line.raw for line in facts}
         statements = [f"- {line.statement}" for line in facts if line.raw in visible]
         return readable("\n".join([*statements, *(line for line in visible if line not in ours)])).strip()

@@ -31,10 +31,10 @@ def distilled_path(turn_id: str) -> str:
     return "distilled/" + round_path(turn_id).removeprefix("raw/")
 
 
-def distil_edits(model: LanguageModel, writer: Writer, turns: TurnTable) -> list[Edit]:
+def distil_edits(model: LanguageModel, writer: Writer, turns: TurnTable, scope: Scope) -> list[Edit]:
     """A document for each long round that has never had one, newest first, until the model's caps are reached."""
     edits = []
-    for turn_id, text in _long_rounds(writer, turns):
+    for turn_id, text in _long_rounds(writer, turns, scope):
         record = within(model.scrub(text), limits.BRIEFING_BYTES)
         try:
             reply = model.ask([{"role": "user", "content": f"{_INSTRUCTIONS}\n\nRECORD\n{record}\nEND OF RECORD"}])
@@ -66,14 +66,14 @@ def _mark(turn_id: str) -> str:
     return f"{DISTILLED_MARKS}/{turn_id}"
 
 
-def _long_rounds(writer: Writer, turns: TurnTable) -> Iterator[tuple[str, str]]:
+def _long_rounds(writer: Writer, turns: TurnTable, scope: Scope) -> Iterator[tuple[str, str]]:
     """The id and the text of each that is waiting."""
-    for path, turn_id, _ in sorted(turns.read(Scope(), Turns.rounds), reverse=True):
+    for path, turn_id, _ in sorted(turns.read(scope, Turns.rounds), reverse=True):
         if path != round_path(turn_id) or any(
             writer.target(one).exists() for one in (_mark(turn_id), distilled_path(turn_id))
         ):
             continue
-        if turn := turns.read(Scope(), partial(Turns.get, turn_id=turn_id), ()):
+        if turn := turns.read(scope, partial(Turns.get, turn_id=turn_id), ()):
             text = note_text(writer.root, path, None, {turn_id: turn}.get)
             if size(text) > limits.LONG_ROUND_BYTES:
                 yield turn_id, text

@@ -58,7 +58,7 @@ class ProposalEditor:
         return self._applied(proposal) not in marks and not repeats
 
     def _gist(self, proposal: Proposal, statement: str) -> str:
-        return lines.gist(lines.scope_of(self._turns[proposal.turn_id].project), statement)
+        return lines.gist(curated.scope_of(self._turns[proposal.turn_id].project), statement)
 
     def _applied(self, proposal: Proposal) -> str:
         return curated.short_hash(self._gist(proposal, proposal.statement), proposal.turn_id)
@@ -91,7 +91,7 @@ class ProposalEditor:
             citation += f" to {proposal.until}"
         elif turn.project and kind_of_folder(proposal.path) != "project":
             citation = f"{lines.label(project_name(turn.project))}, {citation}"
-        return lines.fact_line(text, citation, curated.origin_of(turn.id), lines.scope_of(turn.project))
+        return lines.fact_line(text, citation, curated.origin_of(turn.id), curated.scope_of(turn.project))
 
     def _linked(self, proposal: Proposal) -> str:
         text = lines.as_text(proposal.statement)

@@ -30,10 +30,6 @@ class Line(NamedTuple):
     moment: str  # Sorts by time, as a turn's id does.
 
 
-def scope_of(project: str | None) -> str:
-    return short_hash(project or "", digits=4)
-
-
 def gist(scope: str, statement: str) -> str:
     """The same for a statement in one project, whatever its case, spacing and final stop."""
     return short_hash(scope, " ".join(statement.casefold().replace("`", "").split()).rstrip(".!。！"))

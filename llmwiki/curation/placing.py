@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from llmwiki.curation.facts import Fact
-from llmwiki.curation.lines import gist, one_line, scope_of
+from llmwiki.curation.lines import gist, one_line
 from llmwiki.curation.notes import MISCELLANY, PREFERENCES, CuratedNotes
 from llmwiki.curation.rules import overturned
 from llmwiki.curation.runs import RunRecords
 from llmwiki.model import Proposal
 from llmwiki.vault.authoring import free_path
+from llmwiki.vault.curated import scope_of
 from llmwiki.vault.projects import project_name
 
 _FACTS_FOR_A_NOTE = 2  # A subject with fewer waits in its project's note.

@@ -25,7 +25,7 @@ def translate(name: str, fields: Fields, host: str) -> Event | None:
     session, turn, folder = text(fields, "session_id"), text(fields, "turn_id"), path(fields, "cwd")
     match name:
         case "SessionStart":
-            return Start(session, text(fields, "source") in ("resume", "fork"))
+            return Start(session, text(fields, "source") in ("resume", "fork"), folder)
         case "UserPromptSubmit":
             if "prompt" not in fields:
                 raise InputError("The UserPromptSubmit event has no prompt.")
@@ -36,7 +36,7 @@ def translate(name: str, fields: Fields, host: str) -> Event | None:
                 session, said, turn, folder, prompt, host, listed(fields, "tools"), path(fields, "transcript_path")
             )
         case "PreCompact":
-            return Compaction(session)
+            return Compaction(session, folder)
     return None
 
 

@@ -26,7 +26,7 @@ class HookEvent(NamedTuple):
 
 
 class HookReply(NamedTuple):
-    outcome: str  # injected, silent, captured, dropped or ignored
+    outcome: str  # injected, silent, captured, dropped, ignored or off
     output: str = ""
     served: bool = False  # A running `llmwiki serve` did the work.
 
@@ -49,6 +49,8 @@ def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
     if not (event := contract.translate(hook.name, hook.fields, hook.host)):
         return HookReply("ignored")
     vault, limits = services.opening.VaultHandle(vault_path).current(), hook.dialect.LIMITS
+    if services.scopes.is_off(vault, vault.projects.identify(event.project)):
+        return HookReply("off")
     text, served = "", None
     match event:
         case Start():

@@ -29,6 +29,7 @@ class AnalysedPassage(NamedTuple):
     text: str
     turn_id: str
     project: str
+    owner: str
     links: tuple[str, ...]
     overrules: tuple[str, ...]
     terms: str
@@ -73,7 +74,16 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
         heading, context = _heading(tuple(name for name in piece.headings if name != note.title), note.layer, language)
         headings[heading] = context
         contents.append(_analysed(body, language))
-        stored = position, heading, piece.text, piece.turn_id, piece.project, piece.links, piece.overrules
+        stored = (
+            position,
+            heading,
+            piece.text,
+            piece.turn_id,
+            piece.project,
+            piece.owner or "",
+            piece.links,
+            piece.overrules,
+        )
         vector = vector_key(embedded_text(heading, piece.text, note.layer))
         passages.append(
             AnalysedPassage(*stored, f"{name_terms} {context} {contents[-1]}", vector, is_english(body, language))
@@ -102,5 +112,5 @@ def _numbered(note: ParsedNote, first: int) -> Iterator[tuple[int, Piece]]:
         linked = (target for kind, target in inline.links_and_tags(note.facts) if kind == "link")
         links = tuple(target for target in linked if target in note.links)
         project = note.pieces[0].project if note.pieces else ""
-        yield 0, Piece(note.facts or readable(note.title), links=links, project=project)
+        yield 0, Piece(note.facts or readable(note.title), links=links, project=project, owner=note.owner)
     yield from zip(range(first, 2**POSITION_BITS), note.pieces, strict=False)

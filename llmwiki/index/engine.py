@@ -11,8 +11,17 @@ class Clause(NamedTuple):
     weight: float = 1.0
 
 
+class Document(NamedTuple):
+    id: int
+    owner: str
+    terms: str  # Separated by spaces.
+
+
 class Searcher(Protocol):
     """One commit of an engine, which never changes."""
+
+    def without(self, owners: Collection[str], notes: Collection[int]) -> "Searcher":
+        """The same commit, where these owners' passages and these notes cannot crowd out the rest."""
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         """BM25 scores of the best passages."""
@@ -25,10 +34,10 @@ class Searcher(Protocol):
 
 
 class Engine(Protocol):
-    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
-        """Add a note's passages and the note as a whole, as terms separated by spaces."""
+    def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
+        """Add a note's passages and the note as a whole."""
 
-    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+    def extend(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
         """Add more passages, and replace the note as a whole."""
 
     def remove(self, note_id: int) -> None: ...

@@ -5,10 +5,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 
 from rank_bm25 import BM25Okapi
 
-from llmwiki.index.engine import Clause
+from llmwiki.index.engine import Clause, Document
+from llmwiki.model import note_of
 
 
 class _Corpus(BM25Okapi):  # type: ignore[misc]
@@ -54,13 +56,13 @@ class _Corpus(BM25Okapi):  # type: ignore[misc]
 
 class MemoryEngine:
     def __init__(self) -> None:
-        self._notes: dict[int, tuple[dict[int, str], str]] = {}
+        self._notes: dict[int, tuple[list[Document], str]] = {}
 
-    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
-        self._notes[note_id] = dict(passages), whole
+    def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
+        self._notes[note_id] = list(passages), whole
 
-    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
-        self._notes[note_id] = self._notes[note_id][0] | dict(passages), whole
+    def extend(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
+        self._notes[note_id] = [*self._notes[note_id][0], *passages], whole
 
     def remove(self, note_id: int) -> None:
         self._notes.pop(note_id, None)
@@ -79,13 +81,20 @@ class MemoryEngine:
 
 
 class MemorySearcher:
-    def __init__(self, notes: dict[int, tuple[dict[int, str], str]]) -> None:
-        passages = {key: text for texts, _ in notes.values() for key, text in texts.items()}
+    def __init__(self, notes: dict[int, tuple[list[Document], str]]) -> None:
+        self._documents = [document for documents, _ in notes.values() for document in documents]
+        self._open: set[int] | None = None
+        passages = {key: terms for key, _, terms in self._documents}
         wholes = {key: whole for key, (_, whole) in notes.items()}
         self._passages, self._wholes = _Corpus(passages, len(wholes)), _Corpus(wholes, len(passages))
 
+    def without(self, owners: Collection[str], notes: Collection[int]) -> "MemorySearcher":
+        narrowed = copy(self)
+        narrowed._open = {key for key, owner, _ in self._documents if owner not in owners and note_of(key) not in notes}
+        return narrowed
+
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
-        return self._passages.search(clauses, limit, within)
+        return self._passages.search(clauses, limit, self._open if within is None else within)
 
     def notes(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         return self._wholes.search(clauses, limit, within)

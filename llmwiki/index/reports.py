@@ -11,6 +11,7 @@ from llmwiki.model import Note
 from llmwiki.text.terms import name_key
 from llmwiki.vault.links import resolve
 from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.owners import JOURNAL
 from llmwiki.vault.scan import PARSED, read_note
 
 if TYPE_CHECKING:
@@ -131,6 +132,13 @@ def stats(snapshot: Snapshot) -> dict[str, Any]:
 
 def note_paths(snapshot: Snapshot, prefix: str = "") -> list[str]:
     return snapshot.db.column("SELECT path FROM notes WHERE substr(path, 1, length(?1)) = ?1", prefix)
+
+
+def shown_notes(snapshot: Snapshot) -> dict[str, bool]:
+    """Their paths, and whether each is a journal."""
+    journals = set(snapshot.labelled(f"owner:{JOURNAL}"))
+    rows = snapshot.db.execute("SELECT path, id, layer FROM notes WHERE visibility = 'shown'")
+    return {path: note in journals and layer != "chronicle" for path, note, layer in rows}
 
 
 def projects(snapshot: Snapshot) -> list[str]:

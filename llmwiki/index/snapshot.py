@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from llmwiki.index.engine import Searcher
-from llmwiki.index.scope import Scope
+from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.index.vectors.store import VectorStore
 from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range, note_of
@@ -14,7 +14,7 @@ from llmwiki.state.database import AMONG, Connection, array
 from llmwiki.text.tokens import Counter
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 9
+VERSION = 10
 
 SCHEMA = """
 -- A plain file is a note without lines that curation wrote.
@@ -31,8 +31,8 @@ CREATE INDEX notes_retiring ON notes (visibility, expires) WHERE visibility = 'w
 CREATE INDEX notes_by_vector ON notes (vector);
 CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, tokens INTEGER, heading_tokens INTEGER,
-    vector INTEGER, english INTEGER, text TEXT
+    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, owner TEXT, tokens INTEGER,
+    heading_tokens INTEGER, vector INTEGER, english INTEGER, text TEXT
 );
 CREATE INDEX passages_by_vector ON passages (vector);
 CREATE INDEX passages_by_turn ON passages (turn_id) WHERE turn_id != '';
@@ -45,13 +45,13 @@ CREATE INDEX links_superseding ON links (relation) WHERE relation = 'supersedes'
 CREATE TABLE extensible (id INTEGER UNIQUE, turns TEXT, whole TEXT);
 CREATE TABLE overruled (passage INTEGER, origin TEXT, PRIMARY KEY (passage, origin)) WITHOUT ROWID;
 CREATE INDEX overruled_by_origin ON overruled (origin);
--- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, day: (written) or mtime:.
+-- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, owner:, day: (written) or mtime:.
 CREATE TABLE labels (label TEXT, note INTEGER, PRIMARY KEY (label, note)) WITHOUT ROWID;
 CREATE INDEX labels_by_note ON labels (note);
 """
 
 _PASSAGE = f"""
-SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project,
+SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project, p.owner,
        p.tokens, n.source_tokens, p.heading_tokens
 FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
 """
@@ -81,8 +81,25 @@ class Snapshot:
         count_tokens: Counter,
     ) -> None:
         self.db, self.meta, self.scope, self.turns = db, meta, scope, turns
-        self.generation, self.keywords, self._loaded = generation
+        self._generation = generation
+        self.generation, self._loaded = generation.id, generation.passages
         self.vectors, self.count_tokens = vectors, count_tokens
+        named = [owner for owner in meta["owners"] if owner[0].isalnum()]
+        self.owners = OwnerFilter(scope, lambda: [*turns.projects(), *named])
+
+    def under(self, scope: Scope) -> "Snapshot":
+        """The same generation, for another reader."""
+        turns = self.turns.under(scope)
+        return Snapshot(self.db, self.meta, self._generation, scope, turns, self.vectors, self.count_tokens)
+
+    @cached_property
+    def closed_owners(self) -> list[str]:
+        return [owner for owner in self.meta["owners"] if not self.owners.opens(owner)]
+
+    @cached_property
+    def keywords(self) -> Searcher:
+        whole = self._generation.keywords
+        return whole.without(self.closed_owners, self._closed) if self.closed_owners or self._closed else whole
 
     def passages(self, ids: Collection[int]) -> list[Passage]:
         if len(self._loaded) > _KEPT_PASSAGES:
@@ -90,10 +107,14 @@ class Snapshot:
         found = {identity: self._loaded.get(identity) for identity in ids if note_of(identity) not in self._closed}
         if missing := [identity for identity, passage in found.items() if not passage]:
             rows = self.db.execute(f"{_PASSAGE} WHERE p.id {AMONG}", [array(missing)])
-            found |= (loaded := {row[0]: Passage._make(row) for row in rows})
+            found |= (loaded := {row[0]: Passage(*row) for row in rows})
             self._loaded.update(loaded)
-        known = self.scope.known
-        passages = [one for one in found.values() if one and one.turn_id not in known and one.path not in known]
+        known, label = self.scope.known, self.owners.other_project
+        passages = [
+            one._replace(other_project=name) if (name := label(one.owner)) else one
+            for one in found.values()
+            if one and self.owners.opens(one.owner) and one.turn_id not in known and one.path not in known
+        ]
         # A round, and what was distilled from it, is hidden or gone with its turn.
         attached = {one.turn_id for one in passages if one.turn_id and one.layer in _ATTACHED}
         detached = attached.difference(self.turns.ids(attached)) if attached else ()
@@ -103,14 +124,24 @@ class Snapshot:
     def _closed(self) -> set[int]:
         """The notes that are out of scope."""
         closed = set() if self.scope.everything else set(self.meta["withheld"])
+        if self.scope.include or self.scope.exclude:
+            notes = self.db.execute("SELECT id, path FROM files WHERE stamp != ''")
+            closed |= {note for note, path in notes if not self.scope.opens_path(path)}
         return closed | self.retired(self.scope.valid_on) if self.scope.valid_on else closed
 
     def admits(self, path: str) -> bool:
         sql = "SELECT id, visibility, turn_id FROM notes WHERE id = (SELECT id FROM files WHERE path = ?)"
         if self.scope.everything or not (row := self.db.execute(sql, [path]).fetchone()):
-            return True
+            return self.scope.opens_path(path)
         note, visibility, turn_id = row
-        return visibility == "shown" and note not in self._closed and (not turn_id or bool(self.turns.ids([turn_id])))
+        if visibility != "shown" or note in self._closed or (turn_id and not self.turns.ids([turn_id])):
+            return False
+        return any(map(self.owners.opens, self.owners_in(path) or [""]))
+
+    def owners_in(self, path: str) -> list[str]:
+        sql = "SELECT DISTINCT owner FROM passages WHERE id BETWEEN ? AND ?"
+        notes = self.db.column("SELECT id FROM files WHERE path = ?", path)
+        return [owner for note in notes for owner in self.db.column(sql, *id_range(note))]
 
     def passage_ids(self, notes: Iterable[int], most_each: int = -1) -> list[int]:
         sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"

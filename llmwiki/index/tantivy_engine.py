@@ -10,7 +10,7 @@ import tantivy
 from tantivy import Occur, Query
 
 from llmwiki.errors import DamagedDataError
-from llmwiki.index.engine import Clause
+from llmwiki.index.engine import Clause, Document
 
 _WRITER_HEAP = 48_000_000
 _FEW_IDS = 128  # A set query takes as long to build as a query for each of this many.
@@ -34,6 +34,7 @@ class TantivyEngine:
         builder = tantivy.SchemaBuilder()
         builder.add_unsigned_field("id", indexed=True, fast=True)
         builder.add_unsigned_field("note", indexed=True, fast=True)
+        builder.add_text_field("owner", tokenizer_name="raw", index_option="basic")
         builder.add_text_field("passage", tokenizer_name="whitespace")
         builder.add_text_field("whole", tokenizer_name="whitespace", index_option="freq")
         self._schema, self._folder = builder.build(), folder
@@ -44,17 +45,19 @@ class TantivyEngine:
             self._index = tantivy.Index(self._schema, str(folder)) if create else tantivy.Index.open(str(folder))
             self._index.config_reader("manual")
 
-    def put(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+    def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
         with _translated():
             writer = self._writing()
-            for field, identity, terms in [("whole", 0, whole), *(("passage", *passage) for passage in passages)]:
+            for field, identity, owner, terms in [("whole", 0, "", whole), *(("passage", *one) for one in passages)]:
                 document = tantivy.Document()
                 document.add_unsigned("id", identity)
                 document.add_unsigned("note", note_id)
                 document.add_text(field, terms)
+                if owner:
+                    document.add_text("owner", owner)
                 writer.add_document(document)
 
-    def extend(self, note_id: int, passages: Iterable[tuple[int, str]], whole: str) -> None:
+    def extend(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
         with _translated():
             both = [(Occur.Must, Query.term_query(self._schema, *term)) for term in (("note", note_id), ("id", 0))]
             self._writing().delete_documents_by_query(Query.boolean_query(both))
@@ -94,8 +97,12 @@ class TantivyEngine:
 
 
 class TantivySearcher:
-    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher) -> None:
-        self._schema, self._searcher = schema, searcher
+    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher, closed: Sequence[Query] = ()) -> None:
+        self._schema, self._searcher, self._closed = schema, searcher, closed
+
+    def without(self, owners: Collection[str], notes: Collection[int]) -> "TantivySearcher":
+        closed = [self._any_of(key, values) for key, values in (("owner", owners), ("note", notes)) if values]
+        return TantivySearcher(self._schema, self._searcher, closed)
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         return self._search("passage", "id", clauses, limit, within)
@@ -119,11 +126,13 @@ class TantivySearcher:
             if within is not None:
                 allowed = Query.const_score_query(self._any_of(key, within), 0.0)
                 query = Query.boolean_query([(Occur.Must, query), (Occur.Must, allowed)])
+            elif self._closed:
+                query = Query.boolean_query([(Occur.Must, query), *((Occur.MustNot, one) for one in self._closed)])
             hits = self._searcher.search(query, min(limit, self._searcher.num_docs) or 1, count=False).hits
             keys = cast("list[int]", self._searcher.fast_field_values(key, [address for _, address in hits]))
         return {identity: score for identity, (score, _) in zip(keys, hits, strict=True)}
 
-    def _any_of(self, key: str, values: Collection[int]) -> Query:
+    def _any_of(self, key: str, values: Collection[int] | Collection[str]) -> Query:
         if len(values) > _FEW_IDS:
             return Query.term_set_query(self._schema, key, list(values))
         return Query.boolean_query([(Occur.Should, Query.term_query(self._schema, key, value)) for value in values])

@@ -14,11 +14,12 @@ from zlib import crc32
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import DamagedDataError, warn
-from llmwiki.index.scope import Scope
+from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.model import Progress, Turn
 from llmwiki.state.database import AMONG, Connection, Database, array, translated_errors
 from llmwiki.vault import chronicle
 from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.owners import of_project
 from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, is_settled, read_note
 
 T = TypeVar("T")
@@ -57,7 +58,19 @@ class Turns:
     def __init__(self, db: Connection, scope: Scope) -> None:
         self._db = db
         self._shown = "TRUE" if scope.everything else "shown"
-        self._source = f"(SELECT turns.rowid AS row, * FROM turns JOIN files USING (path) WHERE {self._shown})"
+        self.scope, self.owners = scope, OwnerFilter(scope, self.projects)
+        if scope.include or scope.exclude:
+            closed = [
+                path for path in db.column("SELECT path FROM files WHERE kind != ''") if not scope.opens_path(path)
+            ]
+            self._shown += f" AND path NOT IN ({_quoted(closed)})"
+        condition = self._shown
+        if scope.modes and (closed := [one for one in self.projects() if not self.owners.opens(of_project(one))]):
+            condition += f" AND coalesce(project, '') NOT IN ({_quoted(closed)})"
+        self._source = f"(SELECT turns.rowid AS row, * FROM turns JOIN files USING (path) WHERE {condition})"
+
+    def under(self, scope: Scope) -> "Turns":
+        return Turns(self._db, scope)
 
     def ids(self, among: Iterable[str] | None = None) -> list[str]:
         """Oldest first."""
@@ -79,6 +92,9 @@ class Turns:
         step = "SELECT min(project) FROM turns WHERE project > "
         sql = f"WITH ids(id) AS ({step} '' UNION ALL SELECT ({step} ids.id) FROM ids WHERE ids.id IS NOT NULL)"
         return self._db.column(f"{sql} SELECT id FROM ids WHERE id IS NOT NULL")
+
+    def of_conversation(self, session: str) -> list[str]:
+        return self._db.column(f"SELECT DISTINCT id FROM {self._source} WHERE session = ? ORDER BY instant", session)
 
     def linkable(self, among: Iterable[str]) -> set[str]:
         """Those whose id is a block id, which a link can lead to."""
@@ -196,6 +212,11 @@ class TurnTable:
         db.execute(
             "UPDATE files SET stamp = ?, settled = ?, checksum = ? WHERE path = ?", [stamp, settled, whole, path]
         )
+
+
+def _quoted(texts: Iterable[str]) -> str:
+    """SQL's literals, for a condition that is part of every query."""
+    return ", ".join(f"CAST(x'{text.encode().hex()}' AS TEXT)" for text in texts)
 
 
 def _outdated(db: Connection, listing: Listing, is_known: bool) -> tuple[list[str], set[str]]:

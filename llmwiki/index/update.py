@@ -11,7 +11,7 @@ from pathlib import Path
 from llmwiki import limits
 from llmwiki.errors import warn
 from llmwiki.index.analysis import AnalysedNote, analyse_text
-from llmwiki.index.engine import Engine
+from llmwiki.index.engine import Document, Engine
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.turns import TurnTable
 from llmwiki.index.vectors.keys import vector_key
@@ -184,7 +184,7 @@ class Update:
         if passages := self._add_contents(identity, found, stamp):
             self._engine.put(identity, passages, found.whole)
 
-    def _add_contents(self, identity: int, found: AnalysedNote, stamp: str) -> list[tuple[int, str]]:
+    def _add_contents(self, identity: int, found: AnalysedNote, stamp: str) -> list[Document]:
         """Store links, labels and passages, and return the passages' terms."""
         note, first = found.note, id_range(identity)[0]
         if not is_settled(stamp, self._started):
@@ -203,15 +203,16 @@ class Update:
             labels = {*note.labels, *(f"name:{name}" for name in found.names)}
             labels |= {f"day:{day}" for day in note.days} or {f"mtime:{_day_of(found, stamp)}"}
             labels |= {f"project:{entry.project.lower()}" for entry in found.passages if entry.project}
+            labels |= {f"owner:{entry.owner}" for entry in found.passages if entry.owner}
             self._db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
-        return [(first + entry.position, entry.terms) for entry in found.passages]
+        return [Document(first + entry.position, entry.owner, entry.terms) for entry in found.passages]
 
     def _add_passages(self, identity: int, found: AnalysedNote) -> None:
         first, rows = id_range(identity)[0], []
-        for position, heading, text, turn_id, project, *_, vector, english in found.passages:
+        for position, heading, text, turn_id, project, owner, *_, vector, english in found.passages:
             costs = self._count(citations.passage_lines(text)), self._count(citations.heading_line(heading))
-            rows.append((first + position, heading, turn_id, project, *costs, vector, english, text))
-        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            rows.append((first + position, heading, turn_id, project, owner, *costs, vector, english, text))
+        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         overruled = {(first + entry.position, origin) for entry in found.passages for origin in entry.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
 
@@ -240,6 +241,7 @@ class Update:
         ).fetchall()
         return {
             "languages": dict(self._db.execute(sizes)),
+            "owners": self._db.column("SELECT DISTINCT substr(label, 7) FROM labels WHERE label GLOB 'owner:*'"),
             "withheld": [note for note, visibility, _ in retiring if visibility == "withheld"],
             "expiring": [(note, expires) for note, _, expires in retiring if expires],
             "superseded": self._db.column("""

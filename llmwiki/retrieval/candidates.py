@@ -8,7 +8,6 @@ from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Passage
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.query import Query
-from llmwiki.vault.projects import is_project
 
 
 class Ranking(NamedTuple):
@@ -25,17 +24,10 @@ def best_first(scores: Mapping[int, float]) -> list[int]:
     return sorted(sorted(scores), key=scores.__getitem__, reverse=True)
 
 
-class RankingHints(NamedTuple):
-    """What the caller brings to a ranking, besides the prompt."""
-
-    project: str | None
-    interest: Mapping[str, float]
-
-
 class Candidates:
-    def __init__(self, snapshot: Snapshot, filtered: set[int] | None, hints: RankingHints) -> None:
+    def __init__(self, snapshot: Snapshot, filtered: set[int] | None, interest: Mapping[str, float]) -> None:
         self.snapshot, self.filtered = snapshot, filtered
-        self._hints = hints
+        self._interest = interest
         self._passages: dict[int, Passage | None] = {}
         self._everywhere: dict[int, float] | None = None
 
@@ -69,9 +61,8 @@ class Candidates:
     def prior(self, identity: int) -> float:
         """How much a passage is worth, other things being equal."""
         passage = self[identity]
-        project, interest = self._hints
-        in_project = project and is_project(passage.project, project)
+        in_project = self.snapshot.scope.project and passage.owner and not passage.other_project
         prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
-        prior *= 1 + weights.READ * interest.get(passage.path, 0)
+        prior *= 1 + weights.READ * self._interest.get(passage.path, 0)
         power = weights.MESSAGE_LENGTH if passage.layer == "chronicle" else weights.LENGTH
         return prior * math.pow(max(passage.tokens / weights.SHORT_PASSAGE, 1), power)

@@ -8,7 +8,7 @@ from llmwiki.index.filters import passages_meeting
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Filters, Hit, RankedPassage, id_range, note_of
 from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
-from llmwiki.retrieval.candidates import Candidates, Ranking, RankingHints, best_first
+from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
 from llmwiki.retrieval.query import Query, read_query
@@ -26,7 +26,6 @@ class Request(NamedTuple):
     today: date
     days_back: int
     filters: Filters = Filters()
-    project: str | None = None
     earlier: str = ""  # The prompt that this one follows up.
     interest: tuple[tuple[str, float], ...] = ()  # Notes that agents have chosen to read.
 
@@ -68,8 +67,7 @@ def _prepare(snapshot: Snapshot, request: Request) -> tuple[Query, Candidates, S
     )
     if request.strategies == ("semantic",) and not snapshot.vectors.generation()[1]:
         warn("There are no vectors to search. Install the `semantic` extra, and run `llmwiki index`.")
-    hints = RankingHints(request.project, dict(request.interest))
-    candidates = Candidates(snapshot, passages_meeting(request.filters, snapshot), hints)
+    candidates = Candidates(snapshot, passages_meeting(request.filters, snapshot), dict(request.interest))
     return query, candidates, Similarities(query, candidates, "semantic" in request.strategies)
 
 

@@ -29,7 +29,8 @@ class Similarities:
             return {}
         snapshot, filtered = self._candidates.snapshot, self._candidates.filtered
         among = None if filtered is None else {key for _, key, _ in snapshot.vector_keys(filtered)}
-        keys = self._nearest(weights.CANDIDATES, among)
+        # Vectors have no owners, so some of the nearest may be out of scope.
+        keys = self._nearest(weights.CANDIDATES * (3 if snapshot.closed_owners else 1), among)
         passages, notes = snapshot.with_vectors(keys)
         return self.of([*passages, *snapshot.passage_ids(notes, _TITLED_PASSAGES)])
 

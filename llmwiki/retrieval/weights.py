@@ -20,7 +20,7 @@ WHOLE_NOTE = 0.8  # The words of a question are often spread over the note that 
 NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
 LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
 SPEAKER = 1.7  # Asked about a person, prefer what they said themselves.
-SAME_PROJECT = 1.3  # Enough to break a tie, not to bury a better answer from another project.
+SAME_PROJECT = 1.3  # Enough to break a tie, not to bury a better answer in the user's notes.
 READ = 0.2  # The most that a note gains from being read by agents: it settles close calls only.
 # BM25 favours short passages, and the shortest say least. Past this many tokens, a score grows by this power.
 SHORT_PASSAGE, LENGTH = 30, 0.1

@@ -4,11 +4,12 @@ import time
 from datetime import datetime
 
 from llmwiki import limits
-from llmwiki.capture.exchange import scrubbed
+from llmwiki.capture.exchange import checked, kept_out
 from llmwiki.errors import BusyError, LlmwikiError, warn
 from llmwiki.events import Answer
 from llmwiki.index.vectors import backlog
 from llmwiki.model import Exchange, Turn
+from llmwiki.services import capture, scopes
 from llmwiki.services.opening import OpenVault, unless_off
 
 _TRANSCRIPT_LAG_SECONDS = 1.5
@@ -17,7 +18,8 @@ _TRANSCRIPT_LAG_SECONDS = 1.5
 @unless_off(lambda: None)
 def answer(vault: OpenVault, event: Answer) -> Turn | None:
     """What the event lacks comes from the conversation, or else from the transcript's last turn."""
-    if not vault.settings["capture.auto"]:
+    project = vault.projects.identify(event.project)
+    if not vault.settings["capture.auto"] or scopes.is_off(vault, project):
         return None
     exchange = Exchange(event.prompt, event.text or "", event.session, None, event.project, event.host, event.tools)
     with vault.state.conversation(event.session) as conversation:
@@ -34,8 +36,14 @@ def answer(vault: OpenVault, event: Answer) -> Turn | None:
         )
     if not exchange.assistant:
         return None
+    exchange, stored = checked(exchange), None
+    if event.session and (conversation.off_record or kept_out(exchange) == "conversation"):
+        from llmwiki.services import off_record
 
-    stored = _capture_surely(vault, exchange)
+        off_record.close_conversation(vault, event.session)
+    is_off_record = any(one.off_record for one in paired)
+    if not is_off_record and (clean := capture.storable(vault, exchange, True, conversation.project)):
+        stored = _capture_surely(vault, clean)
     with vault.state.conversation(event.session) as conversation:
         conversation.prompts = [one._replace(answered=one.answered or one in paired) for one in conversation.prompts]
         conversation.sources += [stored.id] if stored else []
@@ -59,9 +67,9 @@ def _logged_turn(event: Answer) -> Exchange | None:
     return logged
 
 
-def _capture_surely(vault: OpenVault, exchange: Exchange) -> Turn | None:
+def _capture_surely(vault: OpenVault, clean: Exchange) -> Turn | None:
     """The turn waits in the state until it is in the vault, so that a full disk or a deadline only delays it."""
-    earlier, clean = vault.state.waiting(), scrubbed(exchange, vault.writer.scrub, live=True)
+    earlier = vault.state.waiting()
     number = vault.state.add_waiting(clean._replace(when=clean.when or datetime.now().astimezone()))
     for old_number, waiting in earlier.items():
         try:

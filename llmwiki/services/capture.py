@@ -2,16 +2,31 @@
 
 from typing import Any
 
-from llmwiki.index.scope import EVERYTHING
+from llmwiki.capture.exchange import checked, kept_out, scrubbed
+from llmwiki.errors import MemoryOffError
+from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.turns import Turns, warn_of_unreadable
-from llmwiki.model import Exchange, Names, Turn
-from llmwiki.services import notes
+from llmwiki.model import Exchange, Names, Project, Turn
+from llmwiki.services import notes, scopes
 from llmwiki.services.opening import OpenVault, unless_off
 
 
 @unless_off(lambda: None)
 def capture(vault: OpenVault, exchange: Exchange) -> Turn | None:
-    return vault.recorder.capture(exchange)
+    """The turn as it is stored, now or earlier. None if it is not kept."""
+    clean = storable(vault, exchange, live=not exchange.when)
+    return clean and vault.recorder.store_once(clean)
+
+
+def storable(vault: OpenVault, exchange: Exchange, live: bool, project: str | None = None) -> Exchange | None:
+    """The turn scrubbed, with its project's id. None if that project is off, or the turn is off the record."""
+    exchange = checked(exchange)
+    project = project or vault.projects.identify(exchange.project)
+    if scopes.is_off(vault, project) or kept_out(exchange):
+        return None
+    if live:
+        vault.projects.remember(exchange.project)
+    return scrubbed(exchange, project, vault.scrub, live)
 
 
 def turns(vault: OpenVault) -> list[Turn]:
@@ -23,11 +38,22 @@ def turns(vault: OpenVault) -> list[Turn]:
     return vault.index.turns.read(EVERYTHING, every)
 
 
-def save(vault: OpenVault, title: str, body: str, supersedes: Names = None, **properties: Any) -> str:
-    """`properties` are the other fields of a `Draft`."""
+def save(
+    vault: OpenVault,
+    title: str,
+    body: str,
+    supersedes: Names = None,
+    project: Project = None,
+    scope: Scope | None = None,
+    **properties: Any,
+) -> str:
+    """`properties` are the other fields of a `Draft`. An agent brings its `scope`, which limits what it replaces."""
     from llmwiki.capture import saving
 
     vault.require_on()
-    names = [supersedes] if isinstance(supersedes, str) else supersedes or ()
-    replaced = [notes.locate(vault, name) for name in names if name]
-    return saving.save(vault.writer, saving.Draft(title, body, supersedes=replaced, **properties))
+    if (owner := vault.projects.identify(project)) and scopes.is_off(vault, owner):
+        raise MemoryOffError(f"Memory is off for {owner}. `llmwiki project set` changes its mode.")
+    names = [name for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name]
+    replaced = [notes.replaceable(vault, name, scope) if scope else notes.locate(vault, name) for name in names]
+    draft = saving.Draft(title, body, supersedes=replaced, project=owner, by_agent=bool(scope), **properties)
+    return saving.save(vault.writer, draft)

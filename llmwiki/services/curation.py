@@ -7,15 +7,17 @@ from typing import Any
 
 from llmwiki.curation import applying, validation
 from llmwiki.curation.curator import CurationRun
+from llmwiki.index.scope import Scope
 from llmwiki.llm import Chat, LanguageModel
 from llmwiki.locks import Lock
 from llmwiki.model import Curation
+from llmwiki.services import scopes
 from llmwiki.services.opening import OpenVault
 
 
 def curate(vault: OpenVault, apply: bool = False, llm: bool | Chat = False) -> Curation:
     def preview() -> Curation:
-        return _run(vault).by_model(model) if model else _run(vault).by_rules()
+        return _run(vault, scopes.of_endpoint(vault)).by_model(model) if model else _run(vault, Scope()).by_rules()
 
     if apply or llm:
         vault.require_on()
@@ -34,25 +36,25 @@ def apply_preview(
     return applying.apply(vault.writer, vault.index.turns, preview, only, dry_run)
 
 
-def hand_over(vault: OpenVault) -> tuple[str, list[str], int]:
+def hand_over(vault: OpenVault, scope: Scope) -> tuple[str, list[str], int]:
     """For an agent: its task, the ids of the turns in it, and how many more are waiting."""
-    run = _run(vault)
+    run = _run(vault, scope)
     turns = run.agents_batch(None)
     return validation.briefing(turns, run.related(turns)), [turn.id for turn in turns], run.waiting - len(turns)
 
 
-def take_back(vault: OpenVault, proposals: object, handed_over: Collection[str] | None) -> Curation:
+def take_back(vault: OpenVault, proposals: object, handed_over: Collection[str] | None, scope: Scope) -> Curation:
     """Apply an agent's proposals. Turns that came after the hand-over stay unread, and all do if any is rejected."""
     with _one_run_at_a_time(vault):
-        run = _run(vault)
+        run = _run(vault, scope)
         turns = run.agents_batch(handed_over)
         found = validation.validated(proposals, turns)
         preview = run.preview(found.facts, [] if found.rejected else turns)
         return apply_preview(vault, replace(preview, rejected=tuple(found.rejected)))
 
 
-def _run(vault: OpenVault) -> CurationRun:
-    return CurationRun(vault.writer, vault.index.turns, vault.progress)
+def _run(vault: OpenVault, scope: Scope) -> CurationRun:
+    return CurationRun(vault.writer, vault.index.turns, scope, vault.progress)
 
 
 def _one_run_at_a_time(vault: OpenVault) -> AbstractContextManager[None]:

@@ -103,9 +103,16 @@ def _index(settings: Settings, progress: Progress | None) -> Iterator[Check]:
     try:
         with closing(services.opening.OpenVault(settings, progress)) as vault:
             stats, skipped = services.notes.stats(vault), len(services.notes.health(vault)["skipped"])
+            services.scopes.of_endpoint(vault)  # Fails if what is closed cannot be told.
+            access, unmatched = services.scopes.describe_folders(vault), services.scopes.unmatched_folders(vault)
     except (LlmwikiError, OSError) as error:
         yield Check("index", "failure", str(error), "Run `llmwiki index --rebuild`.")
         return
+    if unmatched:
+        access += "".join(f" {folder} in {key} matches nothing." for key, folder in unmatched)
+        yield Check("access", "warning", access, "Correct that setting.")
+    else:
+        yield Check("access", "ok", access)
     notes, vectors = stats["notes"], stats["vectors"]
     if skipped:
         yield Check("index", "warning", f"Notes: {notes:,}. Skipped files: {skipped:,}.", "See `llmwiki health`.")

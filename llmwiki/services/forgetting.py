@@ -6,8 +6,8 @@ from functools import partial
 from llmwiki.capture import forgetting
 from llmwiki.capture.forgetting import Removal
 from llmwiki.curation import removal
-from llmwiki.errors import InputError
-from llmwiki.index.scope import EVERYTHING
+from llmwiki.errors import InputError, NotFoundError
+from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.model import Change, Edit, Turn
 from llmwiki.services import notes
@@ -24,11 +24,28 @@ def forget(vault: OpenVault, reference: str, dry_run: bool = False) -> Change:
     """`reference` is a turn's id, a link to a turn, or anything that names a note."""
     if turn_id := forgetting.turn_named(reference):
         plan = partial(forgetting.turn_removal, turn_id)
-    elif reference.lstrip().startswith("[[") and "#" in reference:
-        raise InputError("Only a whole note or a turn can be forgotten. To remove a section, edit the note.")
     else:
+        _require_whole(reference)
         plan = partial(forgetting.note_removal, notes.locate(vault, reference))
     return _carry_out(vault, plan, partial(removal.derived, vault.index.plain_notes()), dry_run)
+
+
+def conversation(vault: OpenVault, session: str, recoverable: bool = True) -> Change:
+    plan, derived = (
+        partial(forgetting.conversation_removal, session),
+        partial(removal.derived, vault.index.plain_notes()),
+    )
+    return _carry_out(vault, plan, derived, dry_run=False, recoverable=recoverable)
+
+
+def for_agent(vault: OpenVault, reference: str, scope: Scope) -> Change:
+    """Only what the agent can see, and that is not the user's own."""
+    if not (turn_id := forgetting.turn_named(reference)):
+        _require_whole(reference)
+        reference = notes.replaceable(vault, reference, scope)
+    elif not vault.index.turns.read(scope, lambda turns: turns.get(turn_id)):
+        raise NotFoundError(f"There is no turn {turn_id}. memory_search shows turn ids.")
+    return forget(vault, reference)
 
 
 def clear(vault: OpenVault, phrase: str | None = None) -> Change:
@@ -43,7 +60,18 @@ def turn_named(vault: OpenVault, reference: str) -> Turn | None:
     return vault.index.turns.read(EVERYTHING, lambda turns: turns.get(turn_id)) if turn_id else None
 
 
-def _carry_out(vault: OpenVault, plan: Callable[[Writer, Turns], Removal], derived: _Derived, dry_run: bool) -> Change:
+def _require_whole(reference: str) -> None:
+    if reference.lstrip().startswith("[[") and "#" in reference:
+        raise InputError("Only a whole note or a turn can be forgotten. To remove a section, edit the note.")
+
+
+def _carry_out(
+    vault: OpenVault,
+    plan: Callable[[Writer, Turns], Removal],
+    derived: _Derived,
+    dry_run: bool,
+    recoverable: bool = True,
+) -> Change:
     writer = vault.writer
 
     def in_full() -> tuple[str, list[Edit]]:
@@ -53,7 +81,7 @@ def _carry_out(vault: OpenVault, plan: Callable[[Writer, Turns], Removal], deriv
     if dry_run:
         return describe(*in_full(), undoes=None)
     with writer.locked():
-        change = writer.change(*in_full())
+        change = writer.change(*in_full(), recoverable=recoverable)
     vault.storylines.follow(change)
     vault.state.drop_prompts()
     if vault.index.is_built():

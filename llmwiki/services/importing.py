@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from llmwiki.capture.deduplication import ImportDeduplicator, ImportedTurn
-from llmwiki.capture.exchange import scrubbed
 from llmwiki.errors import InputError
 from llmwiki.model import ToolCall, Turn
+from llmwiki.services import capture
 from llmwiki.services.opening import OpenVault
 from llmwiki.sources.dialogue import ReadCounts
 from llmwiki.sources.files import SourceTurn, files_under, turns_in
@@ -74,7 +74,7 @@ def import_conversations(vault: OpenVault, path: Path, dry_run: bool = False, id
 
 class _Import:
     def __init__(self, vault: OpenVault) -> None:
-        self._writer, self._recorder = vault.writer, vault.recorder
+        self._vault, self._writer, self._recorder = vault, vault.writer, vault.recorder
         self._progress = vault.progress or (lambda *_: None)
         self._report = Report()
         self._deduplicator = ImportDeduplicator(vault.root, vault.index.turns)
@@ -123,9 +123,8 @@ class _Import:
     def _set_aside(self, found: SourceTurn, modified: datetime, spool: IO[bytes]) -> None:
         when = found.exchange.when or modified
         try:
-            prepared = self._recorder.prepare(
-                scrubbed(found.exchange._replace(when=when), self._writer.scrub, live=False)
-            )
+            clean = capture.storable(self._vault, found.exchange._replace(when=when), live=False)
+            prepared = clean and self._recorder.prepare(clean)
         except InputError as error:
             self._report.damaged += 1
             self._report.problems.append(ImportProblem(f"session {found.exchange.session}", f"skipped a turn: {error}"))

@@ -3,34 +3,60 @@
 from datetime import date
 from typing import Any
 
+from llmwiki.errors import InputError
 from llmwiki.index import reports
 from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.index.vectors import backlog
 from llmwiki.model import Note
+from llmwiki.services import scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.vault.obsidian import uri
+from llmwiki.vault.scan import read_note
 
-__all__ = ["graph", "health", "locate", "note", "read", "stats", "uri"]
+__all__ = ["graph", "health", "locate", "note", "read", "replaceable", "stats", "uri"]
 
 
 def note(vault: OpenVault, reference: str) -> Note:
     return vault.index.read(EVERYTHING, lambda snapshot: reports.note(snapshot, vault.root, reference))
 
 
-def locate(vault: OpenVault, reference: str) -> str:
-    return vault.index.read(EVERYTHING, lambda snapshot: reports.locate(snapshot, reference))
+def locate(vault: OpenVault, reference: str, scope: Scope = EVERYTHING) -> str:
+    return vault.index.read(scope, lambda snapshot: reports.locate(snapshot, reference))
 
 
-def read(vault: OpenVault, reference: str, section: str | None = None) -> tuple[str, str]:
+def replaceable(vault: OpenVault, reference: str, scope: Scope) -> str:
+    """The path of a note that an agent may hide or delete: all of it is in scope, and none is the user's writing."""
+    from llmwiki.vault.authoring import is_untouched
+
+    def check(snapshot: Snapshot) -> str:
+        path = reports.locate(snapshot, reference)
+        if any(
+            not snapshot.owners.opens(one) or (snapshot.owners.other_project(one) and scope.project)
+            for one in snapshot.owners_in(path)
+        ):
+            raise InputError(f"{path} holds more than this project's memory, so it stays. Name one turn.")
+        is_ours = snapshot.turns.contents(path) or is_untouched(read_note(vault.root / path))
+        if not is_ours and not vault.settings["agent.edit_notes"]:
+            raise InputError(
+                f"The user wrote or edited {path}, so it stays. They can remove it, or set agent.edit_notes."
+            )
+        return path
+
+    return vault.index.read(scope, check)
+
+
+def read(vault: OpenVault, reference: str, section: str | None = None, scope: Scope | None = None) -> tuple[str, str]:
     """A note's path, and its text as a model may see it."""
     from llmwiki.vault.reading import note_text
 
     def text(snapshot: Snapshot) -> tuple[str, str]:
         path = reports.locate(snapshot, reference)
-        return path, note_text(vault.root, path, section, snapshot.turns.get)
+        return path, vault.scrub.for_model(
+            note_text(vault.root, path, section, snapshot.turns.get, snapshot.owners.opens)
+        )
 
-    found = vault.index.read(Scope(), text)
+    found = vault.index.read(scope or Scope(), text)
     vault.state.add_read(found[0], date.today())
     return found
 
@@ -41,7 +67,8 @@ def graph(vault: OpenVault, start: str | None, end: str | None, depth: int) -> d
 
 def health(vault: OpenVault) -> dict[str, Any]:
     found = vault.index.read(EVERYTHING, lambda snapshot: reports.health(snapshot, vault.root))
-    return found | {"unused_settings": vault.settings.unused}
+    unmatched = [f"{key}: {folder} matches no folder or note" for key, folder in scopes.unmatched_folders(vault)]
+    return found | {"unused_settings": vault.settings.unused + unmatched}
 
 
 def stats(vault: OpenVault) -> dict[str, Any]:

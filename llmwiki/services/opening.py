@@ -15,6 +15,7 @@ from llmwiki.index.turns import Turns
 from llmwiki.model import Progress
 from llmwiki.state.projects import ProjectRegistry
 from llmwiki.state.store import State
+from llmwiki.text.scrub import Scrubber
 from llmwiki.vault.layout import JOURNAL
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class OpenVault:
         settings.require_vault()
         self.settings, self.root, self.progress = settings, settings.vault, progress
         self.index, self.state, self.cache = Index(settings, progress), State(settings), ContextCache(settings)
+        self.scrub = Scrubber(settings["privacy.patterns"])
         self.projects = ProjectRegistry(settings, lambda: self.index.turns.read(EVERYTHING, Turns.projects))
 
     @property

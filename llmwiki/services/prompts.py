@@ -8,16 +8,17 @@ from llmwiki.context.assembler import fingerprint
 from llmwiki.errors import BusyError, warn
 from llmwiki.events import Compaction, HostLimits, Prompt, Start
 from llmwiki.index import reports
-from llmwiki.index.scope import Scope
+from llmwiki.index.scope import OwnerFilter, Scope
+from llmwiki.index.turns import Turns
 from llmwiki.model import Context
-from llmwiki.services import recall
+from llmwiki.services import recall, scopes
 from llmwiki.services.opening import OpenVault, unless_off
-from llmwiki.state.store import Injection, OpenPrompt
+from llmwiki.state.store import Conversation, Injection, OpenPrompt
+from llmwiki.text.cues import off_the_record
 from llmwiki.text.languages import topic_words
-from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
-from llmwiki.vault.projects import project_id
+from llmwiki.vault.project_modes import ProjectModes
 
 _FOLLOW_UP_WORDS = 3
 _WAITING_PROMPTS = 4
@@ -26,17 +27,42 @@ _SHOWN_PROMPT_CHARS = 120
 
 @unless_off(str)
 def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
-    settings, text = vault.settings, ""
+    settings, text, project = vault.settings, "", vault.projects.identify(event.project)
+    if scopes.is_off(vault, project):
+        return ""
     vault.state.drop_old_conversations()
     with vault.state.conversation(event.session) as conversation:
+        _follow_project(vault, conversation, project)
         if not event.resumed:
             conversation.forget_injections()
         if settings["inject.auto"] and settings["inject.mode"] == "context" and not conversation.briefed:
-            text, is_whole = briefing.briefing(briefing.summary(settings), host.briefing_bytes)
+            text, is_whole = briefing.briefing(
+                _summary(vault, scopes.of_agent(vault, conversation.project)), host.briefing_bytes
+            )
             conversation.briefed = True
             if is_whole:
                 conversation.sources.append(briefing.SUMMARY)
     return text
+
+
+def _summary(vault: OpenVault, scope: Scope) -> str:
+    from llmwiki.vault.reading import shown_text
+
+    projects = vault.index.turns.read(scope, Turns.projects)
+    owners = OwnerFilter(scope, lambda: projects)
+
+    def shown(path: str) -> str:
+        return vault.scrub.for_model(shown_text(vault.settings, path, owners.opens)) if scope.opens_path(path) else ""
+
+    return briefing.summary(shown)
+
+
+def _follow_project(vault: OpenVault, conversation: Conversation, project: str | None) -> None:
+    """An agent may change its folder. What a conversation knows of a private project still stays there."""
+    if project and (
+        not conversation.project or ProjectModes.load(vault.settings).of(conversation.project) != "private"
+    ):
+        conversation.project = project
 
 
 def compact(vault: OpenVault, event: Compaction) -> None:
@@ -48,24 +74,30 @@ def compact(vault: OpenVault, event: Compaction) -> None:
 def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
     settings, now = vault.settings, (event.now or datetime.now()).astimezone()
     request = recall.request_for(vault, event.text, now=now)
-    text = Scrubber(settings["privacy.patterns"])(request.text)
+    if scopes.is_off(vault, project := vault.projects.identify(event.project)):
+        return Context()
+    text, kept_out = vault.scrub(request.text), off_the_record(request.text)
     follows_up = len(topic_words(text[: limits.PROMPT_CHARS])) <= _FOLLOW_UP_WORDS
     # This comes first, so that the turn is captured even if the recall fails.
     with vault.state.conversation(event.session) as conversation:
-        request = request._replace(
-            project=project_id(event.project), earlier=conversation.subject if follows_up else ""
-        )
+        _follow_project(vault, conversation, project)
+        request = request._replace(earlier=conversation.subject if follows_up else "")
+        conversation.off_record |= kept_out == "conversation"
+        if is_off_record := bool(kept_out or conversation.off_record):
+            text = ""
         if not follows_up or not conversation.subject:
             conversation.subject = text[: limits.PROMPT_CHARS // 10]
         if settings["capture.auto"]:
             waiting = [earlier for earlier in conversation.prompts if earlier.turn and not earlier.answered]
-            conversation.prompts = [*waiting, OpenPrompt(text, now.isoformat(), event.turn)][-_WAITING_PROMPTS:]
+            conversation.prompts = [*waiting, OpenPrompt(text, now.isoformat(), event.turn, off_record=is_off_record)][
+                -_WAITING_PROMPTS:
+            ]
     if not settings["inject.auto"] or (settings["inject.mode"] == "pointer" and conversation.pointed):
         return Context()
 
     budget = min(settings["context.token_budget"], host.tokens or settings["context.token_budget"])
     packing = recall.packing_for(vault, budget)._replace(most_bytes=host.bytes, seen=frozenset(conversation.passages))
-    scope = Scope(valid_on=request.today, known=frozenset(conversation.sources))
+    scope = scopes.of_agent(vault, conversation.project, request.text)._replace(known=frozenset(conversation.sources))
     try:
         if settings["inject.mode"] == "context":
             context = recall.packed(vault, request, packing, scope, patient=False)

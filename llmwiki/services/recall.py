@@ -1,18 +1,20 @@
 """Find what bears on a question: as one block for a model, or as a list of notes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from llmwiki.context.assembler import Packing, assemble
+from llmwiki.context.outgoing import scrubbed_under
 from llmwiki.errors import InputError
-from llmwiki.index.scope import Scope
+from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Context, Hit, Project, local_time
 from llmwiki.retrieval import operators
 from llmwiki.retrieval.retriever import Request, best_notes, relevant
 from llmwiki.services.opening import OpenVault, unless_off
-from llmwiki.vault.projects import project_id
+from llmwiki.vault.project_modes import ProjectModes
 
 
 @unless_off(Context)
@@ -24,11 +26,16 @@ def recall(
     priority: str | None = None,
     format: str | None = None,
     project: Project = None,
+    scope: Scope | None = None,
     **options: Any,
 ) -> Context:
-    """`options` are those of `request_for`."""
-    request = request_for(vault, query, **options)._replace(project=project_id(project))
-    return packed(vault, request, packing_for(vault, budget, priority, format), Scope(valid_on=request.today))
+    """`options` are those of `request_for`. An agent brings its `scope`, and a person sees every project."""
+    request, packing = request_for(vault, query, **options), packing_for(vault, budget, priority, format)
+    if scope or not (home := vault.projects.identify(project)):
+        return packed(vault, request, packing, scope or Scope())
+    if (modes := ProjectModes.load(vault.settings)).of(home) == "off":
+        return Context()
+    return packed(vault, request, packing, Scope(modes=modes, project=home, asked=request.text), then_others=True)
 
 
 @unless_off(list)
@@ -39,12 +46,17 @@ def search(
     top_k: int | None = None,
     project: Project = None,
     all: bool = False,
+    scope: Scope | None = None,
     **options: Any,
 ) -> list[Hit]:
-    request = request_for(vault, query, project=project_id(project), **options)
+    """A person sees their notes as they are. For an agent, which brings its `scope`, they are scrubbed."""
+    request = request_for(vault, query, project=vault.projects.identify(project), **options)
     count = vault.settings.choose("retrieve.default_top_k", "top_k", top_k)
-    scope = Scope(everything=True) if all else Scope(valid_on=request.today)
-    return vault.index.read(scope, lambda snapshot: best_notes(snapshot, request, count))
+    reader = EVERYTHING if all else (scope or Scope())._replace(valid_on=request.today)
+    hits = vault.index.read(reader, lambda snapshot: best_notes(snapshot, request, count))
+    if scope:
+        hits = [replace(hit, text=scrubbed_under(hit.heading, hit.text, vault.scrub)) for hit in hits]
+    return hits
 
 
 def request_for(
@@ -71,9 +83,21 @@ def packing_for(vault: OpenVault, budget: int | None, priority: str | None = Non
     )
 
 
-def packed(vault: OpenVault, request: Request, packing: Packing, scope: Scope, patient: bool = True) -> Context:
-    def cached(snapshot: Snapshot) -> Context:
-        key = snapshot.generation, snapshot.vectors.generation(), request, packing, scope
-        return vault.cache.get(key, lambda: assemble(relevant(snapshot, request), packing, snapshot.count_tokens))
+def packed(
+    vault: OpenVault, request: Request, packing: Packing, scope: Scope, patient: bool = True, then_others: bool = False
+) -> Context:
+    """With `then_others`, the projects that are not private get whatever room is left."""
 
+    def block(snapshot: Snapshot) -> Context:
+        ranked = relevant(snapshot, request)
+        if then_others and snapshot.closed_owners and sum(one.passage.tokens for one in ranked) < packing.budget:
+            wider = relevant(snapshot.under(scope._replace(other_projects=True)), request)
+            ranked += [one for one in wider if not snapshot.owners.opens(one.passage.owner)]
+        return assemble(ranked, packing, snapshot.count_tokens, vault.scrub)
+
+    def cached(snapshot: Snapshot) -> Context:
+        key = snapshot.generation, snapshot.vectors.generation(), request, packing, scope, then_others
+        return vault.cache.get(key, lambda: block(snapshot))
+
+    scope = scope._replace(valid_on=request.today)
     return vault.index.read(scope, cached, patient)

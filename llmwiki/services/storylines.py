@@ -6,9 +6,10 @@ from datetime import date
 from llmwiki.errors import NotFoundError, warn
 from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.turns import Turns
+from llmwiki.llm import LanguageModel
 from llmwiki.model import Day, Project, Storyline
 from llmwiki.retrieval.operators import from_arguments
-from llmwiki.services import recall
+from llmwiki.services import recall, scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.storylines import views
 from llmwiki.storylines.canvas import canvas
@@ -26,7 +27,8 @@ _SEARCHED_TOKENS = 8000
 def update(vault: OpenVault) -> list[Storyline]:
     if vault.is_on:
         vault.finish_write(wait=True)
-        return vault.storylines.update(vault.progress)
+        model_sees = scopes.of_endpoint(vault) if LanguageModel.is_configured(vault.settings) else None
+        return vault.storylines.update(vault.progress, model_sees)
     warn("Memory is off, so new turns are not sorted into storylines. `llmwiki config set enabled true` turns it on.")
     return stored(vault)
 
@@ -40,11 +42,15 @@ def narrowed(storylines: Sequence[Storyline], project: Project, since: Day, unti
     return views.narrowed(storylines, project_id(project), days.since, days.until)
 
 
-def status(vault: OpenVault, topic: str) -> str:
+def status(vault: OpenVault, topic: str, scope: Scope) -> str:
     """For an agent. Titles and descriptions are made again from only the turns that it may see."""
     storylines = StorylineSet(update(vault))
-    storylines.drop(storylines.nodes.keys() - vault.index.turns.read(Scope(), Turns.ids))
-    hits = recall.recall(vault, topic, _SEARCHED_TOKENS, kind="chronicle").hits if topic and storylines.nodes else ()
+    storylines.drop(storylines.nodes.keys() - vault.index.turns.read(scope, Turns.ids))
+    hits = (
+        recall.recall(vault, topic, _SEARCHED_TOKENS, scope=scope, kind="chronicle").hits
+        if topic and storylines.nodes
+        else ()
+    )
     found = [hit.turn_id for hit in sorted(hits, key=lambda hit: -hit.score)]
     return report(storylines.storylines(), topic, found)
 

@@ -33,11 +33,15 @@ class OpenPrompt(NamedTuple):
     when: str
     turn: str | None
     answered: bool = False
+    off_record: bool = False
 
 
 @dataclass
 class Conversation:
     prompts: list[OpenPrompt] = field(default_factory=list)
+    session: str | None = None
+    project: str | None = None
+    off_record: bool = False
     subject: str = ""  # The last prompt that could stand alone.
     passages: list[int] = field(default_factory=list)  # Fingerprints of what was injected.
     sources: list[str] = field(default_factory=list)  # Its own turns' ids, and notes that it was given whole.
@@ -78,7 +82,13 @@ class State:
         with self._opened().writing() as db:
             stored = db.column("SELECT content FROM conversations WHERE session = ?", key)
             yield (conversation := _conversation(stored[0]) if stored else Conversation())
+            conversation.session = session
             _store(db, key, conversation)
+
+    def recent_conversations(self, seconds: float) -> list[Conversation]:
+        with self._opened().reading() as db:
+            sql = "SELECT content FROM conversations WHERE used > ?"
+            return list(map(_conversation, db.column(sql, time.time() - seconds)))
 
     def drop_old_conversations(self) -> None:
         with self._opened().writing() as db:

@@ -1,7 +1,7 @@
 """Ask the configured model about a turn that the rules are unsure of."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import LlmError
@@ -23,15 +23,16 @@ that is marked "current". Answer with one JSON object and nothing else:
 class TieBreaker:
     """Serves one update. After a failure or at a cap it asks no more, and `warning` says why."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, open_turns: Container[str]) -> None:
         self.warning = ""
-        self._settings = settings
+        self._settings, self._open_turns = settings, open_turns
         self._model: LanguageModel | None = None
 
     def second_opinion(
         self, turn: Turn, verdict: Verdict, rivals: Sequence[Storyline], lead: PreviousTurn | None
     ) -> Verdict:
-        if self.warning:
+        shown = [turn.id, *(node.id for rival in rivals for node in rival.nodes)]
+        if self.warning or not all(turn_id in self._open_turns for turn_id in shown):
             return verdict
         try:
             self._model = self._model or LanguageModel.of(self._settings)

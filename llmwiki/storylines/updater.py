@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 
 from llmwiki.errors import BusyError, ConflictError, VaultError, warn
-from llmwiki.index.scope import EVERYTHING
+from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.turns import Turns, TurnTable
-from llmwiki.llm import LanguageModel
 from llmwiki.locks import Lock
 from llmwiki.model import Change, Progress, Storyline
 from llmwiki.storylines.assigner import TurnAssigner
@@ -28,11 +27,11 @@ class StorylineUpdater:
         self._lock = Lock(self._settings.vault_cache / "storylines.lock", "still sorting turns into storylines")
         self._start_from(DevLogContents())
 
-    def update(self, progress: Progress | None = None) -> list[Storyline]:
-        """Judge the turns that are new, drop those that are gone, and store the result."""
+    def update(self, progress: Progress | None, model_sees: Scope | None) -> list[Storyline]:
+        """Judge the turns that are new, drop those that are gone, and store the result. A model may break ties."""
         with self._lock.held(optional=True):
             warnings: list[str] = []
-            storylines = self._updated(progress, warnings)
+            storylines = self._updated(progress, model_sees, warnings)
             for warning in warnings:
                 if warning not in self.warnings:
                     warn(warning)
@@ -71,12 +70,14 @@ class StorylineUpdater:
         if contents.newer:
             warn(f"{_NEWER}, and may still hold a line about a removed turn. Upgrade llmwiki, or delete that file.")
 
-    def _updated(self, progress: Progress | None, warnings: list[str]) -> list[Storyline]:
+    def _updated(self, progress: Progress | None, model_sees: Scope | None, warnings: list[str]) -> list[Storyline]:
         if (contents := self._log.read()) is not self._basis:
             self._start_from(contents)
         # A model's verdicts that cannot be stored would be paid for again by every process.
         can_store = not contents.newer and os.access(self._writer.root, os.W_OK)
-        tie_breaker = TieBreaker(self._settings) if can_store and LanguageModel.is_configured(self._settings) else None
+        tie_breaker = None
+        if can_store and model_sees:
+            tie_breaker = TieBreaker(self._settings, set(self._turns.read(model_sees, Turns.ids)))
         was_unsaved, self._unsaved = self._unsaved, True  # In case the judging is interrupted.
         self._unsaved = self._assigner.catch_up(tie_breaker, progress) or was_unsaved
         if tie_breaker and tie_breaker.warning:

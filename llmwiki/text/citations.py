@@ -21,9 +21,11 @@ def contained(text: str) -> str:
     return _OWN_TAG.sub("&lt;", text)
 
 
-def source_line(path: str, day: str) -> str:
+def source_line(path: str, day: str, other_project: str | None = None) -> str:
     """A daily note's name is its date, which need not be paid for twice."""
-    return f"## {contained(' '.join(path.splitlines()))}{'' if day in path else f' ({day})'}\n"
+    details = filter(None, ["" if day in path else day, other_project and f"another project: {other_project}"])
+    line = f"## {path} ({written})" if (written := ", ".join(details)) else f"## {path}"
+    return contained(" ".join(line.splitlines())) + "\n"
 
 
 def heading_line(heading: str) -> str:

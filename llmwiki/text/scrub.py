@@ -1,4 +1,4 @@
-"""Take out of a text what must never reach the disk. A defence, not a guarantee."""
+"""Take out of a text what must reach neither the disk nor a model. A defence, not a guarantee."""
 
 import os
 import re
@@ -10,6 +10,12 @@ from llmwiki.text.secret_shapes import REDACTED, without_shaped_secrets
 
 _PRIVATE_TAG = r"(?i)<(/?)private\s*+>"
 
+_DEEPEST = 8
+_ENCODED = (
+    r"(?m)^(?:[ >]*+(?=\S*?[A-Z])(?=\S*?[a-z])(?=\S*?\d)[A-Za-z0-9+/]{60,}+=*+ *+(?:\n|\Z))++(?:[A-Za-z0-9+/]++=*+$)?"
+    r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}+=*+"
+)
+
 _NOTICE = re.escape(NOTICE).replace("'", "(?:'|’|&#x27;|&#39;)")
 _TAGGED_BLOCK = (
     rf'(?:<{TAG}(?:>(?:\s|\\[nr])*+| notice=\\?"){_NOTICE}|(?m:^)<{TAG}>\r?\n)(?:[^<]++|<(?!/?{TAG}))*+</{TAG}>'
@@ -17,7 +23,7 @@ _TAGGED_BLOCK = (
 # In this template a space stands for optional white space, and S for a JSON string.
 _JSON_BLOCK = (
     (
-        r'\{ "%s" : S , "notes" : \[ (?:\{ "path" : S , "date" : S , "passages" : \[ '
+        r'\{ "%s" : S , "notes" : \[ (?:\{ "path" : S , "date" : S , (?:"other_project" : S , )?"passages" : \[ '
         r'(?:\{ "heading" : S , "text" : S \} ,? )*+\] \} ,? )*+\] \}'
     )
     .replace(" ", r"\s*+")
@@ -36,10 +42,24 @@ class Scrubber:
         # Recalled notes go first: an unclosed <private> in one must not swallow the prompt after it.
         if TAG in text:
             text = re.sub(_OWN_BLOCK, "", text)
+        return with_short_home(self._redacted(text))
+
+    def for_model(self, text: str) -> str:
+        """For text on its way out. It may be the middle of a key, so no long run of encoded data stays either."""
+        return self._redacted(re.sub(_ENCODED, REDACTED, text))
+
+    def _redacted(self, text: str) -> str:
         text = without_named_secrets(without_shaped_secrets(_without_private(text)))
         for source in self._patterns:
             text = _without_matches(text, source)
-        return with_short_home(text)
+        return text
+
+
+def private_depth(depth: int, text: str) -> int:
+    """How many `<private>` tags are open after a text, if so many were before it."""
+    for tag in re.finditer(_PRIVATE_TAG, text):
+        depth = min(max(depth - 1, 0) if tag[1] else depth + 1, _DEEPEST)
+    return depth
 
 
 def _without_private(text: str) -> str:

@@ -32,13 +32,13 @@ def origin_of(turn_id: str) -> str:
     return short_hash(turn_id, digits=8)
 
 
+def scope_of(project: str | None) -> str:
+    return short_hash(project or "", digits=4)
+
+
 def has_our_lines(text: str) -> bool:
     """Facts, or the lines of the summary that list their notes."""
     return MARK in text or "^i1-" in text
-
-
-def without_index_marks(summary: str) -> str:
-    return re.sub(r" \^i1-\w+$", "", summary, flags=re.MULTILINE)
 
 
 def read_item(source: str) -> Item:

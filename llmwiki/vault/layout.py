@@ -1,5 +1,6 @@
 """The folders of a vault that llmwiki writes to, and the template that lays them down."""
 
+from hashlib import sha256
 from pathlib import Path
 
 from llmwiki.model import KIND_FOLDERS
@@ -14,6 +15,11 @@ DISTILLED_MARKS = f"{STATE}/distilled"
 def tombstone(turn_id: str) -> str:
     """An empty file that marks a turn as forgotten. One file each, so that synced vaults merge without conflict."""
     return f"{TOMBSTONES}/{turn_id}"
+
+
+def conversation_tombstone(session: str) -> str:
+    """The same for every turn of a conversation, even one that is yet to come."""
+    return tombstone("conversation-" + sha256(session.encode(errors="replace")).hexdigest()[:24])
 
 
 def kind_of_folder(path: str) -> str | None:

@@ -10,7 +10,7 @@ from markdown_it.token import Token
 
 from llmwiki import limits
 from llmwiki.text.sentences import grouped, sentences, size
-from llmwiki.vault import curated, inline
+from llmwiki.vault import curated, inline, owners
 from llmwiki.vault.blocks import parse_blocks
 
 # In bytes. A block up to the first size stays whole; a longer one is cut into pieces of about the second.
@@ -35,6 +35,7 @@ class Piece(NamedTuple):
     turn_id: str = ""
     project: str = ""
     overrules: tuple[str, ...] = ()
+    owner: str | None = None  # None: the note's.
 
 
 class Body(NamedTuple):
@@ -119,10 +120,11 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
             if token and name:
                 name = " ".join(inline.searchable(name).split())[:_HEADING_CHARS]
                 trail = [*(outer for outer in trail if outer[0] < token.tag), (token.tag, name)]
-        elif token.type == "bullet_list_open" and curated.MARK in source:  # Each fact stands by itself.
-            for item in map(curated.read_item, _NEXT_ITEM.split(source)):
+        elif token.type == "bullet_list_open" and curated.has_our_lines(source):  # Each fact stands by itself.
+            for line in _NEXT_ITEM.split(source):
+                item, owner = curated.read_item(line), owners.of_line(line)
                 for text in _split(token.type, item.text):
-                    yield piece(lead_in + text)._replace(turn_id=item.turn_id, overrules=item.overrules)
+                    yield piece(lead_in + text)._replace(turn_id=item.turn_id, overrules=item.overrules, owner=owner)
                     lead_in, bare_heading = "", False
         elif texts := _split(token.type, source):
             texts[0], lead_in, bare_heading = lead_in + texts[0], "", False

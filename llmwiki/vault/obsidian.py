@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,10 @@ from urllib.parse import quote
 from llmwiki import limits
 from llmwiki.errors import InputError, VaultError
 from llmwiki.model import Problem
+from llmwiki.text.dates import written_day
 from llmwiki.text.json_input import parse_json
-from llmwiki.vault.links import folded, normalised
+from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.links import folded, normalised, title_of
 
 if TYPE_CHECKING:
     from llmwiki.text.patterns import UserPattern
@@ -35,6 +38,11 @@ _MOMENT = {
     "D": ("%d", r"(\d\d?+)"),
 }
 _LONGEST_FORMAT = 100
+# A number, perhaps after a weekday and a month. Twelve digits before a title are a Zettelkasten's id.
+_OPENS_WITH_DATE = (
+    r"(?i)(?!\d{12,} \w)(?:(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w*\W+)*\d"
+)
+_PERIOD_NAME = r"(?i)(?:19|20)\d\d[-_ ](?:W\d\d?\b|Q[1-4]$|[01]\d$)"
 _PLACEHOLDER = r"(?i)\{\{(?:date|time|title|value)\b|<%[-_+]?(?:\*|\s*tp\.)"
 
 
@@ -47,25 +55,32 @@ class Obsidian:
         self._folder = root / ".obsidian" if (root / ".obsidian").is_dir() else next(renamed, root / ".obsidian")
 
         filters = self._load("app.json").get("userIgnoreFilters")
-        if self.problems and strict:  # Reading on could inject notes that the user has excluded.
-            raise VaultError(
-                f"Cannot tell which notes are excluded: {root / self.problems[0].path} is "
-                f"{self.problems[0].reason}. Correct or remove that file."
-            )
+        if strict:
+            self.require_readable()
         entries = filters if isinstance(filters, list) else [filters]
         self._filters = [entry for entry in entries if isinstance(entry, str)]
         daily = self._load("daily-notes.json")
         self._daily_folder = _path_setting(daily, "folder")
         self._daily_format = str(daily.get("format") or "")
         self._daily_template = _path_setting(daily, "template").removesuffix(".md")
+        periodic = self._load("plugins/periodic-notes/data.json")
+        self._journal_folders = sorted({self._daily_folder, *_period_folders(periodic)} - {""})
         self._template_folders = [
             _path_setting(self._load("templates.json"), "folder"),
             _path_setting(self._load("plugins/templater-obsidian/data.json"), "templates_folder"),
         ]
 
+    def require_readable(self) -> None:
+        """Reading on could give a model the notes that the user has excluded, or their journal."""
+        if problem := next((one for one in self.problems if "templat" not in one.path), None):
+            raise VaultError(
+                f"Cannot tell which notes are excluded or private: {self._root / problem.path} is "
+                f"{problem.reason}. Correct or remove that file."
+            )
+
     def fingerprint(self) -> str:
         daily = self._daily_folder, self._daily_format, self._daily_template
-        return json.dumps([self._filters, daily, self._template_folders])
+        return json.dumps([self._filters, daily, self._template_folders, self._journal_folders])
 
     def is_excluded(self, path: str) -> bool:
         try:
@@ -82,6 +97,16 @@ class Obsidian:
             return True
         # A vault that was shared without its settings still has its placeholders.
         return bool(re.search(r"\b_?templates/", path)) and bool(re.search(_PLACEHOLDER, text))
+
+    def is_journal(self, path: str, is_chronicle: bool) -> bool:
+        """A daily or periodic note. The lines that a person adds to a chronicle are one if it is their daily note."""
+        if any(folded(path).startswith(f"{folder}/") for folder in self._journal_folders):
+            return True
+        if is_chronicle or kind_of_folder(path):
+            return False
+        name = title_of(path)
+        is_dated = re.match(_OPENS_WITH_DATE, name) and (written_day(name) or written_day(path))
+        return bool(is_dated or re.match(_PERIOD_NAME, name) or self.daily_note_day(path))
 
     def daily_note_day(self, path: str) -> date | None:
         folder = f"{self._daily_folder}/".lstrip("/")
@@ -140,6 +165,14 @@ class Obsidian:
 def uri(root: Path, path: str) -> str:
     """The address that opens a note in Obsidian."""
     return f"obsidian://open?path={quote(str(root / path), safe='')}"
+
+
+def _period_folders(settings: dict[str, Any]) -> Iterator[str]:
+    """Periodic Notes lists its periods at the top, or since version 1 within each calendar set."""
+    sets = settings.get("calendarSets")
+    for calendar in [settings, *(sets if isinstance(sets, list) else ())]:
+        periods = calendar.values() if isinstance(calendar, dict) else ()
+        yield from (_path_setting(period, "folder") for period in periods if isinstance(period, dict))
 
 
 def _path_setting(settings: dict[str, Any], key: str) -> str:

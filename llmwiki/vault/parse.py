@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import accumulate
 from typing import Any
 
 from llmwiki import limits
@@ -10,8 +11,9 @@ from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert, readable, restored
 from llmwiki.text.json_input import parse_json
+from llmwiki.text.scrub import private_depth
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import curated, inline, rounds
+from llmwiki.vault import curated, inline, owners, rounds
 from llmwiki.vault.chronicle import Chronicle, holds_only_turns, is_chronicle
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import normalised, title_of
@@ -46,6 +48,7 @@ class ParsedNote:
     labels: list[str] = field(default_factory=list)
     days: list[date] = field(default_factory=list)
     expires: date | None = None
+    owner: str = ""  # Of all but its turns and curated lines.
     facts: str = ""  # The properties as a line of text.
     pieces: list[Piece] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -70,6 +73,7 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
             _read_round(note, found)
         else:
             note.pieces += _read_markdown(note, body)
+    _assign_owners(note, obsidian)
     _keep_within_limits(note)
     note.problems = list(dict.fromkeys(note.problems))
     note.tags = list(dict.fromkeys(note.tags))
@@ -97,6 +101,22 @@ def _chronicle_day(note: ParsedNote, body: str, obsidian: Obsidian) -> date | No
     if not is_chronicle(note.path, body):
         return None
     return _named_day(note.path, obsidian) or written_day(body[:40]) or next(iter(note.days), None)
+
+
+def _assign_owners(note: ParsedNote, obsidian: Obsidian) -> None:
+    project = next(iter(texts(note.properties, "project")), "").strip("[]")
+    is_typed = project and "llmwiki" not in note.properties and "@" not in project
+    note.owner = owners.TYPED + project.lower() if is_typed else owners.of_project(project)
+    if note.layer not in ("raw", "distilled") and obsidian.is_journal(note.path, note.layer == "chronicle"):
+        note.owner = owners.JOURNAL
+    note.pieces = [piece._replace(owner=owner_within(note, piece.owner)) for piece in note.pieces]
+
+
+def owner_within(note: ParsedNote, own: str | None) -> str:
+    """A turn or a curated line has an owner of its own, unless the user has moved it into a journal or the summary."""
+    if own is None or (note.owner == owners.JOURNAL and note.layer != "chronicle"):
+        return note.owner
+    return "" if title_of(note.path) == "summary" and own != owners.INDEX else own
 
 
 def _keep_within_limits(note: ParsedNote) -> None:
@@ -172,9 +192,17 @@ def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
         piece._replace(text=readable(piece.text), turn_id=turn_id or piece.turn_id, project=project)
         for piece in body.pieces
     ]
+    if re.search("<(?i:private)", text):
+        pieces = _each_marked_private(pieces)
     if f"kind:{curated.HISTORY_KIND}" in note.labels:
         return [piece._replace(overrules=(curated.origin_of(piece.turn_id),)) for piece in pieces]
     return pieces
+
+
+def _each_marked_private(pieces: list[Piece]) -> list[Piece]:
+    """A passage is scrubbed alone on its way to a model, so one that starts inside `<private>` must say so."""
+    depths = accumulate((piece.text for piece in pieces), private_depth, initial=0)
+    return [piece._replace(text="<private>" * depth + piece.text) for piece, depth in zip(pieces, depths, strict=False)]
 
 
 def _read_round(note: ParsedNote, found: rounds.RawRound) -> None:
@@ -195,7 +223,8 @@ def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
                 separator = "\n" if piece.text.startswith(("```", "~~~", "- ", "|", "1.", ">")) else " "
                 headings = (f"{turn.when:%H:%M}", *piece.headings[-1:])
                 text = f"{speaker}:{separator}{piece.text}"
-                note.pieces.append(Piece(text, headings, piece.links, turn.id, turn.project or ""))
+                owner = owners.of_project(turn.project)
+                note.pieces.append(Piece(text, headings, piece.links, turn.id, turn.project or "", owner=owner))
     note.pieces += _read_markdown(note, chronicle.other_text())
 
 

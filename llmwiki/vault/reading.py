@@ -8,18 +8,27 @@ from llmwiki.errors import NotFoundError, warn
 from llmwiki.model import Turn
 from llmwiki.text.inert import inert, readable
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import markdown
+from llmwiki.vault import markdown, owners
+from llmwiki.vault.chronicle import Chronicle, title_line
 from llmwiki.vault.obsidian import Obsidian
-from llmwiki.vault.parse import parse_note
+from llmwiki.vault.parse import ParsedNote, owner_within, parse_note
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.rounds import read_round
 from llmwiki.vault.scan import UnreadableNoteError, read_note
 
 
-def note_text(root: Path, path: str, section: str | None, turn_by_id: Callable[[str], Turn | None]) -> str:
-    """`section` is a heading, a `^block` or a turn's id."""
-    text = read_note(root / path)
-    note = parse_note(path, text, Obsidian(root))
+def note_text(
+    root: Path,
+    path: str,
+    section: str | None,
+    turn_by_id: Callable[[str], Turn | None],
+    opens: Callable[[str], bool] = lambda _: True,
+) -> str:
+    """`section` is a heading, a `^block` or a turn's id. `opens` says whose passages the reader may see."""
+    text, obsidian = read_note(root / path), Obsidian(root)
+    note = parse_note(path, text, obsidian)
+    if not all(map(opens, {note.owner, *(piece.owner or "" for piece in note.pieces)})):
+        note = parse_note(path, text := open_part(note, text, opens), obsidian)
     if note.visibility != "shown":
         raise NotFoundError(f"{path} is a template, or the user keeps it out of memory.")
     body, turn_id = split_properties(text)[1], (section or "").lstrip("#^")
@@ -42,17 +51,34 @@ def note_text(root: Path, path: str, section: str | None, turn_by_id: Callable[[
     return readable(part)
 
 
+def open_part(note: ParsedNote, text: str, opens: Callable[[str], bool]) -> str:
+    """A note's text without the lines of the owners that are closed."""
+    lines = text.split("\n")
+    own: dict[int, str | None] = {}
+    if note.layer == "chronicle":
+        for record in Chronicle(text, note.path, note.days[0]).records:
+            span = range(record.lines[0], record.lines[-1] + 1)
+            mine = {*record.lines, *(number for number in span if not lines[number].strip())}
+            own |= dict.fromkeys(mine, owners.of_project(record.turn.project))
+        own.setdefault(0, "" if lines[0] == title_line(note.days[0]).strip() else None)
+    else:
+        for number, line in enumerate(lines):  # What is indented under a curated line goes with it.
+            owner = owners.of_line(line)
+            own[number] = own.get(number - 1) if owner is None and line[:1] in (" ", "\t") else owner
+    return "\n".join(line for number, line in enumerate(lines) if opens(owner_within(note, own.get(number))))
+
+
 def _spoken(turn: Turn) -> str:
     return readable(f"User: {turn.user}\n\nAssistant: {turn.assistant}")
 
 
-def shown_text(settings: Settings, path: str) -> str:
+def shown_text(settings: Settings, path: str, opens: Callable[[str], bool]) -> str:
     """The same for a note that need not exist, without the index's help. Empty if it may not be shown."""
     real = (settings.vault / path).resolve()
     if not real.is_file() or not (real.is_relative_to(settings.vault) or settings["vault.follow_symlinks"]):
         return ""
     try:
-        return note_text(settings.vault, path, None, lambda _: None)
+        return note_text(settings.vault, path, None, lambda _: None, opens)
     except UnreadableNoteError as error:
         warn(str(error))
     except NotFoundError:

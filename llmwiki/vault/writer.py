@@ -85,13 +85,15 @@ class Writer:
                     raise PermissionError(errno.EACCES, "the file is read-only", str(path))
             Transaction(self.target).run(changes)
 
-    def change(self, summary: str, edits: Sequence[Edit], undoes: str | None = None) -> Change:
+    def change(
+        self, summary: str, edits: Sequence[Edit], undoes: str | None = None, recoverable: bool = True
+    ) -> Change:
         """Make the edits as one entry of the history."""
         from llmwiki.vault.history import History, describe
 
         with self.locked():
             change, records = describe(self.scrub(summary), edits, undoes), list[Edit]()
-            if self.settings["history.enabled"] and edits:
+            if self.settings["history.enabled"] and recoverable and edits:
                 change, records = History(self.target).record(change, edits)
             self.write([*records, *edits])
         return change

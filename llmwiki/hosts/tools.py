@@ -1,0 +1,168 @@
+"""The memory tools. A tool's docstring is what the model reads in every request, so it is short."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from llmwiki import services
+from llmwiki.errors import InputError, LlmwikiError
+from llmwiki.model import Exchange, Hit, Project
+from llmwiki.services.opening import OpenVault
+from llmwiki.services.scopes import Scope
+from llmwiki.text import citations
+from llmwiki.text.sentences import shortened, within
+
+_MOST_HITS = 20
+_MOST_TOKENS = 8000
+_PASSAGE_BYTES = 1200
+_READ_BYTES = 16 * 2**10
+_LINE_CHARS = 1000
+
+Day = Annotated[str | None, Field(description='2026-03-02, "yesterday" or "last week"')]
+OtherProject = Annotated[str | None, Field(description="Another project's name, if the user asks about it")]
+
+
+class Tools:
+    """What an agent in one folder can do. `batches` remembers, by project, the turns handed over to curate."""
+
+    def __init__(self, vault: OpenVault, folder: Project, batches: dict[str | None, list[str]]) -> None:
+        self._vault, self._folder, self._batches = vault, folder, batches
+        self._project = vault.projects.identify(folder)
+
+    def call(self, name: str, arguments: Mapping[str, Any]) -> str:
+        """The one way out: whatever a tool says, even in an error, is scrubbed."""
+        try:
+            self._vault.require_on()
+            self._scope()  # Refuses every tool where memory is off.
+            return self._vault.scrub.for_model(getattr(self, name)(**arguments))
+        except LlmwikiError as error:
+            reason = citations.contained(shortened(self._vault.scrub.for_model(str(error)), _LINE_CHARS))
+            raise LlmwikiError(reason) from error
+
+    def _scope(self, asked: str = "", named: str | None = None) -> Scope:
+        other = self._vault.projects.identify(named)
+        return services.scopes.of_client(self._vault, self._project, f"project {other}\n{asked}" if other else asked)
+
+    def memory_search(
+        self,
+        query: str,
+        top_k: int | None = None,
+        tag: str | None = None,
+        path: str | None = None,
+        kind: str | None = None,
+        tool: str | None = None,
+        project: OtherProject = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> str:
+        """Search the user's notes and earlier conversations. Gives the best passage of each note, with its path."""
+        filters: dict[str, Any] = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
+        hits = services.recall.search(self._vault, query, top_k, project, scope=self._scope(query, project), **filters)
+        if not hits:
+            return "Nothing in memory matches. Other words or fewer filters may find something."
+        block = citations.OPENING + "".join(map(_cited, hits[:_MOST_HITS])) + citations.CLOSING
+        return f"{block}\nOnly the best {_MOST_HITS} notes are shown." if len(hits) > _MOST_HITS else block
+
+    def memory_recall(self, query: str, token_budget: int | None = None, project: OtherProject = None) -> str:
+        """Gather the passages from memory that bear on a question, from any number of notes, within a budget."""
+        budget = self._vault.settings.choose("context.token_budget", "token_budget", token_budget)
+        context = services.recall.recall(
+            self._vault, query, min(budget, _MOST_TOKENS), scope=self._scope(query, project)
+        )
+        return context.text or "Nothing relevant was found within the budget. memory_search shows weaker matches too."
+
+    def memory_read(
+        self,
+        path: str,
+        section: Annotated[str | None, Field(description="A heading, a ^block or a turn id")] = None,
+        start: Annotated[int, Field(ge=0, description="Where an earlier result stopped")] = 0,
+        project: OtherProject = None,
+    ) -> str:
+        """Read a note, by path or title, or one section of it."""
+        path, text = services.notes.read(self._vault, path, section, self._scope(named=project))
+        if start and start >= len(text):
+            raise InputError(f"start is past the end: the text has {len(text)} characters.")
+        shown = within(text[start:], _READ_BYTES)
+        source = shortened(f"{path}#{section}" if section else path, _LINE_CHARS)
+        block = (
+            f"{citations.OPENING}## {citations.contained(source)}\n{citations.contained(shown)}\n{citations.CLOSING}"
+        )
+        if (end := start + len(shown)) < len(text):
+            return f"{block}\n{len(text) - end} characters remain. Pass start={end} for more, or name a section."
+        return block
+
+    def memory_storylines(self, topic: str | None = None) -> str:
+        """Where a topic stands: its status, decisions and latest turns. Without one, the latest threads of work."""
+        report = services.storylines.status(self._vault, (topic or "").strip(), self._scope(topic or ""))
+        return "\n".join([report, *map(citations.contained, self._vault.storylines.warnings)])
+
+    def memory_save(
+        self,
+        title: str,
+        content: Annotated[str, Field(description="Markdown; may hold [[links]]")],
+        section: Annotated[
+            str, Field(description="concept, decision, preference, entity, comparison, project or query")
+        ] = "concept",
+        tags: list[str] | str | None = None,
+        supersedes: Annotated[list[str] | str | None, Field(description="Paths of notes that this replaces")] = None,
+        project: Annotated[str | None, Field(description='Another project\'s name, or "none" for all')] = None,
+    ) -> str:
+        """Save a lasting fact, decision or preference as a new note."""
+        properties = {"kind": section or "concept", "tags": tags or (), "source": "agent"}
+        owner = services.scopes.owner_of_saved(self._vault, self._project, project)
+        path = services.capture.save(self._vault, title, content, supersedes, owner, self._scope(), **properties)
+        return f"Saved {path}"
+
+    def memory_capture(self, user_message: str, assistant_message: str, session_id: str | None = None) -> str:
+        """Record one exchange in the daily chronicle. Not needed where a hook already captures each turn."""
+        if turn := services.capture.capture(
+            self._vault, Exchange(user_message, assistant_message, session_id, project=self._folder)
+        ):
+            return f"Captured turn {turn.id} in {turn.path}"
+        return "Not captured: the exchange holds nothing to remember, was forgotten, or the chronicle is off."
+
+    def memory_off_record(
+        self,
+        extent: Literal["turn", "conversation"] = "turn",
+        words: Annotated[str, Field(description="A few words copied from the user's last message")] = "",
+    ) -> str:
+        """Each turn is captured. Call this when the user asks that this turn, or this conversation, not be saved."""
+        if services.off_record.keep_out(self._vault, self._project, extent, words):
+            return f"This {extent} is off the record: llmwiki keeps none of it."
+        return "No hook is following a turn here, so llmwiki keeps only what its tools are given."
+
+    def memory_curate(self, proposals: list[dict[str, Any]] | dict[str, Any] | None = None) -> str:
+        """Turn recent conversations into notes. Call it bare for a batch and instructions, then with proposals."""
+        if proposals is None:
+            task, self._batches[self._project], waiting = services.curation.hand_over(self._vault, self._scope())
+            if not self._batches[self._project]:
+                return "There are no new turns to curate."
+            return f"{citations.contained(task)}\nPass that as `proposals`. {waiting:,} more turns wait."
+        done = services.curation.take_back(self._vault, proposals, self._batches.get(self._project), self._scope())
+        report = [f"Done: {done.change.summary}." if done.change else "No note changed."]
+        if done.change and done.change.id:
+            report.append(f"The user can undo this with `llmwiki rollback {done.change.id}`.")
+        if done.rejected:
+            reasons = "; ".join(dict.fromkeys(done.rejected))
+            report.append(f"Rejected {len(done.rejected)}: {reasons}. Correct them, or send [] to finish this batch.")
+        return " ".join([*report, f"{done.pending:,} turns wait."])
+
+    def memory_forget(self, target: Annotated[str, Field(description="A note's path or a turn id")]) -> str:
+        """Delete a whole note or one turn, when the user asks for that."""
+        change = services.forgetting.for_agent(self._vault, target, self._scope())
+        undo = f"The user can undo this with `llmwiki rollback {change.id}`." if change.id else "History is off."
+        return f"Done: {change.summary}. {undo}"
+
+    def memory_stats(self) -> str:
+        """Count what is in memory."""
+        return json.dumps(services.notes.stats(self._vault), ensure_ascii=False)
+
+
+def _cited(hit: Hit) -> str:
+    heading = shortened(hit.heading, _LINE_CHARS // 5) + (f" (turn {hit.turn_id})" if hit.turn_id else "")
+    text = within(hit.text, _PASSAGE_BYTES)
+    cut = text if text == hit.text else f"{text.rstrip()}\n[memory_read has the rest]"
+    lines = citations.source_line(hit.path, hit.date, hit.other_project), citations.heading_line(heading.strip())
+    return "".join(lines) + citations.passage_lines(cut)
