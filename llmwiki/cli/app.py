@@ -15,6 +15,7 @@ from llmwiki.errors import InputError, LlmwikiError
 _MODULES = {
     "reading": ("recall", "search"),
     "writing": ("capture", "save", "forget", "clear"),
+    "projects": ("project",),
     "curating": ("curate",),
     "mapping": ("map",),
     "recovering": ("history", "rollback", "backup"),

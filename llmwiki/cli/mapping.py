@@ -11,6 +11,7 @@ from llmwiki.cli.shared import common_options, confirm, open_vault, print_json, 
 from llmwiki.errors import InputError
 from llmwiki.files import ENCODING
 from llmwiki.model import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
+from llmwiki.services import projects
 from llmwiki.services.opening import OpenVault
 from llmwiki.services.storylines import canvas, cards, narrowed, outline, update, view
 from llmwiki.text.sentences import counted
@@ -52,10 +53,11 @@ def map_(
         raise InputError(
             f"Obsidian opens a canvas only if its name ends in .canvas, and {board!r} does not. Rename it."
         )
-    narrowed([], None, since, until)  # A wrong day is refused before any work.
+    narrowed([], (), since, until)  # A wrong day is refused before any work.
     vault = open_vault()
+    ids = projects.ids_of(vault, projects.require(vault, project)) if project else ()
     everything = update(vault)
-    storylines = narrowed(everything, project, since, until)
+    storylines = narrowed(everything, ids, since, until)
     if html:
         _export(html, _page(vault, storylines) + f"<!-- {_MARK} -->\n", yes)
     if board:

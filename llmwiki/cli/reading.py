@@ -52,6 +52,8 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
     elif not prompt:
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
     vault = open_vault()
+    if arguments["project"]:
+        arguments["project"] = services.projects.require(vault, arguments["project"], may_be_new=True)
     context = services.recall.recall(vault, text, **arguments)
     if as_json:
         print_json(context.as_dict())
@@ -82,6 +84,8 @@ def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     if not text and not any(arguments[name] for name in arguments.keys() - {"top_k", "all", "now", "strategies"}):
         raise click.UsageError("Give a query, or a filter such as --tag.")
     vault = open_vault()
+    if arguments["project"]:
+        arguments["project"] = services.projects.require(vault, arguments["project"])
     hits = services.recall.search(vault, text, **arguments)
     if as_json:
         return print_json([hit.as_dict() for hit in hits])

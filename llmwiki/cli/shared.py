@@ -107,7 +107,7 @@ def printable(text: str) -> str:
 def as_typed(value: Any) -> str:
     """A value as a user would write it in a setting."""
     if isinstance(value, tuple):
-        return ", ".join(value)
+        return ", ".join(map(as_typed, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

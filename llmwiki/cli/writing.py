@@ -2,6 +2,7 @@
 
 import sys
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import click
@@ -80,23 +81,30 @@ def save(title: str, body: str | None, as_json: bool, **arguments: Any) -> None:
 
 
 @click.command()
-@click.argument("what", metavar="NOTE|TURN_ID")
+@click.argument("what", metavar="[NOTE|TURN_ID]", required=False)
+@click.option("--project", metavar="FOLDER|NAME", help="Forget this project's turns, and all that came from them.")
 @yes_option
 @common_options
-def forget(what: str, yes: bool, as_json: bool) -> None:
-    """Remove a note, or one turn, from the vault and the index.
+def forget(what: str | None, project: str | None, yes: bool, as_json: bool) -> None:
+    """Remove a note, one turn or a project from the vault and the index.
 
     The history keeps a copy until `llmwiki history purge`.
     """
+    if (what is None) == (project is None):
+        raise click.UsageError("Give either a note or a turn's id, or --project.")
     vault = open_vault()
+    if what is None:
+        remove = partial(services.forgetting.forget_project, vault, project)
+    else:
+        remove = partial(services.forgetting.forget, vault, what)
     if not yes:
-        plan = services.forgetting.forget(vault, what, dry_run=True)
-        if turn := services.forgetting.turn_named(vault, what):
+        plan = remove(dry_run=True)
+        if what and (turn := services.forgetting.turn_named(vault, what)):
             tell(f"User: {shortened(printable(turn.user), _QUOTED_CHARS)}")
             tell(f"Assistant: {shortened(printable(turn.assistant), _QUOTED_CHARS)}")
         _preview(vault, plan)
         confirm("Forget it?")
-    _report(services.forgetting.forget(vault, what), as_json)
+    _report(remove(), as_json)
 
 
 @click.command()

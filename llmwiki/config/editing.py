@@ -23,6 +23,8 @@ def set_in_file(path: Path, key: str, typed: Any) -> None:
         raise InputError(f"{key} must be {expected}, not {typed!r}.") from None
     if key in ("vault.path", "cache.dir") and value:
         value = os.path.abspath(os.path.expanduser(value))
+    if key == "projects.modes":
+        value = dict(value)
     content = path.read_bytes() if path.exists() else b""
     parsed(content, path)  # Refuses what is not a bounded mapping, and says why.
     yaml = YAML()

@@ -144,6 +144,12 @@ def checked(key: str, value: Any, source: str) -> Any:
         raise SettingsError(f"{key} in {source} must be {expected}, not {value!r}.") from None
 
 
+def value_in_file(path: Path, key: str) -> Any:
+    """What one file says, or else the default."""
+    written = dict(_flatten(parsed(_content(path) or b"", path)))
+    return checked(key, written[key], str(path)) if key in written else KEYS[key].default
+
+
 def _content(path: Path) -> bytes | None:
     try:
         if not path.is_file():

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         notes,
         off_record,
         opening,
+        projects,
         prompts,
         recall,
         scopes,

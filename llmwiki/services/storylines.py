@@ -1,13 +1,13 @@
 """The threads of work and talk: for the map, for a canvas, and for an agent that asks where a topic stands."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 
 from llmwiki.errors import NotFoundError, warn
 from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.llm import LanguageModel
-from llmwiki.model import Day, Project, Storyline
+from llmwiki.model import Day, Storyline
 from llmwiki.retrieval.operators import from_arguments
 from llmwiki.services import recall, scopes
 from llmwiki.services.opening import OpenVault
@@ -18,7 +18,6 @@ from llmwiki.storylines.collection import StorylineSet
 from llmwiki.storylines.report import report
 from llmwiki.storylines.views import outline, view
 from llmwiki.text.sentences import shortened
-from llmwiki.vault.projects import project_id
 
 __all__ = ["canvas", "card", "cards", "narrowed", "outline", "status", "stored", "update", "view"]
 _SEARCHED_TOKENS = 8000
@@ -37,9 +36,9 @@ def stored(vault: OpenVault) -> list[Storyline]:
     return vault.storylines.stored()
 
 
-def narrowed(storylines: Sequence[Storyline], project: Project, since: Day, until: Day) -> list[Storyline]:
+def narrowed(storylines: Sequence[Storyline], projects: Collection[str], since: Day, until: Day) -> list[Storyline]:
     days = from_arguments(date.today(), since, until)
-    return views.narrowed(storylines, project_id(project), days.since, days.until)
+    return views.narrowed(storylines, projects, days.since, days.until)
 
 
 def status(vault: OpenVault, topic: str, scope: Scope) -> str:

@@ -1,20 +1,166 @@
-"""Which project each of this machine's folders is."""
+"""Which project each of this machine's folders is. One file serves all vaults, as the user's modes do."""
 
+import json
+import os
 from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NamedTuple
 
+from llmwiki.config.keys import MODES, narrowest
 from llmwiki.config.settings import Settings
+from llmwiki.errors import BusyError, SettingsError, warn
+from llmwiki.files import decode, write_atomically
+from llmwiki.locks import Lock
 from llmwiki.model import Project
-from llmwiki.vault.projects import project_id
+from llmwiki.vault.project_modes import ProjectModes
+from llmwiki.vault.projects import Place, project_folder, project_id
+
+_FORMAT = 1
+_WAIT_SECONDS = 5
+
+
+class Sighting(NamedTuple):
+    """A project's folder as it last was. The stamp and the marks are those of its `Place`."""
+
+    id: str
+    folder: str
+    stamp: int
+    git_mark: str
+    folder_mark: str
+    origin: str
+    former_origins: list[str]
+    is_top: bool  # The user named this folder as a project, so the plain folders in it are part of it.
+
+    def is_of(self, place: Place) -> bool:
+        """Whether that is this very folder, wherever it is now."""
+        if not (self.stamp and place.stamp):
+            return bool(place.folder_mark) and self.folder_mark == place.folder_mark
+        # Another disk gives new marks. The stamp then decides, unless the original is still there.
+        return self.git_mark == place.git_mark or (
+            _same_time(self.stamp, place.stamp) and (Path(self.folder) == place.root or not self.now())
+        )
+
+    def now(self) -> Place | None:
+        """The folder, if it has not been moved or replaced."""
+        place = Place(Path(self.folder)) if os.path.isdir(self.folder) else None
+        return place if place and place.stamp == self.stamp else None
+
+    def shares_remote(self, place: Place, origin: str) -> bool:
+        """A remote that was given up may have been a template, so its clones must have the folder's name too."""
+        folder = Path(self.folder)
+        current = [origin, folder.as_posix().removesuffix(".git") if self.stamp else ""]
+        former = [self.origin, *self.former_origins] if folder.name == place.root.name else []
+        return bool(place.origin) and place.origin in current + former
 
 
 class ProjectRegistry:
     def __init__(self, settings: Settings, stored: Callable[[], Collection[str]]) -> None:
         """`stored` gives the ids that the vault's turns have."""
         self._settings, self._stored = settings, stored
+        self.path = settings.state_root / "projects.json"
+        self.lock = Lock(self.path.with_suffix(".lock"), "changing the list of projects")
 
     def identify(self, named: Project) -> str | None:
         """The id of a folder's project, or of a name. This writes nothing."""
-        return project_id(named)
+        if not (folder := project_folder(named)):
+            return project_id(named)
+        return self._id_of(place, self._sightings()) if (place := Place(folder)).is_project else None
 
     def remember(self, named: Project) -> None:
         """Note what a folder is now, so that it is known again after a move or a change of remote."""
+        try:
+            self._record(named, is_top=False)
+        except (OSError, BusyError) as error:  # No reason to lose a turn.
+            warn(f"Cannot write to {self.path}, so this project may not be known again after a move ({error}).")
+
+    def declare(self, folder: Path) -> None:
+        """The same for a folder that the user calls a project. A mode depends on it, so a failure is raised."""
+        self._record(folder, is_top=True)
+
+    def folders(self) -> dict[str, list[Path]]:
+        """By id, the folders that are still there, the latest first."""
+        found: dict[str, list[Path]] = {}
+        for seen in self._sightings():
+            if seen.now():
+                found.setdefault(seen.id, []).append(Path(seen.folder))
+        return found
+
+    def _id_of(self, place: Place, sightings: list[Sighting]) -> str:
+        taken = {seen.id for seen in sightings}
+        free = [one for one in place.ids() if one not in taken]
+        chosen = {project for project, _ in self._settings["projects.modes"]}
+        if own := _own(place, sightings):
+            ids = [own.id, *(seen.id for seen in sightings if seen.shares_remote(place, seen.origin))]
+            return self._most_closed(ids + [one for one in free if one in chosen])
+        # A repository may have got its remote since it was last seen, and one that is off is never seen again.
+        remotes = ((seen, (seen.now() or seen).origin) for seen in reversed(sightings) if place.origin and seen.stamp)
+        ids = [seen.id for seen, origin in remotes if seen.shares_remote(place, origin)]
+        derived = place.ids()[0]
+        in_use = chosen.union(self._stored() if not ids and free not in ([], [derived]) else ())
+        ids += [one for one in free if one in in_use]
+        return self._most_closed(ids or [derived if derived in free else place.spare_id()])
+
+    def _most_closed(self, ids: list[str]) -> str:
+        """The first, unless the user has closed another that the folder also answers to."""
+        if len(set(ids)) == 1:
+            return ids[0]
+        modes = ProjectModes.load(self._settings)._replace(default="normal")
+        return min(ids, key=lambda one: MODES.index(narrowest(modes.of(one), "normal")))
+
+    def _record(self, named: Project, is_top: bool) -> None:
+        folder = project_folder(named)
+        if not folder or not (place := Place(folder)).is_project or not place.folder_mark:
+            return
+        sightings = self._sightings()
+        project = self._id_of(place, sightings)  # Before the lock, because it may read the vault.
+        if _with(sightings, project, place, is_top) != sightings:
+            with self.lock.held(_WAIT_SECONDS):
+                rows = [seen._asdict() for seen in _with(self._sightings(), project, place, is_top)]
+                write_atomically(self.path, json.dumps({"version": _FORMAT, "folders": rows}, indent=1).encode())
+
+    def _sightings(self) -> list[Sighting]:
+        """The latest first. Without them a private project that has moved would be open, so damage is an error."""
+        try:
+            content = json.loads(decode(self.path.read_bytes()))
+            if content["version"] != _FORMAT:
+                raise SettingsError(f"{self.path} was written by a newer llmwiki. Upgrade llmwiki.")
+            return [Sighting(**row) for row in content["folders"]]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except (OSError, ValueError, LookupError, TypeError):
+            raise SettingsError(
+                f"Cannot tell which project a folder is, because {self.path} is damaged or unreadable. "
+                "Restore it, or delete it and check the modes with `llmwiki project list`."
+            ) from None
+
+
+def _own(place: Place, sightings: list[Sighting]) -> Sighting | None:
+    """The sighting of this very folder. The usual case comes first, and needs no marks."""
+    here = next((seen for seen in sightings if Path(seen.folder) == place.root), None)
+    if here and (here.stamp == place.stamp or not place.root.exists()):
+        return here
+    if moved := next((seen for seen in sightings if seen.is_of(place)), None):
+        return moved
+    tops = [seen for seen in sightings if seen.is_top and not seen.stamp and not place.git_dir]
+    for parent in map(Place, place.root.parents if tops else ()):
+        if top := next((seen for seen in tops if Path(seen.folder) == parent.root or seen.is_of(parent)), None):
+            return top
+    return None
+
+
+def _with(sightings: list[Sighting], project: str, place: Place, is_top: bool) -> list[Sighting]:
+    """Earlier places stay, so that their ids are not given out again and old transcripts still find their project."""
+    earlier = [
+        seen for seen in sightings if seen.id == project and (Path(seen.folder) == place.root or seen.is_of(place))
+    ]
+    origins = {origin for seen in earlier for origin in (seen.origin, *seen.former_origins)} - {"", place.origin}
+    marks, is_top = (place.stamp, place.git_mark, place.folder_mark), is_top or any(seen.is_top for seen in earlier)
+    latest = Sighting(project, str(place.root), *marks, place.origin, sorted(origins), is_top)
+    if latest == next((seen for seen in sightings if seen.folder == latest.folder), None):
+        return sightings
+    return [latest, *(seen for seen in sightings if (seen.id, seen.folder) != (project, latest.folder))]
+
+
+def _same_time(first: int, second: int) -> bool:
+    """An archive keeps only the seconds."""
+    return first == second or first // 1000 * 1000 == second

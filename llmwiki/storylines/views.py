@@ -1,6 +1,6 @@
 """Storylines as the map and `--json` take them, and the part of them that was asked for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -19,12 +19,12 @@ def _node(node: Node) -> dict[str, str | None]:
 
 
 def narrowed(
-    storylines: Iterable[Storyline], project: str | None, since: date | None, until: date | None
+    storylines: Iterable[Storyline], projects: Collection[str], since: date | None, until: date | None
 ) -> list[Storyline]:
-    """Only a project's turns within some days. A project's name stands for all of its `name@hash` ids."""
+    """Only some projects' turns within some days. A name stands for all of its `name@hash` ids."""
 
     def passes(node: Node) -> bool:
-        in_project = not project or is_project(node.project, project)
+        in_project = not projects or any(is_project(node.project, project) for project in projects)
         return in_project and (since or date.min) <= node.when.date() <= (until or date.max)
 
     return [replace(one, nodes=nodes) for one in storylines if (nodes := tuple(filter(passes, one.nodes)))]

@@ -8,6 +8,7 @@ from llmwiki.model import Change, Edit
 from llmwiki.vault.chronicle import FOLDER, without_title
 from llmwiki.vault.history import History
 from llmwiki.vault.layout import STATE
+from llmwiki.vault.project_modes import MERGES
 from llmwiki.vault.writer import Writer
 
 
@@ -25,7 +26,7 @@ def rollback(writer: Writer, name: str | None) -> Change:
 def diff(edits: Iterable[Edit]) -> str:
     lines: list[str] = []
     for path, before, after in edits:
-        if not path.startswith(STATE):
+        if not path.startswith(STATE) or path.startswith(MERGES):
             old, new = ((side or b"").decode(errors="replace").splitlines() for side in (before, after))
             names = "/dev/null" if before is None else f"a/{path}", "/dev/null" if after is None else f"b/{path}"
             lines += difflib.unified_diff(old, new, *names, lineterm="")

@@ -1,24 +1,9 @@
 import re
-import subprocess
 
 import pytest
 
 from llmwiki.vault.projects import project_id
-
-
-def git(folder, *arguments):
-    options = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "protocol.file.allow=always"]
-    subprocess.run(["git", *options, *map(str, arguments)], cwd=folder, check=True, capture_output=True)
-
-
-def repository(folder, origin=None):
-    folder.mkdir(parents=True)
-    git(folder, "init")
-    git(folder, "commit", "--allow-empty", "-m", "Start")
-    if origin:
-        git(folder, "remote", "add", "upstream", "https://example.com/other/thing")
-        git(folder, "remote", "add", "origin", origin)
-    return folder
+from tests.support.repositories import git, repository
 
 
 @pytest.mark.parametrize("origin", [None, "git@example.com:a/api.git"])
@@ -44,11 +29,19 @@ def test_spellings_of_one_remote_agree(tmp_path):
     assert ids[0] == ids[1] == ids[2] != ids[3]
 
 
-def test_a_submodule_is_its_own_project(tmp_path):
+def test_a_submodule_belongs_to_its_superproject_but_a_nested_repository_does_not(tmp_path):
     app = repository(tmp_path / "app")
-    git(app, "submodule", "add", repository(tmp_path / "lib"), "vendor/lib")
-    assert project_id(app / "vendor/lib").startswith("lib@")
-    assert project_id(app / "vendor") == project_id(app)
+    git(app, "submodule", "add", repository(tmp_path / "lib"), "vendor/my lib")
+    git(app, "submodule", "add", "https://example.com/kept", repository(app / "kept").name)  # It keeps its own .git.
+    git(app / "vendor/my lib", "worktree", "add", tmp_path / "fix")
+    assert {project_id(path) for path in (app / "vendor/my lib", app / "kept", tmp_path / "fix")} == {project_id(app)}
+    assert project_id(repository(app / "scratch")).startswith("scratch@")
+
+
+def test_the_system_folders_of_windows_are_no_project(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYSTEMROOT", str(tmp_path / "Windows"))
+    assert project_id(tmp_path / "Windows/System32") is None
+    assert project_id(tmp_path / "Windows app")
 
 
 def test_folders_outside_a_repository(tmp_path, home, monkeypatch):

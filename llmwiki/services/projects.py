@@ -1,0 +1,168 @@
+"""List the projects, find the one that a person means, set how open it is, and make one of two."""
+
+import os
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from llmwiki.config import keys
+from llmwiki.config.settings import VAULT_FILE, Settings, user_file, value_in_file
+from llmwiki.errors import InputError, NotFoundError, SettingsError
+from llmwiki.index import reports
+from llmwiki.index.scope import EVERYTHING
+from llmwiki.index.turns import Turns
+from llmwiki.model import Change, Project
+from llmwiki.services.opening import OpenVault
+from llmwiki.vault.project_modes import ProjectModes, merge_record
+from llmwiki.vault.projects import Place, is_project, project_folder, project_name
+
+_MOST_LISTED = 30
+
+
+class KnownProject(NamedTuple):
+    id: str
+    name: str
+    folders: list[Path]  # On this machine.
+    mode: str
+    turns: int
+    last_used: datetime | None
+    merged: list[str]  # Its other ids.
+
+
+def known(vault: OpenVault) -> list[KnownProject]:
+    """Those that have turns, notes or a mode, the last used first."""
+    modes, turns = ProjectModes.load(vault.settings), vault.index.turns.read(EVERYTHING, Turns.all)
+    uses = [(modes.canonical(turn.project), turn.when) for turn in turns if turn.project]
+    counts, last = Counter(one for one, _ in uses), dict(uses)
+    found = [
+        KnownProject(
+            one,
+            project_name(one),
+            folders,
+            modes.of(one),
+            counts[one],
+            last.get(one),
+            sorted(modes.members(one) - {one}),
+        )
+        for one, folders in _folders(vault, modes).items()
+    ]
+    return sorted(found, key=lambda project: project.last_used or datetime.min, reverse=True)
+
+
+def require(vault: OpenVault, named: Project, may_be_new: bool = False) -> str:
+    """The id of the one project that a folder, name or id means. One that `may_be_new` needs only a folder."""
+    modes = ProjectModes.load(vault.settings)
+    # Only a project without turns is worth building the index for.
+    for with_notes in dict.fromkeys([vault.index.is_built(), True]):
+        projects = _folders(vault, modes, with_notes)
+        found = _meant(vault, named, modes, projects, may_be_new)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            listing = _listing({one: projects[one] for one in found})
+            raise InputError(f"{len(found)} projects are called {str(named)!r}. Give the id or a folder:{listing}")
+    others = f"The projects are:{_listing(projects)}" if projects else "This vault has no projects yet."
+    raise NotFoundError(f"There is no project {str(named)!r}. {others}")
+
+
+def ids_of(vault: OpenVault, project: str) -> set[str]:
+    """Every id that its turns and notes can have."""
+    return ProjectModes.load(vault.settings).members(project)
+
+
+def set_mode(vault: OpenVault, named: Project, mode: str) -> tuple[str, str]:
+    """Returns the project's id, and the mode now in force: another setting can keep it more closed."""
+    mode, project = vault.settings.choose("projects.default", "mode", mode), require(vault, named, may_be_new=True)
+    ids = {project, *(one for one in ids_of(vault, project) if one != project_name(one))}
+    if vault.projects.identify(folder := _as_folder(named) or Path()) in ids:
+        vault.projects.declare(folder)
+    # Another machine derives the id of a clone from the remote that it has now.
+    places = [Place(folder) for one, folders in vault.projects.folders().items() if one in ids for folder in folders]
+    elsewhere = {place.ids()[0] for place in places if place.origin}
+    with vault.projects.lock.held():
+        _write_modes(user_file(), dict.fromkeys(ids, mode))
+        if (own_file := vault.root / VAULT_FILE).is_symlink():
+            raise SettingsError(f"The mode is set here, but not for other machines: {own_file} is a symlink. Edit it.")
+        _write_modes(own_file, dict.fromkeys(ids | elsewhere, mode if mode in ("private", "off") else None))
+    return project, ProjectModes.load(Settings({"vault.path": str(vault.root)})).of(project)
+
+
+def merge(vault: OpenVault, source: Project, into: Project) -> Change:
+    """No turn is rewritten. The two get the more closed of their modes."""
+    old, kept = require(vault, source), require(vault, into, may_be_new=True)
+    if old == kept:
+        raise InputError(f"Both are already the project {kept}. `llmwiki project list` shows the ids.")
+    modes = ProjectModes.load(vault.settings)
+    joint = modes._replace(merges=(*modes.merges, (old, kept))).of(kept)
+    if joint != keys.narrowest(modes.of(old), modes.of(kept), joint):
+        raise InputError(
+            f"{old} is {modes.of(old)} and {kept} is {modes.of(kept)}, and merging would make both {joint}. "
+            "Give them one mode first, with `llmwiki project set`."
+        )
+    if modes.of(kept) != "off":
+        vault.projects.remember(into)
+    with vault.writer.locked():
+        edit = merge_record(old, kept)
+        return vault.writer.change(
+            f"Merge project {old} into {kept}", [edit._replace(before=vault.writer.read(edit.path))]
+        )
+
+
+def _folders(vault: OpenVault, modes: ProjectModes, with_notes: bool = True) -> dict[str, list[Path]]:
+    """Each project's id, and its folders."""
+    folders = vault.projects.folders()
+    ids = {*map(str.lower, vault.index.turns.read(EVERYTHING, Turns.projects))}
+    # An id that is marked only for other machines is no second project here.
+    aliases = {Place(folder).ids()[0] for found in folders.values() for folder in found} - folders.keys()
+    others = {project for project, _ in modes.chosen} - aliases
+    others.update(vault.index.read(EVERYTHING, reports.projects) if with_notes and vault.root.is_dir() else ())
+    # In a note or a setting, a bare name stands for the projects of that name.
+    ids |= others - {project_name(one) for one in ids | others if one != project_name(one)}
+    return {
+        project: [folder for one in sorted(modes.members(project)) for folder in folders.get(one, ())]
+        for project in sorted(set(map(modes.canonical, ids)))
+    }
+
+
+def _meant(
+    vault: OpenVault, named: Project, modes: ProjectModes, projects: dict[str, list[Path]], may_be_new: bool
+) -> list[str]:
+    if not project_folder(named):
+        name = os.fspath(named or "").strip().lower()
+        if modes.canonical(name) in projects:
+            return [modes.canonical(name)]
+        if found := [
+            project
+            for project, folders in projects.items()
+            if any(is_project(one, name) for one in [*modes.members(project), *(folder.name for folder in folders)])
+        ]:
+            return found
+    if not (folder := _as_folder(named)) or not (project := vault.projects.identify(folder)):
+        return []
+    # A mistyped folder inside a project must not pass for that project.
+    exists = folder.is_dir()
+    is_known = modes.canonical(project) in projects and (exists or vault.projects.identify(folder.parent) != project)
+    return [modes.canonical(project)] if is_known or (may_be_new and exists) else []
+
+
+def _as_folder(named: Project) -> Path | None:
+    """A bare word can be a folder in the working one."""
+    return project_folder(named) or (project_folder(Path(named)) if named and os.path.isdir(named) else None)
+
+
+def _listing(projects: dict[str, list[Path]]) -> str:
+    lines = [f"{project}  {', '.join(map(str, folders))}".rstrip() for project, folders in projects.items()]
+    rest = [f"... and {len(lines) - _MOST_LISTED} more: see `llmwiki project list`."] if lines[_MOST_LISTED:] else []
+    return "".join(f"\n  {''.join(filter(str.isprintable, line))}" for line in lines[:_MOST_LISTED] + rest)
+
+
+def _write_modes(file: Path, changes: dict[str, str | None]) -> None:
+    from llmwiki.config.editing import set_in_file
+
+    before = dict(value_in_file(file, "projects.modes"))
+    if (after := {project: mode for project, mode in (before | changes).items() if mode}) != before:
+        try:
+            set_in_file(file, "projects.modes", after)
+        except OSError as error:
+            raise SettingsError(f"Cannot write to {file}: {error.strerror}. Make it writable, and try again.") from None

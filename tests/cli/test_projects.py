@@ -1,0 +1,139 @@
+import json
+
+import pytest
+
+from llmwiki import Wiki
+from llmwiki.config.settings import Settings, user_file
+from llmwiki.services.opening import OpenVault
+from llmwiki.vault.project_modes import ProjectModes
+from tests.support.repositories import git, repository
+
+REMOTE = "git@example.com:team/api.git"
+
+
+@pytest.fixture
+def listed(cli):
+    return lambda: {one["id"]: one for one in json.loads(cli("project", "list", "--json").stdout)}
+
+
+@pytest.fixture
+def two(tmp_path, wiki):
+    """The folder and the id of two projects of one name, each with a turn."""
+    found = []
+    for owner, word in (("a", "quokka"), ("b", "wombat")):
+        folder = repository(tmp_path / owner / "api")
+        OpenVault(Settings({"vault.path": wiki.path}), None).projects.remember(folder)
+        tools = [{"name": "Bash", "arguments": "make", "result": f"{word} built"}]
+        turn = wiki.capture(
+            f"Remember that staging is wiped on the {word} host every Sunday.", "Noted.", project=folder, tools=tools
+        )
+        found.append((folder, turn.project))
+    return found
+
+
+def mode_of(vault, folder):
+    opened = OpenVault(Settings({"vault.path": vault}), None)
+    return ProjectModes.load(opened.settings).of(opened.projects.identify(folder))
+
+
+def files(vault):
+    found = (path for path in vault.rglob("*") if path.is_file() and ".llmwiki" not in path.parts)
+    return {path.relative_to(vault).as_posix(): path.read_text("utf-8") for path in found}
+
+
+def test_list(cli, listed, two):
+    folder, project = two[0]
+    one = listed()[project]
+    assert (one["name"], one["folders"], one["mode"], one["turns"]) == ("api", [str(folder)], "normal", 1)
+    row = next(line for line in cli("project", "list").stdout.splitlines() if project in line)
+    assert row.split(maxsplit=5) == ["api", project, "normal", "1", one["last_used"][:10], str(folder)]
+
+
+def test_an_unknown_or_ambiguous_project_lists_the_candidates(cli, two, tmp_path, vault):
+    (export := tmp_path / "map.html").write_text("good")
+    before = files(vault)
+    for command in (["map", "--html", export, "--yes"], ["search", "host"], ["recall", "host"], ["forget", "--yes"]):
+        for named, code in (("apu", 1), ("API", 2), (two[0][0] / "typo", 1)):
+            error = cli(*command, "--project", named, code=code).stderr
+            assert all(f"{project}  {folder}" in error for folder, project in two)
+    cli("project", "set", tmp_path / "typo", "--mode", "off", code=1)
+    cli("forget", code=2)
+    assert export.read_text() == "good" and files(vault) == before and not user_file().exists()
+    assert "wombat" not in (found := cli("search", "host", "--project", two[0][0]).stdout) and "quokka" in found
+    cli("recall", "host", "--project", repository(tmp_path / "new"))
+    with Wiki(vault) as wiki:
+        assert wiki.recall("tapir", project="apu").text == ""
+
+
+@pytest.mark.parametrize("mode", ["off", "private"])
+def test_a_closed_mode_outlasts_a_move_and_a_new_remote(cli, listed, vault, tmp_path, write, mode):
+    write({"llmwiki.yaml": "# Mine\ncontext:\n  token_budget: 900\n"})
+    folder = repository(tmp_path / "clients/v1.2")
+    project = json.loads(cli("project", "set", "v1.2", "--mode", mode, "--json", cwd=folder.parent).stdout)["id"]
+    git(moved := folder.rename(tmp_path / "moved"), "remote", "add", "origin", REMOTE)
+    assert mode_of(vault, moved) == mode == listed()[project]["mode"]
+    assert list(files(vault)) == ["llmwiki.yaml"] and "clients" not in files(vault)["llmwiki.yaml"]
+    assert project in cli("config").stdout
+    cli("project", "set", moved, "--mode", "shared")
+    assert mode_of(vault, moved) == "shared"
+    assert "# Mine" in (text := files(vault)["llmwiki.yaml"]) and "900" in text and "@" not in text
+
+
+def test_another_machine_honours_a_closed_mode(cli, listed, vault, tmp_path, two, monkeypatch):
+    git(folder := two[0][0], "remote", "add", "origin", REMOTE)
+    cli("project", "set", folder, "--mode", "private")
+    assert sorted(one["mode"] for one in listed().values()) == ["normal", "private"]
+    user_file().unlink()
+    monkeypatch.setenv("LLMWIKI_STATE_DIR", str(tmp_path / "other"))
+    assert mode_of(vault, repository(tmp_path / "laptop/api", REMOTE)) == "private"
+
+
+def test_a_plain_folder_that_is_off_covers_the_folders_in_it(cli, vault, tmp_path):
+    (tmp_path / "tax/2025").mkdir(parents=True)
+    cli("project", "set", tmp_path / "tax", "--mode", "off")
+    assert mode_of(vault, tmp_path / "tax/2025") == "off"
+
+
+def test_a_mode_that_cannot_take_effect_is_an_error(cli, write, two):
+    write({"llmwiki.yaml": "projects:\n  modes:\n    api: private\n"})
+    assert "is private, not shared" in cli("project", "set", two[0][1], "--mode", "shared", code=1).stderr
+
+
+def test_merge_and_its_rollback(cli, listed, vault, two):
+    (_, old), (folder, kept) = two
+    cli("project", "set", old, "--mode", "shared")
+    assert "one mode first" in cli("project", "merge", old, kept, code=2).stderr
+    cli("project", "set", old, "--mode", "private")
+    before, apart = files(vault), listed()
+    cli("project", "merge", old, folder)
+    assert [(one["id"], one["turns"], one["mode"], one["merged"]) for one in listed().values()] == [
+        (kept, 2, "private", [old])
+    ]
+    assert files(vault) == before
+    assert "already" in cli("project", "merge", kept, old, code=2).stderr
+    assert "quokka" in (page := cli("map", "--project", "api", "--html", "-").stdout) and "wombat" in page
+    assert old in cli("rollback", stdin="y\n").stderr
+    assert listed() == apart
+
+
+def test_forget_removes_all_that_came_from_a_project_and_rollback_restores_it(cli, wiki, vault, write, two):
+    (folder, project), (other, _) = two
+    wiki.curate()
+    wiki.save("Hosts", "The quokka host is small.", project=folder)
+    wiki.save("Other hosts", "The wombat host is large.", project=other)
+    write({"Mine.md": f"---\nproject: {project}\n---\nMy own plan.\n"})
+    before, changes = files(vault), len(wiki.history())
+    cli("map")
+    assert {path.split("/")[0] for path, text in files(vault).items() if "quokka" in text} >= {
+        "chronicle", "raw", "concepts", "projects", "DEV_LOG.json"
+    }  # fmt: skip
+    assert "1 turn and 1 note" in cli("forget", "--project", folder, stdin="n\n", code=1).stderr
+    assert len(wiki.turns()) == 2
+    cli("forget", "--project", folder, "--yes")
+    after = files(vault)
+    assert not [path for path, text in after.items() if "quokka" in text] and "Mine.md" in after
+    assert all("wombat" in after[path] for path, text in before.items() if "wombat" in text)
+    assert len(wiki.history()) == changes + 1
+    cli("rollback", "--yes")
+    assert {path: text for path, text in files(vault).items() if path != "DEV_LOG.json"} == before
+    assert "quokka" in cli("map", "--project", folder).stdout
