@@ -113,9 +113,8 @@ def _folders(vault: OpenVault, modes: ProjectModes, with_notes: bool = True) -> 
     """Each project's id, and its folders."""
     folders = vault.projects.folders()
     ids = {*map(str.lower, vault.index.turns.read(EVERYTHING, Turns.projects))}
-    # An id that is marked only for other machines is no second project here.
-    aliases = {Place(folder).ids()[0] for found in folders.values() for folder in found} - folders.keys()
-    others = {project for project, _ in modes.chosen} - aliases
+    # The vault's own marks do not count, since one project can have several, for other machines.
+    others = {project for project, mode in modes.chosen if mode in keys.MODES}
     others.update(vault.index.read(EVERYTHING, reports.projects) if with_notes and vault.root.is_dir() else ())
     # In a note or a setting, a bare name stands for the projects of that name.
     ids |= others - {project_name(one) for one in ids | others if one != project_name(one)}

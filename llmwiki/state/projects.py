@@ -13,7 +13,7 @@ from llmwiki.files import decode, write_atomically
 from llmwiki.locks import Lock
 from llmwiki.model import Project
 from llmwiki.vault.project_modes import ProjectModes
-from llmwiki.vault.projects import Place, project_folder, project_id
+from llmwiki.vault.projects import Place, origin_of, project_folder, project_id
 
 _FORMAT = 1
 _WAIT_SECONDS = 5
@@ -37,7 +37,7 @@ class Sighting(NamedTuple):
             return bool(place.folder_mark) and self.folder_mark == place.folder_mark
         # Another disk gives new marks. The stamp then decides, unless the original is still there.
         return self.git_mark == place.git_mark or (
-            _same_time(self.stamp, place.stamp) and (Path(self.folder) == place.root or not self.now())
+            _same_time(self.stamp, place.stamp) and (self.folder == str(place.root) or not self.now())
         )
 
     def now(self) -> Place | None:
@@ -45,11 +45,15 @@ class Sighting(NamedTuple):
         place = Place(Path(self.folder)) if os.path.isdir(self.folder) else None
         return place if place and place.stamp == self.stamp else None
 
+    def origin_now(self) -> str:
+        """Its remote may have changed since. That is rare, so the rest is checked only then."""
+        is_changed = self.stamp and origin_of(Path(self.folder, ".git")) != self.origin
+        return ((is_changed and self.now()) or self).origin
+
     def shares_remote(self, place: Place, origin: str) -> bool:
         """A remote that was given up may have been a template, so its clones must have the folder's name too."""
-        folder = Path(self.folder)
-        current = [origin, folder.as_posix().removesuffix(".git") if self.stamp else ""]
-        former = [self.origin, *self.former_origins] if folder.name == place.root.name else []
+        current = [origin, self.folder.replace(os.sep, "/").removesuffix(".git") if self.stamp else ""]
+        former = [self.origin, *self.former_origins] if os.path.basename(self.folder) == place.root.name else []
         return bool(place.origin) and place.origin in current + former
 
 
@@ -93,8 +97,7 @@ class ProjectRegistry:
             ids = [own.id, *(seen.id for seen in sightings if seen.shares_remote(place, seen.origin))]
             return self._most_closed(ids + [one for one in free if one in chosen])
         # A repository may have got its remote since it was last seen, and one that is off is never seen again.
-        remotes = ((seen, (seen.now() or seen).origin) for seen in reversed(sightings) if place.origin and seen.stamp)
-        ids = [seen.id for seen, origin in remotes if seen.shares_remote(place, origin)]
+        ids = [seen.id for seen in reversed(sightings) if place.origin and seen.shares_remote(place, seen.origin_now())]
         derived = place.ids()[0]
         in_use = chosen.union(self._stored() if not ids and free not in ([], [derived]) else ())
         ids += [one for one in free if one in in_use]
@@ -136,14 +139,14 @@ class ProjectRegistry:
 
 def _own(place: Place, sightings: list[Sighting]) -> Sighting | None:
     """The sighting of this very folder. The usual case comes first, and needs no marks."""
-    here = next((seen for seen in sightings if Path(seen.folder) == place.root), None)
+    here = next((seen for seen in sightings if seen.folder == str(place.root)), None)
     if here and (here.stamp == place.stamp or not place.root.exists()):
         return here
     if moved := next((seen for seen in sightings if seen.is_of(place)), None):
         return moved
     tops = [seen for seen in sightings if seen.is_top and not seen.stamp and not place.git_dir]
     for parent in map(Place, place.root.parents if tops else ()):
-        if top := next((seen for seen in tops if Path(seen.folder) == parent.root or seen.is_of(parent)), None):
+        if top := next((seen for seen in tops if seen.folder == str(parent.root) or seen.is_of(parent)), None):
             return top
     return None
 
@@ -151,7 +154,7 @@ def _own(place: Place, sightings: list[Sighting]) -> Sighting | None:
 def _with(sightings: list[Sighting], project: str, place: Place, is_top: bool) -> list[Sighting]:
     """Earlier places stay, so that their ids are not given out again and old transcripts still find their project."""
     earlier = [
-        seen for seen in sightings if seen.id == project and (Path(seen.folder) == place.root or seen.is_of(place))
+        seen for seen in sightings if seen.id == project and (seen.folder == str(place.root) or seen.is_of(place))
     ]
     origins = {origin for seen in earlier for origin in (seen.origin, *seen.former_origins)} - {"", place.origin}
     marks, is_top = (place.stamp, place.git_mark, place.folder_mark), is_top or any(seen.is_top for seen in earlier)

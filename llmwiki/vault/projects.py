@@ -20,7 +20,7 @@ class Place:
 
     def __init__(self, folder: Path) -> None:
         self.git_dir = _repository(folder)
-        self.origin = _origin(self.git_dir) if self.git_dir else ""
+        self.origin = origin_of(self.git_dir) if self.git_dir else ""
         self.root = (
             self.git_dir.parent if self.git_dir and self.git_dir.name.startswith(".") else self.git_dir or folder
         )
@@ -141,7 +141,7 @@ def _common(git_dir: Path) -> Path:
     return _real(git_dir / _read(git_dir / "commondir"))
 
 
-def _origin(git_dir: Path) -> str:
+def origin_of(git_dir: Path) -> str:
     """The origin remote as `host/path`, whichever way its address is spelled."""
     section = r'^\s*\[(?i:remote)\s+"origin"\](?:(?!^\s*\[)[\s\S])*?'
     found = re.search(

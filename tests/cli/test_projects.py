@@ -118,7 +118,7 @@ def test_merge_and_its_rollback(cli, listed, vault, two):
 
 def test_forget_removes_all_that_came_from_a_project_and_rollback_restores_it(cli, wiki, vault, write, two):
     (folder, project), (other, _) = two
-    wiki.curate()
+    wiki.curate(apply=True)
     wiki.save("Hosts", "The quokka host is small.", project=folder)
     wiki.save("Other hosts", "The wombat host is large.", project=other)
     write({"Mine.md": f"---\nproject: {project}\n---\nMy own plan.\n"})

@@ -206,7 +206,7 @@ def test_map_filters_by_project_and_day(wiki, cli):
 
     assert shown("--project", " Fonts") == shown("--since", "2026-03-03") == [[late.id]]
     assert shown("--until", "2026-03-02") == list(topics.values())
-    assert "None of the 6 storylines" in cli("map", "--since", "2999-01-01").stderr
+    assert "None of the 6 storylines" in cli("map", "--since", "2026-05-01").stderr
     assert "must be a date" in cli("map", "--since", "whenever", code=2).stderr
     page = cli("map", "--html", "-", "--project", "ferry").stdout
     assert "multi-stage Dockerfile" in page and "Open Font License" not in page
