@@ -22,7 +22,6 @@ def two(tmp_path, wiki):
     found = []
     for owner, word in (("a", "quokka"), ("b", "wombat")):
         folder = repository(tmp_path / owner / "api")
-        OpenVault(Settings({"vault.path": wiki.path}), None).projects.remember(folder)
         tools = [{"name": "Bash", "arguments": "make", "result": f"{word} built"}]
         turn = wiki.capture(
             f"Remember that staging is wiped on the {word} host every Sunday.", "Noted.", project=folder, tools=tools
@@ -47,6 +46,14 @@ def test_list(cli, listed, two):
     assert (one["name"], one["folders"], one["mode"], one["turns"]) == ("api", [str(folder)], "normal", 1)
     row = next(line for line in cli("project", "list").stdout.splitlines() if project in line)
     assert row.split(maxsplit=5) == ["api", project, "normal", "1", one["last_used"][:10], str(folder)]
+
+
+def test_a_moved_project_keeps_its_turns(wiki, listed, two, tmp_path):
+    git(moved := two[0][0].rename(tmp_path / "service"), "remote", "add", "origin", REMOTE)
+    given = wiki.before_turn("When is staging wiped, and on which host?", "next", project=moved).text
+    assert "quokka" in given and "wombat" not in given
+    assert wiki.capture("Which port does it use?", "It uses 8080.", project=moved).project == two[0][1]
+    assert listed()[two[0][1]]["folders"] == [str(moved)]
 
 
 def test_an_unknown_or_ambiguous_project_lists_the_candidates(cli, two, tmp_path, vault):
