@@ -94,6 +94,7 @@ class Filters(NamedTuple):
     since: date | None = None
     until: date | None = None
     excluding: tuple["Filters", ...] = ()
+    merges: tuple[tuple[str, str], ...] = ()  # Project ids that count as one.
 
 
 class RankedPassage(NamedTuple):

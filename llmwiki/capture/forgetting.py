@@ -30,7 +30,7 @@ def turn_named(reference: str) -> str | None:
 
 
 def turn_removal(turn_id: str, writer: Writer, turns: Turns) -> Removal:
-    edits = _without_turns([turn_id], writer, turns)
+    edits = without_turns([turn_id], writer, turns)
     if all(edit.before is None for edit in edits):
         raise NotFoundError(f"There is no turn {turn_id} in {writer.root}. `llmwiki search --json` shows turn ids.")
     return Removal(f"Forget turn {turn_id}", edits, [turn_id])
@@ -38,14 +38,14 @@ def turn_removal(turn_id: str, writer: Writer, turns: Turns) -> Removal:
 
 def conversation_removal(session: str, writer: Writer, turns: Turns) -> Removal:
     turn_ids, mark = turns.of_conversation(session), conversation_tombstone(session)
-    edits = _without_turns(turn_ids, writer, turns) + ([Edit(mark, None, b"")] if writer.read(mark) is None else [])
+    edits = without_turns(turn_ids, writer, turns) + ([Edit(mark, None, b"")] if writer.read(mark) is None else [])
     return Removal(f"Forget a conversation of {counted(len(turn_ids), 'turn')}", edits, turn_ids)
 
 
 def note_removal(path: str, writer: Writer, turns: Turns) -> Removal:
     """A chronicle or a round takes its turns along."""
     turn_ids = [turn.id for turn in turns.in_file(path)] or [one.turn_id for one in turns.rounds() if one.path == path]
-    others = [edit for edit in _without_turns(turn_ids, writer, turns) if edit.path != path]
+    others = [edit for edit in without_turns(turn_ids, writer, turns) if edit.path != path]
     return Removal(f"Forget {path}", [Edit(path, writer.read(path), None), *others], turn_ids)
 
 
@@ -59,7 +59,7 @@ def everything_ours(writer: Writer, turns: Turns) -> Removal:
     return Removal(f"Clear {counted(removed, 'turn')} and {counted(len(notes), 'note')}", edits)
 
 
-def _without_turns(turn_ids: list[str], writer: Writer, turns: Turns) -> list[Edit]:
+def without_turns(turn_ids: list[str], writer: Writer, turns: Turns) -> list[Edit]:
     """Remove every copy of the turns and their rounds, and leave marks so that they are not captured again."""
     edits = [Edit(found.path, writer.read(found.path), None) for found in turns.rounds(turn_ids)]
     edits += [Edit(path, None, b"") for path in map(tombstone, turn_ids) if writer.read(path) is None]

@@ -8,14 +8,7 @@ from llmwiki.text.scrub import Scrubber
 
 
 def scrubbed_under(heading: str, text: str, scrub: Scrubber) -> str:
-    """A heading such as "Staging password" may be all that gives a lone value away."""
-    if (
-        heading
-        and len(text.split()) == 1
-        and (both := scrub.for_model(f"{heading}: {text}")).startswith(f"{heading}: ")
-    ):
-        text = both.removeprefix(f"{heading}: ")
-    return scrub.for_model(text).strip("\n")
+    return scrub.for_model(f"# {' '.join(heading.split())}\n{text}").partition("\n")[2].strip("\n")
 
 
 def outgoing(passage: Passage, scrub: Scrubber, count: Callable[[str], int]) -> Passage:

@@ -12,6 +12,7 @@ from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Filters, Period, id_range, note_of
 from llmwiki.state.database import AMONG, array
 from llmwiki.text.terms import terms
+from llmwiki.vault.project_modes import ProjectModes
 from llmwiki.vault.projects import is_project
 
 _ALL = 10**9
@@ -19,7 +20,7 @@ _ALL = 10**9
 
 def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
     """None means that there is no condition."""
-    if filters == Filters():
+    if filters == Filters(merges=filters.merges):
         return None
     notes = _notes_meeting(filters, snapshot)
     if notes is None:
@@ -27,7 +28,7 @@ def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
     for excluded in filters.excluding:
         notes -= {note_of(passage) for passage in passages_meeting(excluded, snapshot) or ()}
 
-    projects = [label.removeprefix("project:") for label in filters.labels if label.startswith("project:")]
+    projects = [_spellings(label, filters) for label in filters.labels if label.startswith("project:")]
     tests = [_phrase_test(phrase) for phrase in filters.phrases]
     if filters.patterns:
         from llmwiki.text.patterns import UserPattern
@@ -41,8 +42,18 @@ def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
         identity
         for note in sorted(notes)  # The order in which they are stored.
         for identity, project, text in snapshot.db.execute(sql, id_range(note))
-        if all(is_project(project, wanted) for wanted in projects) and all(test(text) for test in tests)
+        if all(any(is_project(project, one.removeprefix("project:")) for one in ids) for ids in projects)
+        and all(test(text) for test in tests)
     }.intersection(*of_rounds)
+
+
+def _spellings(label: str, filters: Filters) -> set[str]:
+    """A project's turns may have the ids of those that were merged with it."""
+    if not label.startswith("project:"):
+        return {label.lower()}
+    modes, wanted = ProjectModes(merges=filters.merges), label.lower().removeprefix("project:")
+    meant = [wanted, *(one for merge in filters.merges for one in merge if is_project(one, wanted))]
+    return {f"project:{member}" for one in meant for member in modes.members(one)}
 
 
 def _is_of_rounds(label: str) -> bool:
@@ -61,7 +72,7 @@ def _notes_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
     sets = []
     for label in filterfalse(_is_of_rounds, filters.labels):
         sql = "SELECT note FROM labels WHERE label = ?1 OR label BETWEEN ?1 || '@' AND ?1 || '@g'"
-        sets.append(set(snapshot.db.column(sql, label.lower())))
+        sets.append({note for one in _spellings(label, filters) for note in snapshot.db.column(sql, one)})
     for part in map(_folded, filters.paths):
         sets.append({note for note, path in snapshot.db.execute("SELECT id, path FROM notes") if part in _folded(path)})
     for key, value in filters.properties:

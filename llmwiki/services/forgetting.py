@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from llmwiki.capture import forgetting
-from llmwiki.capture.forgetting import Removal, _without_turns
+from llmwiki.capture.forgetting import Removal, without_turns
 from llmwiki.curation import removal
 from llmwiki.errors import InputError, NotFoundError
 from llmwiki.index.scope import EVERYTHING, Scope
@@ -62,7 +62,7 @@ def forget_project(vault: OpenVault, named: Project, dry_run: bool = False) -> C
 
     def plan(writer: Writer, turns: Turns) -> Removal:
         turn_ids = [turn.id for turn in turns.all() if (turn.project or "").lower() in ids]
-        edits = _without_turns(turn_ids, writer, turns)
+        edits = without_turns(turn_ids, writer, turns)
         saved = sorted(set(_saved_notes(writer, ids | {name} if is_alone else ids)) - {edit.path for edit in edits})
         if not turn_ids and not saved:
             raise NotFoundError(f"The project {project} has no turns or saved notes, so there is nothing to forget.")

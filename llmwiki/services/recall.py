@@ -51,6 +51,7 @@ def search(
 ) -> list[Hit]:
     """A person sees their notes as they are. For an agent, which brings its `scope`, they are scrubbed."""
     request = request_for(vault, query, project=vault.projects.identify(project), **options)
+    request = request._replace(filters=request.filters._replace(merges=ProjectModes.load(vault.settings).merges))
     count = vault.settings.choose("retrieve.default_top_k", "top_k", top_k)
     reader = EVERYTHING if all else (scope or Scope())._replace(valid_on=request.today)
     hits = vault.index.read(reader, lambda snapshot: best_notes(snapshot, request, count))

@@ -11,6 +11,7 @@ from llmwiki.text.secret_shapes import REDACTED, without_shaped_secrets
 _PRIVATE_TAG = r"(?i)<(/?)private\s*+>"
 
 _DEEPEST = 8
+_LONE_VALUE = r"(?m)^#+ (?P<name>.{1,120})\n++(?P<value>\S{6,}+)$"
 _ENCODED = (
     r"(?m)^(?:[ >]*+(?=\S*?[A-Z])(?=\S*?[a-z])(?=\S*?\d)[A-Za-z0-9+/]{60,}+=*+ *+(?:\n|\Z))++(?:[A-Za-z0-9+/]++=*+$)?"
     r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}+=*+"
@@ -46,13 +47,19 @@ class Scrubber:
 
     def for_model(self, text: str) -> str:
         """For text on its way out. It may be the middle of a key, so no long run of encoded data stays either."""
-        return self._redacted(re.sub(_ENCODED, REDACTED, text))
+        return self._redacted(re.sub(_LONE_VALUE, _named_by_heading, re.sub(_ENCODED, REDACTED, text)))
 
     def _redacted(self, text: str) -> str:
         text = without_named_secrets(without_shaped_secrets(_without_private(text)))
         for source in self._patterns:
             text = _without_matches(text, source)
         return text
+
+
+def _named_by_heading(found: re.Match[str]) -> str:
+    """A heading such as "Staging password" may be all that gives a lone value away."""
+    is_secret = found["value"] not in without_named_secrets(f"{found['name']}: {found['value']}")
+    return found[0].removesuffix(found["value"]) + REDACTED if is_secret else found[0]
 
 
 def private_depth(depth: int, text: str) -> int:

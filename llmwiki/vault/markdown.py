@@ -123,7 +123,7 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
         elif token.type == "bullet_list_open" and curated.has_our_lines(source):  # Each fact stands by itself.
             for line in _NEXT_ITEM.split(source):
                 item, owner = curated.read_item(line), owners.of_line(line)
-                for text in _split(token.type, item.text):
+                for text in _split(token.type, item.text) if owner != owners.INDEX else ():
                     yield piece(lead_in + text)._replace(turn_id=item.turn_id, overrules=item.overrules, owner=owner)
                     lead_in, bare_heading = "", False
         elif texts := _split(token.type, source):

@@ -10,6 +10,7 @@ from llmwiki.text.inert import inert, readable
 from llmwiki.text.sentences import shortened
 from llmwiki.vault import markdown, owners
 from llmwiki.vault.chronicle import Chronicle, title_line
+from llmwiki.vault.curated import has_our_lines
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import ParsedNote, owner_within, parse_note
 from llmwiki.vault.properties import split_properties
@@ -27,7 +28,7 @@ def note_text(
     """`section` is a heading, a `^block` or a turn's id. `opens` says whose passages the reader may see."""
     text, obsidian = read_note(root / path), Obsidian(root)
     note = parse_note(path, text, obsidian)
-    if not all(map(opens, {note.owner, *(piece.owner or "" for piece in note.pieces)})):
+    if has_our_lines(text) or not all(map(opens, {note.owner, *(piece.owner or "" for piece in note.pieces)})):
         note = parse_note(path, text := open_part(note, text, opens), obsidian)
     if note.visibility != "shown":
         raise NotFoundError(f"{path} is a template, or the user keeps it out of memory.")

@@ -162,7 +162,9 @@ def test_a_turn_over_the_limit_is_scrubbed_then_cut(wiki):
 
 
 def test_a_long_trace_is_cut_with_a_mark(wiki, vault):
-    wiki.capture("Why?", "A relay.", tools=[{"name": "Read", "result": "line\n" * 2000}, *TOOLS * limits.TOOL_CALLS])
+    wiki.capture(
+        "Why?", "A relay.", tools=[{"name": "Write", "arguments": "line\n" * 2000}, *TOOLS * limits.TOOL_CALLS]
+    )
     page = (vault / notes(vault)[1]).read_text("utf-8")
     assert "more characters]" in page
     assert f"only the first {limits.TOOL_CALLS} calls" in page

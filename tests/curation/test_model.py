@@ -14,6 +14,7 @@ from llmwiki.curation.asking import facts_from_model
 from llmwiki.curation.distilling import distil_edits
 from llmwiki.curation.validation import briefing, validated
 from llmwiki.errors import LlmError
+from llmwiki.index.scope import Scope
 from llmwiki.llm import LanguageModel
 from llmwiki.model import Turn
 from llmwiki.vault.writer import Writer
@@ -233,7 +234,7 @@ def distil(vault, wiki, model):
     def run(*replies, **settings):
         writer = Writer(Settings({"vault.path": vault}))
         with ScriptedModel(*replies) as server:
-            writer.change("Distil", distil_edits(model(server, **settings), writer, wiki._vault().index.turns))
+            writer.change("Distil", distil_edits(model(server, **settings), writer, wiki._vault().index.turns, Scope()))
         assert len(server.requests) == len(replies)
         return sorted(vault.glob("distilled/*/*.md"))
 

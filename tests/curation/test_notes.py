@@ -116,12 +116,12 @@ def test_a_persons_bytes_survive_curating_and_clearing(wiki, write, vault, origi
     assert files(vault, notes_only=True) == {PROJECT: original, "summary.md": original}
 
 
-def test_the_templates_summary_joins_the_briefing_and_clear_puts_it_back(wiki, vault):
+def test_the_templates_summary_gets_an_index_and_clear_puts_it_back(wiki, vault):
     lay_template(vault)
     before = files(vault, notes_only=True)
     say(wiki, PORT)
     wiki.curate(apply=True)
-    assert "projects/ferry" in wiki.start_conversation()
+    assert "projects/ferry" in wiki.read("summary.md") and "ferry" not in wiki.start_conversation()
     wiki.clear("clear my memory")
     assert files(vault, notes_only=True) == before and not list(vault.glob(".llmwiki/curation/*"))
 

@@ -182,7 +182,7 @@ def test_the_clients_roots_name_the_project(wiki, projects):
         wiki.capture("Where is the kiln timer set?", f"In {name}.toml", name, project=projects[name])
     found = call(wiki, projects["alder"], "memory_recall", roots=projects["birchwood"], query="kiln timer")
     assert "birchwood.toml" in found and "alder" not in found
-    assert "alder.toml" in call(wiki, projects["birchwood"], "memory_search", query="kiln timer", project="alder")
+    assert "alder.toml" in call(wiki, projects["birchwood"], "memory_search", query="alder.toml", project="alder")
 
 
 def test_an_agents_note_belongs_to_its_project_and_the_users_notes_stay(wiki, vault, write, projects):

@@ -174,7 +174,7 @@ def test_the_tools_save_and_search_and_each_request_extends_the_last(dsh, vault,
         "It fires at cone 6.",
     )
     saved, _, found, many, dashed, bad_pattern, no_query, bad_section = said(requests[-1], "tool")
-    path = saved.removeprefix("Saved as ")
+    path = saved.removeprefix("Saved ")
     assert note["content"] in (vault / path).read_text(encoding="utf-8")
     assert f"## {path}" in found and note["content"] in found
     assert many.count("\n## Glaze") == 20 and many.count("</llmwiki-memory>") == 1 and len(many) < 10_000

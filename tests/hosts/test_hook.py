@@ -143,7 +143,7 @@ def test_stop_takes_the_tool_trace_only_from_the_same_turn(host, vault, tmp_path
     host.stop(transcript_path=str(transcript))
     assert logged()[-1]["outcome"] == "captured"
     rounds = [path.read_text("utf-8") for path in vault.glob("raw/**/*.md")]
-    assert ["db.toml" in text and "listen = 5433" in text for text in rounds] == [True] * traced
+    assert ["db.toml" in text and "listen = 5433" not in text for text in rounds] == [True] * traced
 
 
 @pytest.mark.parametrize("host", ["dsh"], indirect=True)

@@ -24,6 +24,7 @@ CALLS = {
     "memory_curate": {},
     "memory_forget": {"target": "Staging.md"},
     "memory_stats": {},
+    "memory_off_record": {},
 }
 STAGING = "# Network\n\nThe staging database listens on port 5433. %%a private aside%%\n\n# Owners\n\nMira runs it.\n"
 TWINS = {f"{name}.md": f"The kiln fires at cone six on {name}.\n" for name in ("alder", "birch")}
@@ -85,7 +86,10 @@ def test_every_tool_over_stdio(vault, write, wiki, mode):
             required = {name: tool.input_schema.get("required", []) for name, tool in tools.items()}
             assert required == {name: list(given) for name, given in CALLS.items()}
             assert all(len(tool.description) < 120 for tool in tools.values())
-            assert [name for name, tool in tools.items() if tool.annotations.destructive_hint] == ["memory_forget"]
+            assert [name for name, tool in tools.items() if tool.annotations.destructive_hint] == [
+                "memory_forget",
+                "memory_off_record",
+            ]
             assert sum(tool.annotations.read_only_hint for tool in tools.values()) == 5
 
             for name in ("memory_search", "memory_recall", "memory_read"):
