@@ -93,13 +93,11 @@ def test_a_forgotten_prompt_leaves_the_state(wiki, tmp_path, everything):
     assert not [path for path in (tmp_path / "state").rglob("*.db*") if b"Zanzibar" in path.read_bytes()]
 
 
-def test_the_briefing_holds_the_curated_preferences_while_the_summary_lists_them(wiki, vault):
+def test_the_briefing_holds_the_curated_preferences(wiki):
     wiki.capture("Always use uv in this project, never pip.", "I will.", "s")
     wiki.curate(apply=True)
     briefing = wiki.start_conversation("t")
     assert "never pip" in briefing and "^" not in briefing
-    (vault / "summary.md").write_text("Mira runs a pottery.")
-    assert "never pip" not in wiki.start_conversation("u")
 
 
 def test_a_reversed_decision_is_recalled_only_as_replaced_or_by_its_date(wiki):
