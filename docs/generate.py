@@ -26,7 +26,8 @@ def settings() -> Iterator[str]:
     for name, key in KEYS.items():
         default = ", ".join(key.default) if isinstance(key.default, tuple) else str(key.default)
         default = default.lower() if isinstance(key.default, bool) else default
-        yield f"| `{name}` | {f'`{default}`' if default else ''} | {key.meaning} | {'No' if key.private else 'Yes'} |\n"
+        by_vault = "No" if key.private else "Only to narrow" if key.narrow else "Yes"
+        yield f"| `{name}` | {f'`{default}`' if default else ''} | {key.meaning} | {by_vault} |\n"
 
 
 def pages() -> Iterator[tuple[Path, str]]:

@@ -1,22 +1,60 @@
-"""Read and write files the same way everywhere: UTF-8 text, and replacement in one step."""
+"""Read and write files the same way everywhere: UTF-8 text, replacement in one step, and for the owner alone.
+
+Modes are given at each creation, because the umask belongs to the program that hosts us.
+"""
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 ENCODING = "utf-8-sig"  # Windows editors put a byte order mark first.
 _JSON_VERSION = 1
+_OTHERS = 0o077
 
 
 def decode(content: bytes, errors: str = "strict") -> str:
     return content.decode(ENCODING, errors)
 
 
+def private(path: str, flags: int) -> int:
+    """An opener for `open`. A file that exists keeps its mode."""
+    return os.open(path, flags, 0o600)
+
+
+def make_folder(path: Path) -> None:
+    """`Path.mkdir` would leave the parents that it makes open to all."""
+    try:
+        path.mkdir(0o700, exist_ok=True)
+    except FileNotFoundError:
+        if path.parent == path:
+            raise
+        make_folder(path.parent)
+        path.mkdir(0o700, exist_ok=True)
+
+
+def is_open_to_others(path: Path) -> bool:
+    try:
+        return os.name != "nt" and not path.is_symlink() and bool(path.stat().st_mode & _OTHERS)
+    except OSError:
+        return False
+
+
+def close_to_others(path: Path, contents: bool = True) -> None:
+    """For what a library or an earlier release made. The folder itself comes last, to show that all is done."""
+    with suppress(OSError):  # It may be gone, or on a drive without modes.
+        if contents and path.is_dir() and not path.is_symlink():
+            for child in path.iterdir():
+                close_to_others(child)
+        if is_open_to_others(path):
+            path.chmod(path.stat().st_mode & ~_OTHERS)
+
+
 def write_atomically(path: Path, content: bytes, keep_mode: bool = False) -> None:
     """Replace a file whole, or a symlink's target. Only its owner can read it, unless it keeps the mode that it had."""
     path = Path(os.path.realpath(path))
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
     try:
         draft.touch(0o600)

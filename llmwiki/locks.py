@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from llmwiki import limits
 from llmwiki.errors import BusyError
+from llmwiki.files import make_folder
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -36,7 +37,7 @@ class Lock:
             self.depth += 1
             try:
                 if self._path:
-                    self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                    make_folder(self._path.parent)
                     stack.enter_context(self._file.acquire(wait, poll_interval=0.004))
             except TimeoutError:
                 raise BusyError(self._busy) from None

@@ -1,10 +1,11 @@
 """Append turns to the chronicle, once each, and freeze their tool traces into `raw/`."""
 
 import os
+import posixpath
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from itertools import count, takewhile
+from itertools import count, product, takewhile
 
 from llmwiki import limits
 from llmwiki.capture import salience
@@ -43,18 +44,19 @@ class Recorder:
         """The turn as it is stored, now or earlier. None if it is not kept."""
         if (prepared := self.prepare(clean)) is None:
             return None
-        turn, tools = prepared
+        (turn, tools), layout = prepared, self._writer.layout
         # Refuse a symlink before making the lock.
         if self._settings["capture.chronicle"]:
-            self._writer.target(chronicle.day_path(turn.when.date(), 1))
+            self._writer.target(layout.place(chronicle.day_path(turn.when.date(), 1)))
         if tools:
-            self._writer.target(round_path(turn.id))
+            self._writer.target(layout.place(round_path(turn.id)))
         times = [turn.when - timedelta(minutes=ago) for ago in range(1 if clean.when else _REDELIVERY_MINUTES + 1)]
         twins = [chronicle.turn_id(when, chronicle.key_of(turn.id)) for when in times]
         with self._writer.locked():
             if any(self._writer.target(tombstone(twin)).exists() for twin in twins):
                 return None
-            paths = [*self._day_files({when.date() for when in times}), *map(round_path, twins)]
+            rounds = (path for twin in twins for path in layout.places(round_path(twin)))
+            paths = [*self._day_files({when.date() for when in times}), *rounds]
             earlier, unreadable = self._turns.read(EVERYTHING, lambda rows: (rows.all(twins), rows.problems()), paths)
             earlier = [twin for twin in earlier if os.path.exists(self._writer.root / twin.path)]
             return earlier[0] if earlier else self.store([prepared], unreadable)[0]
@@ -76,7 +78,7 @@ class Recorder:
         appendices: dict[str, _Appendix] = {}
         stored = []
         for turn, tools in prepared:
-            path, source = round_path(turn.id), None
+            path, source = self._writer.layout.place(round_path(turn.id)), None
             if self._settings["capture.chronicle"]:
                 source = chronicle.link_to(turn := replace(turn, path=self._append(turn, appendices, unreadable)))
             if tools and self._writer.read(path) is None:
@@ -92,7 +94,7 @@ class Recorder:
         day, text = turn.when.date(), chronicle.turn_text(turn)
         most = limits.NOTE_BYTES - len(text.encode()) - text.count("\n")
         for number in count(1):
-            path = chronicle.day_path(day, number)
+            path = self._writer.layout.place(chronicle.day_path(day, number))
             appendix = appendices.get(path) or self._appendix(path, day)
             if not self._writer.target(path).exists() and path not in appendices:
                 break
@@ -114,6 +116,6 @@ class Recorder:
         return appendix
 
     def _day_files(self, days: Iterable[date]) -> Iterator[str]:
-        for day in days:
-            paths = (chronicle.day_path(day, number) for number in count(1))
+        for day, folder in product(days, self._writer.layout.folders):
+            paths = (posixpath.join(folder, chronicle.day_path(day, number)) for number in count(1))
             yield from takewhile(lambda path: os.path.exists(self._writer.root / path), paths)

@@ -36,7 +36,7 @@ class Draft(NamedTuple):
 def save(writer: Writer, draft: Draft) -> str:
     draft = _checked(draft)
     title = " ".join(writer.scrub(draft.title).split())[:_TITLE_CHARS]
-    folder = KIND_FOLDERS[draft.kind]
+    folder = writer.layout.place(KIND_FOLDERS[draft.kind])
     writer.target(folder)  # Refuse a symlink before making the lock.
     with writer.locked():
         path = free_path(writer, folder, title)
@@ -54,7 +54,7 @@ def _checked(draft: Draft) -> Draft:
             f"The body is over the {limits.MESSAGE_BYTES // 2**20} MiB limit. Split it into several notes."
         )
     kind = str(draft.kind).strip().lower()
-    known = kind if kind in KIND_FOLDERS else kind_of_folder(kind) or kind.removesuffix("s")
+    known = kind if kind in KIND_FOLDERS else kind_of_folder(kind.rstrip("/")) or kind.removesuffix("s")
     if known not in KIND_FOLDERS:
         raise InputError(f"kind must be one of {', '.join(KIND_FOLDERS)}, not {draft.kind!r}.")
     expires = written_day(str(draft.expires)) if draft.expires else None

@@ -11,6 +11,7 @@ import click
 from llmwiki import services
 from llmwiki.cli.shared import common_options, open_vault, print_diff, print_json, printable, read_bounded, tell
 from llmwiki.errors import InputError
+from llmwiki.files import private
 from llmwiki.model import Curation
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.sentences import counted
@@ -68,7 +69,8 @@ def _loaded(file: Path) -> Any:
 def _save(preview: Curation, file: Path) -> None:
     if file.is_file() and (content := file.read_bytes()).strip() and b'"basis"' not in content:
         raise InputError(f"{file} holds something other than a preview, so it was left alone. Name another file.")
-    file.write_text(json.dumps(preview.as_dict(), ensure_ascii=False, indent=2) + "\n", "utf-8")
+    with open(file, "w", encoding="utf-8", opener=private) as stream:
+        stream.write(json.dumps(preview.as_dict(), ensure_ascii=False, indent=2) + "\n")
 
 
 def _show(result: Curation, applied: bool) -> None:

@@ -9,7 +9,7 @@ import click
 
 from llmwiki.cli.shared import common_options, confirm, open_vault, print_json, printable, tell, yes_option
 from llmwiki.errors import InputError
-from llmwiki.files import ENCODING
+from llmwiki.files import ENCODING, private
 from llmwiki.model import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
 from llmwiki.services import projects
 from llmwiki.services.opening import OpenVault
@@ -97,7 +97,8 @@ def _export(name: str, text: str, yes: bool) -> None:
     file = Path(name).expanduser()
     if not yes and file.is_file() and file.stat().st_size and not _is_untouched(file):
         confirm(f"{file} is not an export of llmwiki's, or has been changed since. Replace it?")
-    file.write_bytes(text.encode())
+    with open(file, "wb", opener=private) as stream:
+        stream.write(text.encode())
     return tell(f"Wrote {file}.")
 
 

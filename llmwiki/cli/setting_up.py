@@ -1,5 +1,6 @@
 """`init`, `index`, `config` and `completion`."""
 
+import sys
 import time
 from typing import Any
 
@@ -12,24 +13,36 @@ from llmwiki.cli.shared import (
     chosen_vault,
     common_options,
     open_vault,
+    options,
     print_json,
     tell,
     vault_option,
 )
 from llmwiki.config.keys import KEYS
-from llmwiki.services.setup import VAULT_FILE, Settings, settings_of, user_file
+from llmwiki.services.setup import VAULT_FILE, Action, Settings, settings_of, user_file
 from llmwiki.text.sentences import counted
+
+_DONE = {"set": "Set", "unset": "Unset", "add": "Added to", "remove": "Removed from"}
 
 
 @click.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False))
+@click.option(
+    "--folder", "own_folder", metavar="NAME", help="Keep all that llmwiki writes in this folder of the vault."
+)
 @common_options
-def init(folder: str | None, as_json: bool) -> None:
+def init(folder: str | None, own_folder: str | None, as_json: bool) -> None:
     """Create a vault in FOLDER, or add what an existing one lacks.
 
     Nothing is overwritten.
     """
-    vault, created = services.setup.init(folder or chosen_vault())
+    path = folder or chosen_vault()
+    if own_folder is None and not as_json and services.setup.would_scatter(path):
+        if not sys.stdin.isatty():
+            tell("This vault has notes. To keep llmwiki's files in one folder of it, use `llmwiki init --folder NAME`.")
+        elif click.confirm("This vault has notes. Keep llmwiki's files in one folder of it?", default=True, err=True):
+            own_folder = click.prompt("Folder", default="Memory", err=True)
+    vault, created = services.setup.init(path, own_folder)
     if as_json:
         return print_json({"vault": str(vault), "created": created})
     click.echo(f"Added {len(created)} files and folders to {vault}." if created else f"{vault} is already complete.")
@@ -73,27 +86,70 @@ def config(ctx: click.Context, as_json: bool) -> None:
         tell(unused)
 
 
+_key_argument = click.argument("key", type=click.Choice(list(KEYS)), metavar="KEY")
+_file_options = options(
+    click.option("--in-vault", is_flag=True, help=f"Change the vault's {VAULT_FILE}, not your own settings file."),
+    vault_option,
+)
+_key_and_value = options(_key_argument, click.argument("value"), _file_options)
+_ANY_VALUE = {"ignore_unknown_options": True}  # So that -1 is a value.
+
+
 @config.command("get")
-@click.argument("key", type=click.Choice(list(KEYS)), metavar="KEY")
+@_key_argument
 @vault_option
 def get_setting(key: str) -> None:
     """Print one setting."""
     click.echo(as_typed(_value(_settings(), key)))
 
 
-@config.command("set", context_settings={"ignore_unknown_options": True})  # So that -1 is a value.
-@click.argument("key", type=click.Choice(list(KEYS)), metavar="KEY")
-@click.argument("value")
-@click.option("--in-vault", is_flag=True, help=f"Write to the vault's {VAULT_FILE}, not to your own settings file.")
-@vault_option
+@config.command("set", context_settings=_ANY_VALUE)
+@_key_and_value
 def set_setting(key: str, value: str, in_vault: bool) -> None:
-    """Change one setting, keeping the file's comments."""
-    path = services.setup.change_setting(chosen_vault(), key, value, in_vault)
-    click.echo(f"Set {key} in {path}.")
+    """Change one setting, and show what that replaces."""
+    _change("set", key, value, in_vault)
+
+
+@config.command("add", context_settings=_ANY_VALUE)
+@_key_and_value
+def add_to_setting(key: str, value: str, in_vault: bool) -> None:
+    """Add to a setting that is a list."""
+    _change("add", key, value, in_vault)
+
+
+@config.command("remove", context_settings=_ANY_VALUE)
+@_key_and_value
+def remove_from_setting(key: str, value: str, in_vault: bool) -> None:
+    """Remove from a setting that is a list."""
+    _change("remove", key, value, in_vault)
+
+
+@config.command("unset")
+@_key_argument
+@_file_options
+def unset_setting(key: str, in_vault: bool) -> None:
+    """Take a setting out of the file."""
+    _change("unset", key, None, in_vault)
+
+
+def _change(action: Action, key: str, value: str | None, in_vault: bool) -> None:
+    path, before = services.setup.change_setting(chosen_vault(), key, value, in_vault, action)
+    if action == "unset" and before is None:
+        click.echo(f"{key} is not set in {path}.")
+    else:
+        was = f" It was: {as_typed(_hidden(key, before))}" if action in ("set", "unset") and before is not None else ""
+        click.echo(f"{_DONE[action]} {key} in {path}.{was}")
     settings = settings_of(None if key == "vault.path" else chosen_vault())
-    if settings.sources[key] not in (str(path), "default"):
-        tell(f"It is overridden by {settings.sources[key]}.")
-    elif key == "vault.path" and not settings.vault.is_dir():
+    if action != "set":
+        click.echo(f"It is now: {as_typed(_value(settings, key)) or '(empty)'}")
+    if key == "agent.include" and before and not settings[key]:
+        tell("An empty agent.include lets agents read every folder that is not excluded.")
+    source, narrow = settings.sources[key], KEYS[key].narrow
+    if in_vault and narrow and action == "set" and source != str(path) and settings[key] != KEYS[key].parse(value):
+        tell(f"A vault's file can only narrow {key}, so it stays {as_typed(_value(settings, key))}.")
+    elif source not in (str(path), "default") and not (in_vault and source == str(user_file())):
+        tell(f"It is {'narrowed' if narrow and source.endswith(VAULT_FILE) else 'overridden'} by {source}.")
+    elif key == "vault.path" and action == "set" and not settings.vault.is_dir():
         tell(f"There is no folder at {settings.vault} yet. Check the path, or create it with `llmwiki init`.")
 
 
@@ -114,4 +170,11 @@ def _settings() -> Settings:
 
 
 def _value(settings: Settings, key: str) -> Any:
-    return "(hidden)" if key.endswith("api_key") and settings[key] else settings[key]
+    if key != "projects.modes":
+        return _hidden(key, settings[key])
+    pairs = settings[key]  # The vault's file may put a limit on a project that has a mode of the user's.
+    return {name: " but ".join(mode for other, mode in pairs if other == name) for name, _ in pairs}
+
+
+def _hidden(key: str, value: Any) -> Any:
+    return "(hidden)" if key.endswith("api_key") and value else value

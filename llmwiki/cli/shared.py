@@ -106,6 +106,8 @@ def printable(text: str) -> str:
 
 def as_typed(value: Any) -> str:
     """A value as a user would write it in a setting."""
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={as_typed(item)}" for name, item in value.items())
     if isinstance(value, tuple):
         return ", ".join(map(as_typed, value))
     return str(value).lower() if isinstance(value, bool) else str(value)

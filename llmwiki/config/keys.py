@@ -13,6 +13,7 @@ FORMATS = ("markdown", "xml", "json")
 MODES = ("off", "private", "normal", "shared")  # From the most closed.
 OFF = ("false", "no", "off", "0")
 _QUOTING = "in YAML, put it in straight single quotes"
+_FOLDER_BYTES = 120
 _ON = ("true", "yes", "on", "1")
 
 
@@ -94,6 +95,17 @@ def folders(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(path or "." for path, name in zip(paths, names, strict=True) if text(name)))
 
 
+def own_folder(value: Any) -> str:
+    """A folder inside the vault that every file system takes, and that a wikilink can spell. Empty is the root."""
+    path = unicodedata.normalize("NFC", place(value)).replace("\\", "/")
+    parts = [part.strip() for part in path.split("/") if part.strip() not in ("", ".")]
+    if path.startswith(("/", "~")) or any(part.startswith(".") or part.endswith(".") for part in parts):
+        raise ValueError("a visible folder inside the vault, such as Memory")
+    if re.search(r'[*"<>:|?#^\[\]`%\ud800-\udfff]', path) or len(path.encode()) > _FOLDER_BYTES:
+        raise ValueError(f'a folder inside the vault, in {_FOLDER_BYTES} bytes and without * " < > : | ? # ^ [ ] ` %')
+    return "/".join(parts)
+
+
 def is_within(path: str, folder: str) -> bool:
     """Whether a vault path is a folder or note, or lies under it, whatever the letter case."""
     path, folder = (unicodedata.normalize("NFC", name).casefold() for name in (path, folder))
@@ -105,8 +117,10 @@ def mode(value: Any) -> str:
 
 
 def modes(value: Any) -> tuple[tuple[str, str], ...]:
-    if not isinstance(value, dict | tuple):
-        raise ValueError("indented lines of `PROJECT: MODE`")
+    if isinstance(value, str):
+        value = tuple(re.split(r"[=:](?=[^=:]*$)", pair) for pair in value.split(",") if pair.strip())
+    if not isinstance(value, dict | tuple) or (isinstance(value, tuple) and any(len(pair) != 2 for pair in value)):
+        raise ValueError("`PROJECT=MODE`, or in a file indented lines of `PROJECT: MODE`")
     return tuple((str(project).strip().lower(), mode(chosen)) for project, chosen in dict(value).items())
 
 
@@ -134,6 +148,7 @@ KEYS = {
         True, switch, "The main switch. When off, nothing is recalled, searched, captured or saved.", narrow=and_
     ),
     "vault.path": Key("~/llmwiki-vault", place, "The vault. The default is created on the first write.", True),
+    "vault.folder": Key("", own_folder, "A folder of the vault that takes everything visible that llmwiki writes."),
     "vault.follow_symlinks": Key(False, switch, "Read through symlinks that lead out of the vault.", True),
     "projects.default": Key(
         "normal", mode, "The mode of a project that has none. `off` makes memory opt-in.", narrow=narrowest

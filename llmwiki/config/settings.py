@@ -29,7 +29,7 @@ def state_folder(chosen: str) -> Path:
 class Settings:
     """The values in force, by dotted key, and where each came from."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any], vault_file: bool = True) -> None:
         self._values = {name: key.default for name, key in KEYS.items()}
         self.sources = dict.fromkeys(KEYS, "default")
         self.unused: list[str] = []
@@ -41,6 +41,8 @@ class Settings:
         self._override(arguments)
         self.vault = Path(os.path.realpath(os.path.expanduser(self["vault.path"])))
         self._vault_existed = self.vault.is_dir()
+        if not vault_file:
+            return
         own_file = self.vault / VAULT_FILE
         if self["vault.follow_symlinks"] or Path(os.path.realpath(own_file)).is_relative_to(self.vault):
             self._read(own_file, trusted=False)
@@ -184,5 +186,6 @@ def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         key = prefix + name.strip().lower()
         if isinstance(value, dict) and key not in KEYS:
             yield from _flatten(value, f"{key}.")
-        elif value not in (None, ""):  # An empty vault.path would otherwise mean the working folder.
+        elif value not in (None, "") or (key, value) == ("vault.folder", ""):
+            # An empty vault.path would mean the working folder, but an empty vault.folder means the root.
             yield key, value

@@ -10,7 +10,7 @@ from functools import cached_property
 from llmwiki import limits
 from llmwiki.curation import applying, previews, validation
 from llmwiki.curation.asking import facts_from_model
-from llmwiki.curation.distilling import distil_edits
+from llmwiki.curation.distilling import distil_edits, round_file
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.lines import one_line
 from llmwiki.curation.notes import PREFERENCES, CuratedNotes
@@ -26,7 +26,6 @@ from llmwiki.vault.markdown import without_comments
 from llmwiki.vault.projects import project_name
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.reading import open_part
-from llmwiki.vault.rounds import round_path
 from llmwiki.vault.writer import Writer
 
 
@@ -104,7 +103,7 @@ class CurationRun:
         proposals = self._placed(facts + entries) if facts or entries else []
         rounds = [title_of(edit.path) for edit in distilled if edit.path.startswith(DISTILLED_MARKS)]
         for edit in filter(lambda edit: edit.after, distilled):
-            proposals.append(_document_proposal(len(proposals) + 1, edit))
+            proposals.append(_document_proposal(len(proposals) + 1, edit, self._writer))
         edits, _, written = applying.edits_for(proposals, self._notes if proposals else None, self._runs, self._table)
         files = {edit.path: applying.fingerprint(edit.before) for edit in edits}
         basis = previews.Basis(files, read, {}, rounds)
@@ -112,7 +111,7 @@ class CurationRun:
         return Curation(written, applying.shown(edits, self._writer), len(read), pending, _basis=basis._asdict())
 
 
-def _document_proposal(number: int, edit: Edit) -> Proposal:
+def _document_proposal(number: int, edit: Edit, writer: Writer) -> Proposal:
     turn_id, body = title_of(edit.path), split_properties((edit.after or b"").decode())[1]
     summary = one_line(body).removeprefix("> ")
-    return Proposal(number, previews.DISTILLED, summary, turn_id, edit.path, round_path(turn_id))
+    return Proposal(number, previews.DISTILLED, summary, turn_id, edit.path, round_file(writer, turn_id))

@@ -31,6 +31,12 @@ def distilled_path(turn_id: str) -> str:
     return "distilled/" + round_path(turn_id).removeprefix("raw/")
 
 
+def round_file(writer: Writer, turn_id: str) -> str:
+    """Where a round is, or would be."""
+    places = writer.layout.places(round_path(turn_id))
+    return next((path for path in places if (writer.root / path).exists()), places[0])
+
+
 def distil_edits(model: LanguageModel, writer: Writer, turns: TurnTable, scope: Scope) -> list[Edit]:
     """A document for each long round that has never had one, newest first, until the model's caps are reached."""
     edits = []
@@ -43,15 +49,18 @@ def distil_edits(model: LanguageModel, writer: Writer, turns: TurnTable, scope: 
         summary = within(" ".join(writer.scrub(readable(reply)).split()), limits.DISTILLED_BYTES).strip()
         edits.append(Edit(_mark(turn_id), None, b""))
         if not is_grounded(summary, record) or gives_orders(summary) or invented(summary, record):
-            warn(f"{round_path(turn_id)} is not distilled: the summary strayed from it, or added a link or command.")
+            source = round_file(writer, turn_id)
+            warn(f"{source} is not distilled: the summary strayed from it, or added a link or command.")
             continue
-        edits.append(Edit(distilled_path(turn_id), None, distilled_document(writer, turn_id, summary)))
+        edits.append(
+            Edit(writer.layout.place(distilled_path(turn_id)), None, distilled_document(writer, turn_id, summary))
+        )
     return edits
 
 
 def distilled_document(writer: Writer, turn_id: str, summary: str) -> bytes | None:
     """The summary, with its round's title, date and project. None if the round is gone."""
-    source = round_path(turn_id)
+    source = round_file(writer, turn_id)
     if (content := writer.read(source)) is None:
         return None
     properties = split_properties(decode(content, "replace").replace("\r\n", "\n"))[0]
@@ -69,11 +78,10 @@ def _mark(turn_id: str) -> str:
 def _long_rounds(writer: Writer, turns: TurnTable, scope: Scope) -> Iterator[tuple[str, str]]:
     """The id and the text of each that is waiting."""
     for path, turn_id, _ in sorted(turns.read(scope, Turns.rounds), reverse=True):
-        if path != round_path(turn_id) or any(
-            writer.target(one).exists() for one in (_mark(turn_id), distilled_path(turn_id))
-        ):
+        done = [_mark(turn_id), *writer.layout.places(distilled_path(turn_id))]
+        if path != round_file(writer, turn_id) or any(writer.target(one).exists() for one in done):
             continue
         if turn := turns.read(scope, partial(Turns.get, turn_id=turn_id), ()):
-            text = note_text(writer.root, path, None, {turn_id: turn}.get)
+            text = note_text(writer.settings, path, None, {turn_id: turn}.get)
             if size(text) > limits.LONG_ROUND_BYTES:
                 yield turn_id, text

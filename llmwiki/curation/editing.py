@@ -10,7 +10,6 @@ from llmwiki.curation.runs import RunRecords
 from llmwiki.model import Edit, Proposal, Turn
 from llmwiki.vault import curated
 from llmwiki.vault.authoring import property_lines, sealed
-from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.links import folded, title_of
 from llmwiki.vault.projects import project_name
 
@@ -23,6 +22,7 @@ class ProposalEditor:
     def __init__(self, notes: CuratedNotes, runs: RunRecords, turns: Mapping[str, Turn], blocks: set[str]) -> None:
         self.marks: set[str] = set()
         self._notes, self._runs, self._turns, self._blocks = notes, runs, turns, blocks
+        self._kind = notes.writer.layout.kind
         self._moved: dict[str, list[str]] = {}
         self._pages: dict[str, NoteEditor] = {}
         self._sections: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -37,7 +37,7 @@ class ProposalEditor:
         for proposal in proposals:
             homes[proposal.path].append(proposal)
         for path, group in homes.items():
-            self._open(path, _properties(path, group, {self._turns[one.turn_id].project for one in group}))
+            self._open(path, _properties(self._kind(path), group, {self._turns[one.turn_id].project for one in group}))
         for proposal in proposals:
             project = self._turns[proposal.turn_id].project
             heading = HEADINGS[proposal.kind] if not proposal.until else _history_heading(project)
@@ -72,7 +72,7 @@ class ProposalEditor:
             movable = self._notes.page(path).movable() if opposed.keys() & heirs.keys() else set()
             moved = {key: line for key, line in opposed.items() if key in heirs and line.raw in movable}
             for key, line in moved.items():
-                self._open(history, _properties(history, [], set()))
+                self._open(history, _properties(None, [], set()))
                 heading = _history_heading(heirs[key].project)
                 retired[key] = lines.retired(line, f"{heirs[key].when:%Y-%m-%d}")
                 self._sections[history, heading].append(retired[key])
@@ -89,7 +89,7 @@ class ProposalEditor:
         citation = lines.link(turn.path, day, turn.id if turn.id in self._blocks else "")
         if proposal.until:
             citation += f" to {proposal.until}"
-        elif turn.project and kind_of_folder(proposal.path) != "project":
+        elif turn.project and self._kind(proposal.path) != "project":
             citation = f"{lines.label(project_name(turn.project))}, {citation}"
         return lines.fact_line(text, citation, curated.origin_of(turn.id), curated.scope_of(turn.project))
 
@@ -115,8 +115,8 @@ class ProposalEditor:
 
     def _index(self, homes: Mapping[str, list[Proposal]]) -> None:
         entries = {}
-        for path in sorted(filter(is_linkable, homes), key=lambda path: (kind_of_folder(path) != "project", path)):
-            if kind_of_folder(path) == "project":
+        for path in sorted(filter(is_linkable, homes), key=lambda path: (self._kind(path) != "project", path)):
+            if self._kind(path) == "project":
                 entries[path] = summary.PROJECT
             elif any(proposal.kind == "preference" and not proposal.until for proposal in homes[path]):
                 entries[path] = "" if title_of(path) == PREFERENCES else "Preferences: "
@@ -136,10 +136,9 @@ def _history_heading(project: str | None) -> str:
     return lines.label(project_name(project)) if project else "Other"
 
 
-def _properties(path: str, proposals: Sequence[Proposal], projects: set[str | None]) -> dict[str, object]:
+def _properties(kind: str | None, proposals: Sequence[Proposal], projects: set[str | None]) -> dict[str, object]:
     if all(proposal.until for proposal in proposals):
         return {"kind": curated.HISTORY_KIND, "source": "curation", "recall": False}
-    kind = kind_of_folder(path)
     preferences = kind == "concept" and all(proposal.kind == "preference" for proposal in proposals)
     project = next(iter(projects)) if kind == "project" and len(projects) == 1 else None
     return {"kind": "preference" if preferences else kind, "source": "curation", "project": project}

@@ -14,7 +14,7 @@ from llmwiki.text.terms import name_key
 from llmwiki.vault import curated
 from llmwiki.vault.authoring import free_path
 from llmwiki.vault.inline import CODE_SPAN
-from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import link_name, resolve, title_of
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import ParsedNote, parse_note
@@ -38,10 +38,10 @@ class CuratedNotes:
         self.histories: list[str] = []
         self._files: defaultdict[str, list[str]] = defaultdict(list)
         self._pages: dict[str, NoteEditor] = {}
-        obsidian = Obsidian(writer.root)
+        obsidian = Obsidian(writer.settings)
         for path in sorted(Listing(writer.root).stamps):
             self._files[link_name(path)].append(path)
-            if is_curated(path):
+            if is_curated(path, writer.layout):
                 self._read(path, obsidian)
         superseded = [self.resolve(name, path) for path, note in self.notes.items() for name in note.supersedes]
         self.notes = {path: note for path, note in self.notes.items() if path not in superseded}
@@ -49,7 +49,8 @@ class CuratedNotes:
     @cached_property
     def history(self) -> str:
         """The note that holds superseded facts, or would."""
-        return next(filter(self.is_writable, self.histories), None) or free_path(self.writer, "concepts", HISTORY)
+        existing = next(filter(self.takes_facts, self.histories), None)
+        return existing or free_path(self.writer, self.writer.layout.place("concepts"), HISTORY)
 
     def page(self, path: str) -> NoteEditor:
         if path not in self._pages:
@@ -64,7 +65,11 @@ class CuratedNotes:
 
     def named(self, name: str) -> list[str]:
         """The notes with this title, and then those with this alias, that can be added to."""
-        return [path for path in self._names.get(_key(name), ()) if self.is_writable(path)]
+        return [path for path in self._names.get(_key(name), ()) if self.takes_facts(path)]
+
+    def takes_facts(self, path: str) -> bool:
+        """A note outside `vault.folder` can lose a fact, but gains none."""
+        return self.writer.layout.is_current(path) and self.is_writable(path)
 
     def is_writable(self, path: str) -> bool:
         try:
@@ -134,8 +139,8 @@ class CuratedNotes:
         return {word[0] for name in self._spellings if (word := _WORD.match(name))}
 
 
-def is_curated(path: str) -> bool:
-    return "/" in path and kind_of_folder(path) is not None and path.endswith(".md")
+def is_curated(path: str, layout: Layout) -> bool:
+    return layout.kind(path) is not None and path.endswith(".md")
 
 
 def is_linkable(text: str) -> bool:

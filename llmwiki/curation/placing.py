@@ -74,7 +74,7 @@ class _Placer:
         self._superseded.discard(key)
         until = min((other.moment for other in self._successors(fact, moment, opposed)), default="")
         # The heir of a decision takes its place, unless it names a note of its own.
-        inherited = earlier[0].path if earlier and self._notes.is_writable(earlier[0].path) else ""
+        inherited = earlier[0].path if earlier and self._notes.takes_facts(earlier[0].path) else ""
         path = self._history if until else self._own_note(fact) or inherited or self._general_note(fact)
         for other in earlier:
             standing.remove(other)
@@ -120,7 +120,7 @@ class _Placer:
         """Two projects can have one name, and then the `project` property tells their notes apart."""
         notes, name = self._notes, project_name(project)
         named = notes.named(name)
-        own = [path for path, note in notes.notes.items() if "kind:project" in note.labels and notes.is_writable(path)]
+        own = [path for path, note in notes.notes.items() if "kind:project" in note.labels and notes.takes_facts(path)]
         found = [path for path in own if notes.project_of(path) == project.lower() and self._is_about(path, name)]
         found += [path for path in named if notes.project_of(path) in ("", name.lower(), project.lower())]
         return found[0] if found else self._new_note("projects", name, project)
@@ -133,7 +133,8 @@ class _Placer:
         key = (identity or title).casefold()
         if key not in self._new_notes:
             reserved = [*self._new_notes.values(), self._history]
-            self._new_notes[key] = free_path(self._notes.writer, folder, title, reserved)
+            writer = self._notes.writer
+            self._new_notes[key] = free_path(writer, writer.layout.place(folder), title, reserved)
         return self._new_notes[key]
 
 

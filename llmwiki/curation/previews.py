@@ -81,7 +81,7 @@ def chosen(proposals: tuple[Proposal, ...], only: Iterable[int] | None) -> tuple
 def _proposal(proposal: Proposal, writer: Writer) -> Proposal:
     number, kind, statement, turn_id, path, source, replaces, until, links = vars(proposal).values()
     _require(kind in (*HEADINGS, DISTILLED), f"proposal {number} is of an unknown kind")
-    allowed = path == distilled_path(turn_id) if kind == DISTILLED else _is_note_path(path, writer)
+    allowed = path == writer.layout.place(distilled_path(turn_id)) if kind == DISTILLED else _is_note_path(path, writer)
     _require(allowed, f"proposal {number} is for a path outside the curated folders, or one that no note may have")
     statement, *replaces = (lines.one_line(writer.scrub(lines.one_line(text))) for text in [statement, *replaces])
     _require(0 < len(statement) <= limits.MESSAGE_BYTES, f"proposal {number} is empty or too long")
@@ -89,11 +89,20 @@ def _proposal(proposal: Proposal, writer: Writer) -> Proposal:
 
 
 def _is_note_path(path: str, writer: Writer) -> bool:
-    if not is_curated(path) or not path.isprintable() or any(part[:1] in "." for part in re.split(r"[/\\]", path)):
+    layout = writer.layout
+    if not layout.is_current(path):
+        return False
+    if (
+        not is_curated(path, layout)
+        or not path.isprintable()
+        or any(part[:1] in "." for part in re.split(r"[/\\]", path))
+    ):
         return False
     real, name = writer.target(path), re.sub(r" \d+$", "", title_of(path))
-    may_be_new = path.count("/") == 1 and file_name(name) == name and writer.scrub(name) == name
-    return is_curated(real.relative_to(writer.root).as_posix()) and (may_be_new or real.is_file())
+    may_be_new = (
+        path.count("/") == layout.place("").count("/") + 1 and file_name(name) == name and writer.scrub(name) == name
+    )
+    return is_curated(real.relative_to(writer.root).as_posix(), layout) and (may_be_new or real.is_file())
 
 
 def _require(condition: object, fault: str) -> None:

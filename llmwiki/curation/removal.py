@@ -9,7 +9,7 @@ from llmwiki.curation.runs import RunRecords, new_record, record_paths
 from llmwiki.errors import VaultError, warn
 from llmwiki.model import Edit
 from llmwiki.vault import curated
-from llmwiki.vault.layout import DISTILLED_MARKS
+from llmwiki.vault.layout import DISTILLED_MARKS, SUMMARY
 from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.scan import Listing, read_note
 from llmwiki.vault.writer import Writer
@@ -19,8 +19,8 @@ def derived(
     plain: Mapping[str, str], writer: Writer, turn_ids: Collection[str], removed: Collection[str]
 ) -> list[Edit]:
     """The edits that go with forgetting some turns and removing some files."""
-    rounds = [link_name(path) for path in removed if path.startswith("raw/")]
-    documents = {distilled_path(turn_id) for turn_id in [*turn_ids, *rounds]}
+    rounds = [link_name(path) for path in removed if writer.layout.area(path) == "raw"]
+    documents = {path for turn_id in [*turn_ids, *rounds] for path in writer.layout.places(distilled_path(turn_id))}
     edits = [Edit(path, content, None) for path in sorted(documents) if (content := writer.read(path)) is not None]
     pages = [page for page in _pages(writer, plain) if page.path not in documents]
     origins = set(map(curated.origin_of, turn_ids))
@@ -60,7 +60,7 @@ def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[st
 def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[NoteEditor]:
     """The notes that hold lines of ours, wherever they have been moved. `plain` has stamps of some that do not."""
     for path, stamp in Listing(writer.root).stamps.items():
-        if plain.get(path) != stamp and path.endswith(".md") and not path.lower().startswith(("chronicle/", "raw/")):
+        if plain.get(path) != stamp and path.endswith(".md") and writer.layout.area(path) not in ("chronicle", "raw"):
             try:
                 text = read_note(writer.root / path)
             except VaultError:
@@ -102,7 +102,7 @@ def _drop_references(page: NoteEditor, gists: set[str], gone: list[str], marks: 
         return lines.without_links(raw, is_gone)
 
     page.replace({line.raw: cleaned(line) for line in page.facts() if lines.is_intact(line.raw)})
-    if page.path == summary.PATH:
+    if page.path.rpartition("/")[2] == SUMMARY:
         summary.prune(page, lambda target: not is_gone(target), marks)
 
 

@@ -8,11 +8,11 @@ from llmwiki.curation.note_editor import NoteEditor
 from llmwiki.errors import VaultError
 from llmwiki.vault import curated
 from llmwiki.vault.authoring import sealed
-from llmwiki.vault.layout import template_folder
+from llmwiki.vault.layout import SUMMARY, template_folder
 from llmwiki.vault.scan import read_note
 from llmwiki.vault.writer import Writer
 
-PATH, HEADING, PROJECT = "summary.md", "Index", "Project: "
+HEADING, PROJECT = "Index", "Project: "
 _ENTRIES = 20
 # The template keeps itself out of recall while it is empty, which it no longer is.
 OPENING = (
@@ -22,19 +22,20 @@ OPENING = (
 
 
 def template() -> bytes:
-    return (template_folder() / PATH).read_bytes()
+    return (template_folder() / SUMMARY).read_bytes()
 
 
 def opened(writer: Writer) -> NoteEditor | None:
     """None if it cannot be edited, which is no reason to hold up the facts."""
+    path = writer.layout.place(SUMMARY)
     try:
-        if (before := writer.read(PATH)) is None:
-            return NoteEditor(PATH, None, sealed("", ""))
-        read_note(writer.target(PATH))
+        if (before := writer.read(path)) is None:
+            return NoteEditor(path, None, sealed("", ""))
+        read_note(writer.target(path))
     except VaultError:
         return None
     opening = OPENING if before == template() else b""
-    return NoteEditor(PATH, before, opening) if os.access(writer.target(PATH), os.W_OK) else None
+    return NoteEditor(path, before, opening) if os.access(writer.target(path), os.W_OK) else None
 
 
 def mark(path: str) -> str:

@@ -10,7 +10,12 @@ from llmwiki.config.keys import KEYS, variable
 from llmwiki.config.settings import Settings
 
 # What shapes an index. Such a setting may have come as an argument, which a new process would not see.
-_PASSED_ON = ("context.tokenizer", "vault.follow_symlinks", *(key for key in KEYS if key.startswith("semantic.")))
+_PASSED_ON = (
+    "context.tokenizer",
+    "vault.folder",
+    "vault.follow_symlinks",
+    *(key for key in KEYS if key.startswith("semantic.")),
+)
 _PAUSE_SECONDS = 30
 
 

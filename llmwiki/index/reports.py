@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from llmwiki.config.settings import Settings
 from llmwiki.errors import NotFoundError
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Note
@@ -40,12 +40,12 @@ def locate(snapshot: Snapshot, reference: str) -> str:
     return path
 
 
-def note(snapshot: Snapshot, root: Path, reference: str) -> Note:
+def note(snapshot: Snapshot, settings: Settings, reference: str) -> Note:
     from llmwiki.vault.parse import parse_note
 
     path = locate(snapshot, reference)
-    text = read_note(root / path)
-    parsed = parse_note(path, text, Obsidian(root))
+    text = read_note(settings.vault / path)
+    parsed = parse_note(path, text, Obsidian(settings))
 
     def linked(column: str, condition: str) -> list[str]:
         identity = "(SELECT id FROM files WHERE path = ?)"
@@ -68,7 +68,7 @@ def link_graph(snapshot: Snapshot) -> "networkx.Graph[str]":
     return graph
 
 
-def graph(snapshot: Snapshot, root: Path, start: str | None, end: str | None, depth: int) -> dict[str, Any]:
+def graph(snapshot: Snapshot, settings: Settings, start: str | None, end: str | None, depth: int) -> dict[str, Any]:
     """Clusters of the vault, the surroundings of one note, or the shortest path between two."""
     import networkx
 
@@ -78,7 +78,7 @@ def graph(snapshot: Snapshot, root: Path, start: str | None, end: str | None, de
         communities = networkx.community.louvain_communities(linked, seed=0) if linked else []
         clusters = [sorted(members, key=lambda path: (-links.degree[path], path)) for members in communities]
         return {"clusters": sorted(clusters, key=lambda members: (-len(members), members))}
-    first = note(snapshot, root, start)
+    first = note(snapshot, settings, start)
     links.add_node(first.path)
     if end is None:
         distances = networkx.single_source_shortest_path_length(links, first.path, depth)
@@ -90,10 +90,10 @@ def graph(snapshot: Snapshot, root: Path, start: str | None, end: str | None, de
     }
 
 
-def health(snapshot: Snapshot, root: Path) -> dict[str, Any]:
+def health(snapshot: Snapshot, settings: Settings) -> dict[str, Any]:
     import networkx
 
-    problems = snapshot.problems() + Obsidian(root).problems
+    problems = snapshot.problems() + Obsidian(settings).problems
     sql = f"SELECT DISTINCT s.path, written FROM {_LINKS} AND target IS NULL AND visibility != 'hidden' ORDER BY 1, 2"
     dead = snapshot.db.execute(sql).fetchall()
     problems += [

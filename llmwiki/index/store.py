@@ -18,6 +18,7 @@ from llmwiki.locks import Lock
 from llmwiki.model import Progress
 from llmwiki.state.database import Database, translated_errors
 from llmwiki.text import tokens
+from llmwiki.vault.layout import Layout
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, file_size, read_note
 
@@ -157,7 +158,7 @@ class Index:
         return Snapshot(db, meta, generation, scope, Turns(turns, scope), self.vectors, self._counter(meta))
 
     def _refresh(self, patient: bool) -> Changes:
-        obsidian = Obsidian(self.root)
+        obsidian = Obsidian(self._settings)
         shape = [self._settings["context.tokenizer"], obsidian.fingerprint()]
         compared, listing = self._meta(), self._listing()
         if compared.get("shape") == shape and self._is_current(compared, listing):
@@ -166,7 +167,7 @@ class Index:
         with self._lock.held(_lock_seconds(patient)):
             # Another process may have done the work, or some of it, while we waited.
             if (meta := self._meta()).get("shape") != shape:
-                meta = self._create(shape, patient)
+                meta = self._create(shape, obsidian.layout, patient)
             if meta != compared:  # Then it may have seen more than our listing has.
                 listing = self._listing()
             return Changes() if self._is_current(meta, listing) else self._update(meta, obsidian, listing, patient)
@@ -204,7 +205,7 @@ class Index:
             suspect = self._silently_edited(meta) | set(meta["pending"])
             changed = sorted(path for path, now in listing.stamps.items() if known.get(path) != now or path in suspect)
             removed = sorted(known.keys() - listing.stamps.keys())
-            is_long = _is_long_build(listing, changed, meta["pending"])
+            is_long = _is_long_build(listing, changed, meta["pending"], obsidian.layout)
             if is_long and not patient and self.folder:
                 from llmwiki.index.background import build_detached
 
@@ -215,7 +216,7 @@ class Index:
             Update(self.root, obsidian, db, engine, self.turns, count).apply(listing, changed, removed, self._progress)
         return Changes(sum(bool(listing.stamps[path]) for path in changed), len(removed))
 
-    def _create(self, shape: list[str], patient: bool) -> dict[str, Any]:
+    def _create(self, shape: list[str], layout: Layout, patient: bool) -> dict[str, Any]:
         self._catalogue.delete()
         self._remove_terms()
         exact = self._can_count_exactly(download=patient)
@@ -227,6 +228,7 @@ class Index:
         with self._catalogue.writing() as db:
             self._engine_of(build := os.urandom(8).hex(), create=True)
             db.set_meta(build=build, shape=shape, exact=exact, generation=0, listing="", unsettled={}, pending=[])
+            db.set_meta(folders=layout.folders)
             return db.meta()
 
     def _engine_of(self, build: str, create: bool = False) -> Engine:
@@ -280,9 +282,9 @@ def _lock_seconds(patient: bool) -> float:
     return limits.LOCK_SECONDS if patient else limits.HOOK_LOCK_SECONDS
 
 
-def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str]) -> bool:
+def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str], layout: Layout) -> bool:
     sizes = {path: file_size(listing.stamps[path]) for path in changed if listing.stamps[path]}
     # Of a chronicle that has grown, only the end is indexed. It counts once a deadline has cut an update short.
-    chronicles = [size for path, size in sizes.items() if path.lower().startswith("chronicle/")]
+    chronicles = [size for path, size in sizes.items() if layout.area(path) == "chronicle"]
     spared = 0 if cut_short else max(chronicles, default=0)
     return len(sizes) > limits.HOOK_INDEX_NOTES or sum(sizes.values()) - spared > limits.HOOK_INDEX_BYTES

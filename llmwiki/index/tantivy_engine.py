@@ -10,6 +10,7 @@ import tantivy
 from tantivy import Occur, Query
 
 from llmwiki.errors import DamagedDataError
+from llmwiki.files import close_to_others
 from llmwiki.index.engine import Clause, Document
 
 _WRITER_HEAP = 48_000_000
@@ -44,6 +45,8 @@ class TantivyEngine:
                 folder.mkdir(0o700, exist_ok=True)
             self._index = tantivy.Index(self._schema, str(folder)) if create else tantivy.Index.open(str(folder))
             self._index.config_reader("manual")
+        if create:
+            close_to_others(folder)
 
     def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
         with _translated():
@@ -78,6 +81,7 @@ class TantivyEngine:
         if writer:
             with _translated():
                 writer.wait_merging_threads()
+            close_to_others(self._folder)  # tantivy goes by the umask. Until now, the folder has kept others out.
 
     def abandon(self) -> None:
         self._writer = None

@@ -131,8 +131,8 @@ class Turns:
     def _select(self, column: str, among: Iterable[str] | None) -> Iterator[tuple[str, Any]]:
         condition, arguments = ("TRUE", []) if among is None else (f"id {AMONG}", [array(among)])
         rows = self._db.execute(
-            f"""SELECT id, {column}, min(length(path) + iif(path LIKE 'chronicle/%', 0, 1e6)) FROM {self._source}
-            WHERE {condition} GROUP BY id ORDER BY instant, length(path), row""",
+            f"""SELECT id, {column}, min(length(path) + iif('/' || path LIKE '%/chronicle/%', 0, 1e6))
+            FROM {self._source} WHERE {condition} GROUP BY id ORDER BY instant, length(path), row""",
             arguments,
         )
         return (row[:2] for row in rows)
@@ -151,7 +151,7 @@ class TurnTable:
 
         def work(listing: Listing) -> T:
             if listing.complete or listing.stamps:
-                self.refresh(listing, Obsidian(self._root, strict=not scope.everything))
+                self.refresh(listing, Obsidian(self._settings, strict=not scope.everything))
             with self.database.reading() as db:
                 return reader(Turns(db, scope))
 
@@ -170,7 +170,7 @@ class TurnTable:
             stale, gone = _outdated(db, listing, listing.complete and meta.get("listing") == listing.fingerprint())
         if is_reshaped:
             with self.database.writing() as db:
-                db.execute("UPDATE files SET stamp = '', settled = 0, checksum = NULL, length = 0 WHERE kind != ''")
+                db.execute("UPDATE files SET stamp = '', settled = 0, checksum = NULL, length = 0")
                 db.set_meta(shape=obsidian.fingerprint(), listing="")
             return self.refresh(listing, obsidian)
         if gone:  # Another process may have added a file that is newer than this listing.
@@ -197,7 +197,7 @@ class TurnTable:
     def _read_file(self, db: Connection, path: str, stamp: str, obsidian: Obsidian) -> None:
         settled = is_settled(stamp, time.time())
         try:
-            text = read_note(self._root / path) if chronicle.may_hold_turns(self._root, path) else ""
+            text = read_note(self._root / path) if chronicle.may_hold_turns(self._root, path, obsidian.layout) else ""
         except UnreadableNoteError as error:
             _remove(db, path)
             sql = "INSERT INTO files (path, stamp, settled, kind, problem) VALUES (?, ?, 0, 'unreadable', ?)"

@@ -20,8 +20,8 @@ _BYTES_PER_WORKER = 400_000  # Less is analysed before a worker has started.
 _MOST_WORKERS = 4
 _BATCH, _PIPE_BYTES = 4, 2**19  # A pipe holds many batches, so that workers seldom wait.
 _START = (
-    "import pickle, sys; sys.path[:], job = pickle.load(sys.stdin.buffer); "
-    "from llmwiki.index.workers import work; work(*job)"
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "from llmwiki.index.workers import work; work(*pickle.load(sys.stdin.buffer))"
 )
 
 
@@ -33,22 +33,20 @@ def analyse_all(
     count = min(os.cpu_count() or 1, _MOST_WORKERS, size // _BYTES_PER_WORKER, len(batches))
     with ExitStack() as stack:
         shares = [batches[number::count] for number in range(count)] if count > 1 else []
-        outputs = [_start(str(root), share, stack) for share in shares]
+        outputs = [_start((root, obsidian, share), stack) for share in shares]
         for number, batch in enumerate(batches):
             output = outputs[number % count] if outputs else None
             yield from _receive(output) or (analyse(root, path, obsidian) for path in batch)
 
 
-def work(folder: str, batches: list[list[str]]) -> None:
+def work(root: Path, obsidian: Obsidian, batches: list[list[str]]) -> None:
     gc.set_threshold(50_000)  # Parsing makes many objects and few cycles.
-    root = Path(folder)
-    obsidian = Obsidian(root)
     for batch in batches:
         sys.stdout.buffer.write(pickle.dumps([analyse(root, path, obsidian) for path in batch]))
         sys.stdout.buffer.flush()
 
 
-def _start(root: str, batches: list[Sequence[str]], stack: ExitStack) -> IO[bytes] | None:
+def _start(job: tuple[Path, Obsidian, list[Sequence[str]]], stack: ExitStack) -> IO[bytes] | None:
     from subprocess import DEVNULL, PIPE, Popen
 
     try:
@@ -59,7 +57,8 @@ def _start(root: str, batches: list[Sequence[str]], stack: ExitStack) -> IO[byte
         stack.callback(worker.kill)
         if worker.stdin:
             with worker.stdin:
-                pickle.dump((sys.path, (root, batches)), worker.stdin)
+                pickle.dump(sys.path, worker.stdin)  # First, because reading the job imports our classes.
+                pickle.dump(job, worker.stdin)
     except OSError:
         return None
     return worker.stdout

@@ -13,7 +13,7 @@ from llmwiki.retrieval.candidates import Candidates, best_first
 from llmwiki.retrieval.keyword import meetings
 from llmwiki.retrieval.query import Query
 from llmwiki.retrieval.semantic import Similarities
-from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.layout import Layout
 
 _PASSAGES_EXAMINED = 20
 
@@ -34,13 +34,17 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
         return True
     met, shares = meetings(topical, best, candidates)
     needed = 2 if len(topical) <= weights.LONG_PROMPT_WORDS else 3
-    lone_share = weights.DECISIVE_SHARE if judged and not is_memory(candidates[best[0]]) else weights.LONE_WORD_SHARE
+    lone_share = (
+        weights.DECISIVE_SHARE if judged and not is_memory(candidates[best[0]], candidates) else weights.LONE_WORD_SHARE
+    )
     return any(count >= needed or shares[key] >= lone_share for key, count in met.items())
 
 
-def is_memory(passage: Passage) -> bool:
+def is_memory(passage: Passage, candidates: Candidates) -> bool:
     """Whether it comes from work with an agent, and not from the rest of the user's notes."""
-    return bool(passage.layer != "note" or passage.turn_id or passage.project or kind_of_folder(passage.path))
+    if passage.layer != "note" or passage.turn_id or passage.project:
+        return True
+    return bool(Layout(earlier=candidates.snapshot.meta["folders"]).kind(passage.path))
 
 
 def notes_bear_on_order(query: Query, candidates: Candidates, similarities: Similarities) -> bool:

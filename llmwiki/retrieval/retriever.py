@@ -37,7 +37,7 @@ def relevant(snapshot: Snapshot, request: Request) -> list[RankedPassage]:
         found = _ranked(query, candidates, similarities, request.strategies)
         if query.titled or not query.is_order or gate.notes_bear_on_order(query, candidates, similarities):
             return found
-        return [one for one in found if gate.is_memory(one.passage)]
+        return [one for one in found if gate.is_memory(one.passage, candidates)]
     # The period that a prompt names can have an answer in words that the gate finds too weak.
     if query.only_period or (query.periods and query.has_topic and not query.is_order):
         return _ranked(query, candidates, similarities, ("temporal",))

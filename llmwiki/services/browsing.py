@@ -65,8 +65,8 @@ def find(vault: OpenVault, query: str) -> Json:
 
 def note(vault: OpenVault, path: str) -> Json:
     def rendered(snapshot: Snapshot) -> Json:
-        found = reports.note(snapshot, vault.root, path)
-        parsed = parse_note(found.path, found.text, obsidian.Obsidian(vault.root))
+        found = reports.note(snapshot, vault.settings, path)
+        parsed = parse_note(found.path, found.text, obsidian.Obsidian(vault.settings))
         body = split_properties(found.text)[1]
         rendering = Rendering(vault.root, found.path, snapshot.named)
         properties = [(readable(name), rendering.property_values(value)) for name, value in found.properties.items()]

@@ -11,6 +11,7 @@ from llmwiki import services
 from llmwiki.config.keys import variable
 from llmwiki.config.settings import Settings, state_folder
 from llmwiki.errors import LlmwikiError
+from llmwiki.files import make_folder
 from llmwiki.model import Progress
 from llmwiki.state import hook_log
 from llmwiki.text.tokens import has_vocabulary
@@ -90,7 +91,7 @@ def _cache(settings: Settings) -> Check:
     import tempfile
 
     try:
-        settings.cache_root.mkdir(0o700, parents=True, exist_ok=True)
+        make_folder(settings.cache_root)
         with tempfile.TemporaryFile(dir=settings.cache_root, buffering=0) as file:
             file.write(b"trial")
     except OSError as error:

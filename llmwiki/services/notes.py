@@ -18,7 +18,7 @@ __all__ = ["graph", "health", "locate", "note", "read", "replaceable", "stats", 
 
 
 def note(vault: OpenVault, reference: str) -> Note:
-    return vault.index.read(EVERYTHING, lambda snapshot: reports.note(snapshot, vault.root, reference))
+    return vault.index.read(EVERYTHING, lambda snapshot: reports.note(snapshot, vault.settings, reference))
 
 
 def locate(vault: OpenVault, reference: str, scope: Scope = EVERYTHING) -> str:
@@ -53,7 +53,7 @@ def read(vault: OpenVault, reference: str, section: str | None = None, scope: Sc
     def text(snapshot: Snapshot) -> tuple[str, str]:
         path = reports.locate(snapshot, reference)
         return path, vault.scrub.for_model(
-            note_text(vault.root, path, section, snapshot.turns.get, snapshot.owners.opens)
+            note_text(vault.settings, path, section, snapshot.turns.get, snapshot.owners.opens)
         )
 
     found = vault.index.read(scope or Scope(), text)
@@ -62,11 +62,11 @@ def read(vault: OpenVault, reference: str, section: str | None = None, scope: Sc
 
 
 def graph(vault: OpenVault, start: str | None, end: str | None, depth: int) -> dict[str, Any]:
-    return vault.index.read(EVERYTHING, lambda snapshot: reports.graph(snapshot, vault.root, start, end, depth))
+    return vault.index.read(EVERYTHING, lambda snapshot: reports.graph(snapshot, vault.settings, start, end, depth))
 
 
 def health(vault: OpenVault) -> dict[str, Any]:
-    found = vault.index.read(EVERYTHING, lambda snapshot: reports.health(snapshot, vault.root))
+    found = vault.index.read(EVERYTHING, lambda snapshot: reports.health(snapshot, vault.settings))
     unmatched = [f"{key}: {folder} matches no folder or note" for key, folder in scopes.unmatched_folders(vault)]
     return found | {"unused_settings": vault.settings.unused + unmatched}
 

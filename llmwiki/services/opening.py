@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from llmwiki.config.settings import Settings
 from llmwiki.context.cache import ContextCache
 from llmwiki.errors import LlmwikiError, MemoryOffError, warn
+from llmwiki.files import close_to_others, is_open_to_others
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.store import Index
 from llmwiki.index.turns import Turns
@@ -33,6 +34,7 @@ class OpenVault:
 
     def __init__(self, settings: Settings, progress: Progress | None) -> None:
         settings.require_vault()
+        _close_old_cache(settings)
         self.settings, self.root, self.progress = settings, settings.vault, progress
         self.index, self.state, self.cache = Index(settings, progress), State(settings), ContextCache(settings)
         self.scrub = Scrubber(settings["privacy.patterns"])
@@ -75,6 +77,18 @@ class OpenVault:
     def close(self) -> None:
         self.index.close()
         self.state.close()
+
+
+def _close_old_cache(settings: Settings) -> None:
+    """Release 0.1.0 left it open. A folder that the user named may hold files of theirs, so we go by our own names."""
+    root, vaults = settings.cache_root, settings.vault_cache.parent
+    if not is_open_to_others(vaults):
+        return
+    ours = list(vaults.glob("[0-9a-f]" * len(settings.vault_cache.name)))
+    for path in [*ours, *root.glob("hook.log*")] if settings["cache.dir"] else [root]:
+        close_to_others(path)
+    if set(ours) == set(vaults.glob("*")):
+        close_to_others(vaults, contents=False)
 
 
 class VaultHandle:

@@ -18,6 +18,7 @@ from llmwiki.text.cues import off_the_record
 from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
+from llmwiki.vault.layout import Layout
 from llmwiki.vault.project_modes import ProjectModes
 
 _FOLLOW_UP_WORDS = 3
@@ -41,7 +42,7 @@ def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
             )
             conversation.briefed = True
             if is_whole:
-                conversation.sources.append(briefing.SUMMARY)
+                conversation.sources += Layout.of(settings).summaries
     return text
 
 
@@ -54,7 +55,7 @@ def _summary(vault: OpenVault, scope: Scope) -> str:
     def shown(path: str) -> str:
         return vault.scrub.for_model(shown_text(vault.settings, path, owners.opens)) if scope.opens_path(path) else ""
 
-    return briefing.summary(shown)
+    return briefing.summary(shown, Layout.of(vault.settings))
 
 
 def _follow_project(vault: OpenVault, conversation: Conversation, project: str | None) -> None:

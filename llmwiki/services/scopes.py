@@ -39,7 +39,7 @@ def of_agent(vault: OpenVault, project: str | None, asked: str = "") -> Scope:
 
 def of_endpoint(vault: OpenVault) -> Scope:
     """For the model that curates and sorts turns. A private project is sent to no model but its own agent's."""
-    Obsidian(vault.root).require_readable()
+    Obsidian(vault.settings).require_readable()
     folders = {name: vault.settings[f"agent.{name}"] for name in ("include", "exclude", "journals")}
     return Scope(modes=ProjectModes.load(vault.settings), other_projects=True, **folders)
 

@@ -1,14 +1,22 @@
 """Make a vault, and see and change the settings. None of this needs a vault that can be opened."""
 
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from llmwiki.config.keys import KEYS, variable
 from llmwiki.config.settings import VAULT_FILE, Settings, user_file
 from llmwiki.errors import InputError, SettingsError
-from llmwiki.vault.layout import lay_template
+from llmwiki.files import make_folder
+from llmwiki.vault.layout import Layout, lay_template
+from llmwiki.vault.scan import Listing
+from llmwiki.vault.writer import Writer
 
 __all__ = ["VAULT_FILE", "Settings", "change_setting", "init", "settings_of", "switch", "user_file"]
+
+Action = Literal["set", "unset", "add", "remove"]
 
 
 def settings_of(path: str | None, must_exist: bool = False) -> Settings:
@@ -18,26 +26,62 @@ def settings_of(path: str | None, must_exist: bool = False) -> Settings:
     return settings
 
 
-def init(path: str | None) -> tuple[Path, list[str]]:
-    """Returns the vault's place, and what was added to it."""
-    root = settings_of(path).vault
-    return root, lay_template(root)
+def would_scatter(path: str | None) -> bool:
+    """Whether `init` would put our folders among notes of the user's, for the first time."""
+    settings = settings_of(path)
+    if settings.sources["vault.folder"] != "default" or (settings.vault / "SCHEMA.md").exists():
+        return False
+    layout = Layout.of(settings)
+    return any(stamp and not layout.is_ours(note) for note, stamp in Listing(settings.vault).stamps.items())
 
 
-def change_setting(path: str | None, key: str, value: Any, in_vault: bool) -> Path:
-    """Returns the file that was changed."""
-    from llmwiki.config.editing import set_in_file
+def init(path: str | None, folder: str | None = None) -> tuple[Path, list[str]]:
+    """Returns the vault's place, and what was added to it. `folder` becomes its `vault.folder`."""
+    settings, created = settings_of(path), []
+    if folder is not None:
+        folder = settings.choose("vault.folder", "--folder", folder)
+        if settings.sources["vault.folder"] == variable("vault.folder") and folder != settings["vault.folder"]:
+            raise InputError(f"{variable('vault.folder')} is set, and would overrule --folder. Unset it.")
+        if folder and not (real := settings.vault / folder).is_dir() and os.path.lexists(real):
+            raise InputError(f"{real} is not a folder. Choose another name.")
+        if folder:
+            Writer(settings).target(folder)  # Refuses a symlink that leads out.
+        make_folder(settings.vault)
+        created = [] if (settings.vault / VAULT_FILE).exists() else [VAULT_FILE]
+        change_setting(path, "vault.folder", folder, in_vault=True)
+        settings = settings_of(path)
+    # Taking the lock records the folder, so that its summary is still read if the setting changes.
+    with Writer(settings).locked() if settings["vault.folder"] else nullcontext():
+        return settings.vault, created + lay_template(settings.vault, Layout.of(settings))
 
-    if in_vault and KEYS[key].private:
+
+def change_setting(path: str | None, key: str, value: Any, in_vault: bool, action: Action = "set") -> tuple[Path, Any]:
+    """Returns the file, and the value that it had, if any."""
+    from llmwiki.config import editing
+
+    if in_vault and KEYS[key].private and action != "unset":
         raise InputError(f"A vault cannot set {key}. Leave out --in-vault.")
-    file = settings_of(path, must_exist=bool(path)).vault / VAULT_FILE if in_vault else user_file()
+    file = _vault_file(path) if in_vault else user_file()
     if in_vault and file.is_symlink():
         raise InputError(f"{file} is a symlink, which may lead out of the vault. Edit its target yourself.")
+    actions: dict[Action, Callable[[Path, str, Any], Any]] = {
+        "set": editing.set_in_file,
+        "unset": editing.unset_in_file,
+        "add": editing.add_in_file,
+        "remove": editing.remove_in_file,
+    }
     try:
-        set_in_file(file, key, value)
+        return file, actions[action](file, key, value)
     except OSError as error:
         raise SettingsError(f"Cannot write to {file}: {error.strerror}. Make it writable.") from None
-    return file
+
+
+def _vault_file(path: str | None) -> Path:
+    """The file itself is not read, so that a wrong value in it can be corrected."""
+    settings = Settings({"vault.path": path}, vault_file=False)
+    if path:
+        settings.require_vault()
+    return settings.vault / VAULT_FILE
 
 
 def switch(settings: Settings, on: bool) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from llmwiki.errors import BusyError, DamagedDataError
+from llmwiki.files import make_folder
 from llmwiki.locks import Lock
 
 AMONG = "IN (SELECT value FROM json_each(?))"  # Takes `array(...)`.
@@ -113,7 +114,7 @@ class Database:
 
     def _connect(self) -> Connection:
         if self.path and not self.path.exists():
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            make_folder(self.path.parent)
             self.path.touch(0o600)
         inode = self.path.stat().st_ino if self.path else None
         connection = sqlite3.connect(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llmwiki import limits
+from llmwiki.files import make_folder, private
 
 _FILE = "hook.log"
 
@@ -14,10 +15,10 @@ _FILE = "hook.log"
 def record(folder: Path, **entry: Any) -> None:
     path = folder / _FILE
     with suppress(OSError):  # There is nowhere left to say so.
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        make_folder(folder)
         if path.exists() and path.stat().st_size > limits.LOG_BYTES:
             path.replace(path.with_suffix(".log.old"))
-        with path.open("a", encoding="utf-8") as file:
+        with open(path, "a", encoding="utf-8", opener=private) as file:
             file.write(json.dumps({"time": time.strftime("%Y-%m-%dT%H:%M:%S"), **entry}) + "\n")
 
 

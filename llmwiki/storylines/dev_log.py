@@ -4,17 +4,20 @@ import json
 import threading
 from collections.abc import Sequence
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
 
 from llmwiki import limits
 from llmwiki.errors import VaultError
+from llmwiki.files import make_folder
 from llmwiki.model import OUTCOMES, STATUSES, TYPES, Edit, Storyline
+from llmwiki.vault.layout import DEV_LOG
 from llmwiki.vault.writer import Writer
 
-PATH = "DEV_LOG.json"
 FORMAT = 1
+_OPENING_BYTES = 100
 _SET_ASIDE = "DEV_LOG.damaged-{}.json"
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 # Any limit on length also refuses half a character, which could not be written again.
@@ -41,7 +44,8 @@ class DevLog:
         """The same object for as long as the file is the same."""
         with self._mutex:
             try:
-                raw = self._stamp_if_too_large() or self._writer.read(PATH)
+                path = self._paths()[0]
+                raw = self._stamp_if_too_large(path) or self._writer.read(path)
             except OSError as error:
                 raise VaultError(f"Cannot read {error.filename}: {error.strerror}. Make it readable.") from None
             if raw != self._contents.raw:
@@ -55,25 +59,39 @@ class DevLog:
         raw = f'{{"version": {FORMAT}, "storylines": [\n{listed}\n]}}\n'.encode() if storylines else None
         if len(raw or b"") > limits.DEV_LOG_BYTES:
             raise VaultError(
-                f"{PATH} would pass its limit of {limits.DEV_LOG_BYTES // 2**20} MiB. Forget old chronicles."
+                f"{DEV_LOG} would pass its limit of {limits.DEV_LOG_BYTES // 2**20} MiB. Forget old chronicles."
             )
         with self._mutex:
-            self._writer.write([Edit(PATH, over.raw, raw)])
+            place, (source, *stale) = self._writer.layout.place(DEV_LOG), self._paths()
+            edits = [Edit(place, over.raw if source == place else None, raw)]
+            edits += [Edit(source, over.raw, None)] if source != place else []
+            self._writer.write([*edits, *(Edit(path, self._writer.read(path), None) for path in stale)])
             self._contents = DevLogContents(raw, storylines)
             return self._contents
 
     def set_aside(self, damaged: DevLogContents) -> str:
         """Returns its new name. It is renamed, since it may be too large to read. The caller holds the vault's lock."""
         name = _SET_ASIDE.format(sha256(damaged.raw or b"").hexdigest()[:8])
-        self._writer.target(PATH).replace(self._writer.target(name))
+        name = self._writer.layout.place(name)
+        make_folder(self._writer.target(name).parent)
+        self._writer.target(self._paths()[0]).replace(self._writer.target(name))
         return name
 
     def remove_copies(self) -> None:
-        for copy in self._writer.root.glob(_SET_ASIDE.format("[0-9a-f]" * 8)):
-            copy.unlink()
+        for pattern in self._writer.layout.places(_SET_ASIDE.format("[0-9a-f]" * 8)):
+            for copy in self._writer.root.glob(pattern):
+                self._writer.target(copy.relative_to(self._writer.root).as_posix()).unlink()
+        for path in self._paths()[1:]:
+            self._writer.target(path).unlink()
 
-    def _stamp_if_too_large(self) -> bytes | None:
-        path = self._writer.target(PATH)
+    def _paths(self) -> list[str]:
+        """The file that counts, and any stale ones. One from before `vault.folder` changed moves at the next write."""
+        place, *earlier = self._writer.layout.places(DEV_LOG)
+        left = [path for path in earlier if _is_log(self._writer.root / path)]
+        return left if left and not self._writer.target(place).exists() else [place, *left]
+
+    def _stamp_if_too_large(self, name: str) -> bytes | None:
+        path = self._writer.target(name)
         if path.is_file() and (stat := path.stat()).st_size > limits.DEV_LOG_BYTES:
             return b"%d bytes at %d" % (stat.st_size, stat.st_mtime_ns)  # No JSON, so it reads as damaged.
         return None
@@ -85,6 +103,14 @@ class DevLog:
         head = _encode({name: value for name, value in vars(storyline).items() if name != "nodes"})
         nodes = ",\n    ".join(_encode(node._asdict() | {"when": node.when.isoformat()}) for node in storyline.nodes)
         return f'  {head[:-1]}, "nodes": [\n    {nodes}\n  ]}}'
+
+
+def _is_log(path: Path) -> bool:
+    """Outside our folder, a file of that name may be another program's."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"storylines"' in file.read(_OPENING_BYTES)
 
 
 def _parsed(raw: bytes) -> DevLogContents:

@@ -10,11 +10,12 @@ from llmwiki.locks import Lock
 from llmwiki.model import Change, Progress, Storyline
 from llmwiki.storylines.assigner import TurnAssigner
 from llmwiki.storylines.collection import StorylineSet
-from llmwiki.storylines.dev_log import PATH, DevLog, DevLogContents
+from llmwiki.storylines.dev_log import DevLog, DevLogContents
 from llmwiki.storylines.tie_breaker import TieBreaker
+from llmwiki.vault.layout import DEV_LOG
 from llmwiki.vault.writer import Writer
 
-_NEWER = f"{PATH} was written by a newer llmwiki, so it was left alone"
+_NEWER = f"{DEV_LOG} was written by a newer llmwiki, so it was left alone"
 
 
 class StorylineUpdater:
@@ -45,11 +46,11 @@ class StorylineUpdater:
         """Take out at once whatever turns a change has removed. Nothing is judged, and the history gets no entry."""
         try:
             nodes = StorylineSet(self._log.read().storylines).nodes.keys()
-            if any(path.lower().startswith("chronicle/") for path in change.paths) or (nodes and nodes - self._ids()):
+            if "chronicle" in map(self._writer.layout.area, change.paths) or (nodes and nodes - self._ids()):
                 with self._writer.locked():
                     self._expunge()
         except (VaultError, BusyError, ConflictError) as error:
-            warn(f"{PATH} may still hold a line about a removed turn. {error}")
+            warn(f"{DEV_LOG} may still hold a line about a removed turn. {error}")
 
     def _ids(self) -> list[str]:
         return self._turns.read(EVERYTHING, Turns.ids)
@@ -99,7 +100,7 @@ class StorylineUpdater:
                 return
             if present.damaged:
                 copy, present = self._log.set_aside(present), DevLogContents()
-                warnings.append(f"{PATH} was damaged or too large. It was set aside as {copy}, and built again.")
+                warnings.append(f"{DEV_LOG} was damaged or too large. It was set aside as {copy}, and built again.")
             self._basis, self._unsaved = self._log.write(self._assigner.storylines.storylines(), present), False
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llmwiki import limits
+from llmwiki.files import close_to_others, make_folder
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -107,6 +108,8 @@ def _load(folder: Path) -> None:
 
     def load() -> None:
         try:
+            if was_unset:
+                make_folder(folder)
             _loaded.append(tiktoken.get_encoding("cl100k_base"))
         except (OSError, ValueError):  # Offline, or the file fails its hash.
             return
@@ -119,3 +122,4 @@ def _load(folder: Path) -> None:
     loader.join(limits.DOWNLOAD_SECONDS)
     if was_unset:
         del os.environ[_FOLDER_VARIABLE]
+        close_to_others(folder)

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from llmwiki.errors import InputError, VaultError
+from llmwiki.files import make_folder, private
 
 FORMAT = 1
 
@@ -39,10 +40,10 @@ def export(root: Path, archive: Path) -> dict[str, Any]:
         raise InputError(f"{archive} is inside the vault. Write the backup somewhere else.")
     _refuse_existing(archive)
     try:
-        archive.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(archive.parent)
         with tempfile.TemporaryDirectory(prefix=".llmwiki-export-", dir=archive.parent) as scratch:
             draft = Path(scratch, "backup.zip")
-            with draft.open("wb") as stream:
+            with open(draft, "wb", opener=private) as stream:
                 with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as bundle:
                     report = _pack(root, bundle)
                 stream.flush()
@@ -149,7 +150,7 @@ def _unpack(
         raise VaultError(f"The backup needs {size:,} bytes and {nearest} has {free:,} free. Make room first.")
     with tempfile.TemporaryDirectory(prefix=".llmwiki-import-", dir=nearest) as scratch:
         draft = Path(scratch, _PREFIX)
-        draft.mkdir()
+        make_folder(draft)
         for member in members:
             _extract(bundle, member, Path(scratch, member.filename))
         for name, time in modified.items():
@@ -157,17 +158,18 @@ def _unpack(
         if nearest == root:
             _move_contents(draft, root)
         else:
-            root.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(root.parent)
             draft.rename(root)
 
 
 def _extract(bundle: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
-    (path if member.is_dir() else path.parent).mkdir(parents=True, exist_ok=True)
+    make_folder(path if member.is_dir() else path.parent)
     if not member.is_dir():
         # Exclusive, so that names which differ only by case cannot replace each other unnoticed.
         with bundle.open(member) as source, path.open("xb") as target:
             shutil.copyfileobj(source, target)
-        path.chmod(member.external_attr >> 16 & 0o755 | 0o600)
+    mode = member.external_attr >> 16 & 0o775 or 0o600  # An archive may not make anything writable by all.
+    path.chmod(mode | (0o700 if member.is_dir() else 0o400))
 
 
 def _move_contents(draft: Path, root: Path) -> None:

@@ -17,8 +17,9 @@ from urllib.parse import unquote
 from llmwiki.files import decode
 from llmwiki.model import Turn
 from llmwiki.text.inert import inert, restored
+from llmwiki.vault.layout import Layout
 
-FOLDER = "chronicle/daily"
+_FOLDER = "chronicle/daily"
 TURN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]{12}(?:-\d+)?")
 _OPENING_BYTES = 4096
 _LABELS, _LISTS = ("project", "host", "branch", "commit"), ("files", "failed")
@@ -145,9 +146,9 @@ def _details(footer: re.Match[str]) -> dict[str, Any]:
     return details
 
 
-def may_hold_turns(root: Path, path: str) -> bool:
+def may_hold_turns(root: Path, path: str, layout: Layout) -> bool:
     """A cheap test, which spares other notes the parsing. A chronicle or a round can be moved anywhere."""
-    if path.lower().startswith(("chronicle/", "raw/")):
+    if layout.area(path) in ("chronicle", "raw"):
         return True
     try:
         with open(root / path, "rb") as file:
@@ -166,8 +167,8 @@ def holds_only_turns(text: str, chronicle: Chronicle) -> bool:
     )
 
 
-def is_chronicle(path: str, text: str) -> bool:
-    return path.lower().startswith("chronicle/") or bool(_TITLE.match(text[:60].lstrip().partition("\n")[0]))
+def is_chronicle(path: str, text: str, layout: Layout) -> bool:
+    return layout.area(path) == "chronicle" or bool(_TITLE.match(text[:60].lstrip().partition("\n")[0]))
 
 
 def content_key(session: str | None, user: str, assistant: str) -> str:
@@ -193,7 +194,7 @@ def key_of(identity: str) -> str:
 
 def day_path(day: date, number: int) -> str:
     """A day has a second file only when its first is full or unreadable."""
-    return f"{FOLDER}/{day} {number}.md" if number > 1 else f"{FOLDER}/{day}.md"
+    return f"{_FOLDER}/{day} {number}.md" if number > 1 else f"{_FOLDER}/{day}.md"
 
 
 def link_to(turn: Turn) -> str:

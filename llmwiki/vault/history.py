@@ -4,6 +4,7 @@ The first, the recovery point, holds the touched files as they were, hand edits 
 afterwards. Neither holds any other file, so a change costs the same in a vault of any size.
 """
 
+import re
 import shutil
 import time
 import zlib
@@ -14,6 +15,7 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from dulwich.errors import ChecksumMismatch, FileFormatException, NotGitRepository
 from dulwich.index import commit_tree
@@ -25,7 +27,7 @@ from llmwiki.errors import NotFoundError, VaultError
 from llmwiki.model import Change, Edit
 from llmwiki.text.sentences import shortened
 from llmwiki.vault.layout import STATE
-from llmwiki.vault.transaction import read
+from llmwiki.vault.transaction import modes_of, read
 
 _FOLDER = f"{STATE}/history"
 _BRANCH = "refs/heads/main"
@@ -34,6 +36,7 @@ _EMPTY_REPOSITORY = {
     "config": b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
 }
 _UNDOES = "\n\nUndoes: "
+_MODE = re.compile(r"(?m)^Mode: ([0-7]{3}) (\S+)$")
 _ID_DIGITS = 10
 
 
@@ -47,12 +50,18 @@ class History:
         self._target = target
         self._folder = target(_FOLDER)
 
+    def modes(self, change: Change) -> dict[str, int]:
+        """Those of the files that a change deleted."""
+        with self._opened() as repository:
+            message = repository[_named(repository, change.id or "").parents[0]].message.decode()
+        return {unquote(path): int(mode, 8) for mode, path in _MODE.findall(message)}
+
     def record(self, change: Change, edits: Sequence[Edit]) -> tuple[Change, list[Edit]]:
         """The change with its id, and the files that store it. They join its transaction, so git needs no lock."""
         with self._opened() as repository:
             head = next(_commits(repository), None)
         store = MemoryObjectStore()
-        point = _commit(store, {edit.path: edit.before for edit in edits}, "Recovery point", head)
+        point = _commit(store, {edit.path: edit.before for edit in edits}, _recovery_message(self._target, edits), head)
         message = change.summary + (_UNDOES + change.undoes if change.undoes else "")
         commit = _commit(store, {edit.path: edit.after for edit in edits}, message, point)
         files = {f"objects/{sha[:2].decode()}/{sha[2:].decode()}": store[sha].as_legacy_object() for sha in store}
@@ -101,6 +110,13 @@ class History:
                 f"The history in {self._folder} is damaged. Restore it from a backup, "
                 "or start a new one with `llmwiki history purge`."
             ) from None
+
+
+def _recovery_message(target: Callable[[str], Path], edits: Sequence[Edit]) -> str:
+    """Git's trees hold no modes, so the message has those of the files that are about to go."""
+    modes = modes_of(target, [edit for edit in edits if edit.after is None and target(edit.path).is_file()])
+    lines = (f"\nMode: {mode:03o} {quote(path)}" for path, mode in modes.items() if mode != 0o600)
+    return f"Recovery point\n{''.join(lines)}".rstrip()
 
 
 def _commits(repository: Any) -> Iterator[Commit]:

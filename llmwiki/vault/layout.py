@@ -1,15 +1,99 @@
 """The folders of a vault that llmwiki writes to, and the template that lays them down."""
 
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Self
 
+from llmwiki.config.keys import own_folder
+from llmwiki.config.settings import Settings
+from llmwiki.files import make_folder, private
 from llmwiki.model import KIND_FOLDERS
+from llmwiki.vault.links import folded
 
 STATE = ".llmwiki"
 JOURNAL = f"{STATE}/pending/journal.json"
 TOMBSTONES = f"{STATE}/forgotten"
 RUNS = f"{STATE}/curation"
 DISTILLED_MARKS = f"{STATE}/distilled"
+SUMMARY, DEV_LOG = "summary.md", "DEV_LOG.json"
+_USED_FOLDERS = f"{STATE}/folders"
+_AREAS = {"chronicle", "raw", "distilled", *KIND_FOLDERS.values()}
+
+
+class Layout:
+    """We write under one folder, and read under every folder that has ever been that one, and under the root.
+
+    A `name` is a path as it would be without `vault.folder`, such as `raw/2026-03`.
+    """
+
+    def __init__(self, folder: str = "", earlier: Iterable[str] = ()) -> None:
+        self.folder = folder
+        self.folders = list(dict.fromkeys([folder, *sorted(earlier), ""]))
+        self._prefixes = sorted({folded(f"{one}/").lstrip("/") for one in self.folders}, key=len, reverse=True)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        earlier = []
+        for mark in _names_in(settings.vault / _USED_FOLDERS):
+            with suppress(ValueError):  # Such as .DS_Store.
+                earlier.append(own_folder(mark.replace("%", "/")))
+        return cls(_as_on_disk(settings.vault, settings["vault.folder"]), earlier)
+
+    @property
+    def mark(self) -> str:
+        """An empty file that says that the folder has been written to."""
+        return f"{_USED_FOLDERS}/{self.folder.replace('/', '%')}"
+
+    @property
+    def summaries(self) -> list[str]:
+        return self.places(SUMMARY)
+
+    def place(self, name: str) -> str:
+        """Where it is written."""
+        return f"{self.folder}/{name}".lstrip("/")
+
+    def places(self, name: str) -> list[str]:
+        """Where it may be, starting with where it is written."""
+        return [f"{folder}/{name}".lstrip("/") for folder in self.folders]
+
+    def area(self, path: str) -> str:
+        """Which of our folders a path lies in, such as `chronicle` or `concepts`. Empty for none."""
+        path = folded(path)
+        for prefix in self._prefixes:
+            area, slash, _ = path.removeprefix(prefix).partition("/")
+            if slash and area in _AREAS and path.startswith(prefix):
+                return area
+        return ""
+
+    def kind(self, path: str) -> str | None:
+        return kind_of_folder(self.area(path))
+
+    def is_ours(self, path: str) -> bool:
+        """Whether it lies where llmwiki writes or wrote. A note that is merely under `vault.folder` does not."""
+        return bool(self.area(path)) or path in [*self.summaries, *self.places(DEV_LOG)]
+
+    def is_current(self, path: str) -> bool:
+        """Whether it lies in one of the folders that we write to now."""
+        return bool(area := self.area(path)) and folded(path).startswith(folded(self.place(f"{area}/")))
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def _as_on_disk(root: Path, folder: str) -> str:
+    """Most systems ignore letter case, and a file must not be known under two spellings."""
+    parts: list[str] = []
+    for part in filter(None, folder.split("/")):
+        alike = [name for name in _names_in(root.joinpath(*parts)) if folded(name) == folded(part)]
+        parts.append(alike[0] if alike and part not in alike else part)
+    return "/".join(parts)
 
 
 def tombstone(turn_id: str) -> str:
@@ -22,8 +106,7 @@ def conversation_tombstone(session: str) -> str:
     return tombstone("conversation-" + sha256(session.encode(errors="replace")).hexdigest()[:24])
 
 
-def kind_of_folder(path: str) -> str | None:
-    folder = path.lower().partition("/")[0]
+def kind_of_folder(folder: str) -> str | None:
     return next((kind for kind, name in KIND_FOLDERS.items() if name == folder), None)
 
 
@@ -33,21 +116,22 @@ def template_folder() -> Path:
     return next(path for base in (package, package.parent) if (path := base / "vault-template").is_dir())
 
 
-def lay_template(root: Path) -> list[str]:
+def lay_template(root: Path, layout: Layout) -> list[str]:
     """Create whatever the template has and the vault lacks. Returns the new paths."""
     template = template_folder()
-    root.mkdir(parents=True, exist_ok=True)
+    make_folder(root)
     created = []
     for source in sorted(template.rglob("*")):
-        path = source.relative_to(template)
-        target = root / path
-        leaves_vault = not target.resolve().is_relative_to(root.resolve())
-        if source.name == ".gitkeep" or target.exists() or target.is_symlink() or leaves_vault:
+        name = source.relative_to(template).as_posix()
+        # Whoever keeps us to one folder has their own daily notes and templates.
+        if source.name == ".gitkeep" or (layout.folder and name.startswith(".obsidian")):
             continue
-        if source.is_dir():
-            target.mkdir()
-        else:
-            with target.open("xb") as file:
+        target = root / (path := layout.place(name))
+        if target.exists() or target.is_symlink() or not target.resolve().is_relative_to(root.resolve()):
+            continue
+        make_folder(target if source.is_dir() else target.parent)
+        if source.is_file():
+            with open(target, "xb", opener=private) as file:
                 file.write(source.read_bytes())
-        created.append(path.as_posix() + ("/" if source.is_dir() else ""))
+        created.append(path + ("/" if source.is_dir() else ""))
     return created

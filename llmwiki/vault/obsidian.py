@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from llmwiki import limits
+from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError, VaultError
 from llmwiki.model import Problem
 from llmwiki.text.dates import written_day
 from llmwiki.text.json_input import parse_json
-from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import folded, normalised, title_of
 
 if TYPE_CHECKING:
@@ -47,10 +48,11 @@ _PLACEHOLDER = r"(?i)\{\{(?:date|time|title|value)\b|<%[-_+]?(?:\*|\s*tp\.)"
 
 
 class Obsidian:
-    def __init__(self, root: Path, strict: bool = True) -> None:
+    def __init__(self, settings: Settings, strict: bool = True) -> None:
         """Unless `strict`, for a caller that shows nothing to a model, a broken list of exclusions is no error."""
         self.problems: list[Problem] = []
-        self._root = root
+        self.layout = Layout.of(settings)
+        self._root = root = settings.vault
         renamed = (path.parent for path in sorted(root.glob(".*/app.json")))
         self._folder = root / ".obsidian" if (root / ".obsidian").is_dir() else next(renamed, root / ".obsidian")
 
@@ -80,7 +82,8 @@ class Obsidian:
 
     def fingerprint(self) -> str:
         daily = self._daily_folder, self._daily_format, self._daily_template
-        return json.dumps([self._filters, daily, self._template_folders, self._journal_folders])
+        folders = self._template_folders, self._journal_folders, sorted(self.layout.folders)
+        return json.dumps([self._filters, daily, folders])
 
     def is_excluded(self, path: str) -> bool:
         try:
@@ -102,7 +105,7 @@ class Obsidian:
         """A daily or periodic note. The lines that a person adds to a chronicle are one if it is their daily note."""
         if any(folded(path).startswith(f"{folder}/") for folder in self._journal_folders):
             return True
-        if is_chronicle or kind_of_folder(path):
+        if is_chronicle or self.layout.is_ours(path):
             return False
         name = title_of(path)
         is_dated = re.match(_OPENS_WITH_DATE, name) and (written_day(name) or written_day(path))

@@ -15,7 +15,7 @@ from llmwiki.text.scrub import private_depth
 from llmwiki.text.sentences import shortened
 from llmwiki.vault import curated, inline, owners, rounds
 from llmwiki.vault.chronicle import Chronicle, holds_only_turns, is_chronicle
-from llmwiki.vault.layout import kind_of_folder
+from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import normalised, title_of
 from llmwiki.vault.markdown import Piece, read_body
 from llmwiki.vault.obsidian import Obsidian
@@ -66,7 +66,7 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
             text = "\n".join(text.split("\n", limits.NOTE_LINES)[:-1])
         note.properties, body, problem = split_properties(text)
         note.problems += [problem] if problem else []
-        _read_properties(note, _named_day(path, obsidian))
+        _read_properties(note, _named_day(path, obsidian), obsidian.layout)
         if day := _chronicle_day(note, body, obsidian):
             _read_chronicle(note, text, Chronicle(body, path, day))
         elif found := rounds.read_round(path, text):
@@ -87,7 +87,7 @@ def parse_turns(path: str, text: str, obsidian: Obsidian) -> tuple[bool, Chronic
     """Whether recall may show a file, and the turns in it. No Markdown is parsed for this."""
     note = ParsedNote(path, title_of(path))
     note.properties, body, _ = split_properties(text)
-    _read_properties(note, None)
+    _read_properties(note, None, obsidian.layout)
     day = _chronicle_day(note, body, obsidian)
     is_shown = note.visibility == "shown" and not obsidian.is_excluded(path) and not obsidian.is_template(path, text)
     return is_shown, Chronicle(text, path, day) if day else rounds.read_round(path, text)
@@ -98,7 +98,7 @@ def _named_day(path: str, obsidian: Obsidian) -> date | None:
 
 
 def _chronicle_day(note: ParsedNote, body: str, obsidian: Obsidian) -> date | None:
-    if not is_chronicle(note.path, body):
+    if not is_chronicle(note.path, body, obsidian.layout):
         return None
     return _named_day(note.path, obsidian) or written_day(body[:40]) or next(iter(note.days), None)
 
@@ -130,7 +130,7 @@ def _keep_within_limits(note: ParsedNote) -> None:
         note.pieces = [piece._replace(links=tuple(filter(kept.__contains__, piece.links))) for piece in note.pieces]
 
 
-def _read_properties(note: ParsedNote, named_day: date | None) -> None:
+def _read_properties(note: ParsedNote, named_day: date | None, layout: Layout) -> None:
     properties = note.properties
     tags = (tag.removeprefix("#").lower() for tag in texts(properties, "tags"))
     note.tags += [tag for tag in tags if len(tag.split()) == 1 and not tag.isdigit()]
@@ -150,9 +150,9 @@ def _read_properties(note: ParsedNote, named_day: date | None) -> None:
     kinds = [kind.strip("[]").lower() for kind in texts(properties, "kind") or texts(properties, "type")]
     if "distilled" in kinds:
         note.layer, note.turn_id = "distilled", next(iter(texts(properties, "turn")), "")
-    elif note.path.lower().startswith("raw/"):
+    elif layout.area(note.path) == "raw":
         note.layer = "raw"
-    note.labels += [f"kind:{kind}" for kind in kinds or filter(None, [kind_of_folder(note.path)])]
+    note.labels += [f"kind:{kind}" for kind in kinds or filter(None, [layout.kind(note.path)])]
     note.labels += [f"tool:{tool.lower()}" for tool in texts(properties, "tools")]
     facts = (
         f"{key}: {shortened(', '.join(scalars(value)), 400)}"

@@ -1,7 +1,6 @@
 """A note's text as a model may see it: no comments, and nothing that the user keeps out of recall."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import NotFoundError, warn
@@ -19,14 +18,14 @@ from llmwiki.vault.scan import UnreadableNoteError, read_note
 
 
 def note_text(
-    root: Path,
+    settings: Settings,
     path: str,
     section: str | None,
     turn_by_id: Callable[[str], Turn | None],
     opens: Callable[[str], bool] = lambda _: True,
 ) -> str:
     """`section` is a heading, a `^block` or a turn's id. `opens` says whose passages the reader may see."""
-    text, obsidian = read_note(root / path), Obsidian(root)
+    text, obsidian = read_note(settings.vault / path), Obsidian(settings)
     note = parse_note(path, text, obsidian)
     if has_our_lines(text) or not all(map(opens, {note.owner, *(piece.owner or "" for piece in note.pieces)})):
         note = parse_note(path, text := open_part(note, text, opens), obsidian)
@@ -79,7 +78,7 @@ def shown_text(settings: Settings, path: str, opens: Callable[[str], bool]) -> s
     if not real.is_file() or not (real.is_relative_to(settings.vault) or settings["vault.follow_symlinks"]):
         return ""
     try:
-        return note_text(settings.vault, path, None, lambda _: None, opens)
+        return note_text(settings, path, None, lambda _: None, opens)
     except UnreadableNoteError as error:
         warn(str(error))
     except NotFoundError:

@@ -6,13 +6,13 @@ that it exists the change counts as made, and whoever next takes the lock carrie
 
 import json
 import os
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from llmwiki.files import make_folder, private
 from llmwiki.model import Edit
 from llmwiki.vault.layout import JOURNAL
 
@@ -38,17 +38,20 @@ class Transaction:
         self._journal = target(JOURNAL)
         self._stage = self._journal.parent
 
-    def run(self, changes: Sequence[Edit | Addition]) -> None:
+    def run(self, changes: Sequence[Edit | Addition], restored: Mapping[str, int] | None = None) -> None:
+        """A file keeps its mode. A new one is its owner's alone, unless `restored` has the mode that it once had."""
+        modes = {**(restored or {}), **modes_of(self._target, changes)}
         steps = [self._step(change) for change in changes]
         # A lone append is made durable by its own sync. Its journal only has to outlive the process.
         durable = [step.action for step in steps] != ["append"]
         begun = 0
         try:
-            self._stage.mkdir(exist_ok=True)
+            make_folder(self._stage)
             for number, change in enumerate(changes):
                 content = change.content if isinstance(change, Addition) else change.after
                 if content is not None:
                     _write(self._stage / str(number), content, "wb", durable)
+                    _set_mode(self._stage / str(number), modes.get(change.path))
             _write(self._stage / "draft", json.dumps({"version": 1, "steps": steps}).encode(), "wb", durable)
             (self._stage / "draft").replace(self._journal)
             if durable:
@@ -59,7 +62,7 @@ class Transaction:
         except OSError:
             self._discard()  # First, because undoing may need the space.
             for step, change in reversed(list(zip(steps[:begun], changes, strict=False))):
-                self._undo(step, change)
+                self._undo(step, change, modes.get(change.path))
             raise
         self._discard()
 
@@ -91,15 +94,13 @@ class Transaction:
         path = self._target(step.path)
         if step.action == "delete":
             return path.unlink(missing_ok=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         if step.action == "append":
             return _write(path, staged.read_bytes(), "ab")
-        if step.expected:
-            shutil.copymode(path, staged)
         staged.replace(path)
         return None
 
-    def _undo(self, step: _Step, change: Edit | Addition) -> None:
+    def _undo(self, step: _Step, change: Edit | Addition, mode: int | None) -> None:
         path = self._target(step.path)
         if step.expected is None:
             with suppress(FileNotFoundError, NotADirectoryError):
@@ -109,6 +110,7 @@ class Transaction:
                 os.truncate(path, int(step.expected))
         elif change.before is not None and read(path) != change.before:
             _write(self._stage / "undo", change.before, "wb")
+            _set_mode(self._stage / "undo", mode)
             (self._stage / "undo").replace(path)
 
     def _sync_folders(self, steps: list[_Step]) -> None:
@@ -127,10 +129,21 @@ def read(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
+def modes_of(target: Callable[[str], Path], changes: Sequence[Edit | Addition]) -> dict[str, int]:
+    """Of the files that would be replaced or deleted."""
+    paths = (change.path for change in changes if isinstance(change, Edit) and change.before is not None)
+    return {path: target(path).stat().st_mode & 0o777 for path in paths}
+
+
+def _set_mode(path: Path, mode: int | None) -> None:
+    if mode is not None:
+        path.chmod(mode)
+
+
 def _finish_append(path: Path, offset: int, content: bytes) -> None:
     present = read(path) or b""
     if len(present) >= offset and content.startswith(present[offset:]):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         _write(path, content[len(present) - offset :], "ab")
 
 
@@ -141,7 +154,7 @@ def _hash(content: bytes | None) -> str | None:
 def _write(path: Path, content: bytes, mode: str, durable: bool = True) -> None:
     if mode == "wb":
         path.unlink(missing_ok=True)  # A leftover could be a link to some other file.
-    with path.open(mode) as file:
+    with open(path, mode, opener=private) as file:
         file.write(content)
         file.flush()
         if durable:

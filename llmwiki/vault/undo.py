@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from llmwiki.errors import ConflictError
 from llmwiki.model import Change, Edit
-from llmwiki.vault.chronicle import FOLDER, without_title
+from llmwiki.vault.chronicle import without_title
 from llmwiki.vault.history import History
-from llmwiki.vault.layout import STATE
+from llmwiki.vault.layout import STATE, Layout
 from llmwiki.vault.project_modes import MERGES
 from llmwiki.vault.writer import Writer
 
@@ -17,10 +17,12 @@ def rollback(writer: Writer, name: str | None) -> Change:
     history.find(name)  # So that a vault with nothing to undo is not even locked.
     with writer.locked():
         change, edits = history.find(name)
-        reversals = [edit for edit in (_reversed(edit, writer.read(edit.path), change) for edit in edits) if edit]
+        reversals = list(
+            filter(None, (_reversed(edit, writer.read(edit.path), change, writer.layout) for edit in edits))
+        )
         if not reversals:
             raise ConflictError(f"Change {change.id} is already undone. Name another: `llmwiki history` lists them.")
-        return writer.change(f"Undo: {change.summary}", reversals, undoes=change.id)
+        return writer.change(f"Undo: {change.summary}", reversals, change.id, modes=history.modes(change))
 
 
 def diff(edits: Iterable[Edit]) -> str:
@@ -33,13 +35,13 @@ def diff(edits: Iterable[Edit]) -> str:
     return "\n".join(lines)
 
 
-def _reversed(edit: Edit, present: bytes | None, change: Change) -> Edit | None:
+def _reversed(edit: Edit, present: bytes | None, change: Change, layout: Layout) -> Edit | None:
     if present == edit.before:
         return None
     if present == edit.after:
         return Edit(edit.path, present, edit.before)
     # A chronicle goes on growing, and what has been added to its end can stay.
-    if edit.path.startswith(FOLDER) and present is not None:
+    if layout.area(edit.path) == "chronicle" and present is not None:
         before, after = edit.before or b"", edit.after or b""
         # One side may be the start of the other, so the longer match tells which one the file grew from.
         if before and present.startswith(before) and (len(before) > len(after) or not present.startswith(after)):

@@ -2,17 +2,18 @@
 
 import errno
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from llmwiki import limits
 from llmwiki.config.settings import Settings
 from llmwiki.errors import BusyError, ConflictError, VaultError
+from llmwiki.files import close_to_others, is_open_to_others
 from llmwiki.locks import Lock
 from llmwiki.model import Change, Edit
 from llmwiki.text.scrub import Scrubber
-from llmwiki.vault.layout import STATE
+from llmwiki.vault.layout import STATE, Layout
 from llmwiki.vault.transaction import Addition, Transaction, read
 
 _FORMAT = b"1"
@@ -32,6 +33,7 @@ class Writer:
     def __init__(self, settings: Settings) -> None:
         self.root = settings.vault
         self.settings = settings
+        self.layout = Layout.of(settings)
         self.scrub = Scrubber(settings["privacy.patterns"])
         self._lock = Lock(self.root / STATE / "lock", f"writing to {self.root}")
 
@@ -74,7 +76,7 @@ class Writer:
         """Keep writers out while the vault is copied. One that cannot be written, or never was, needs no lock."""
         return self.locked() if os.access(self.root / STATE, os.W_OK) else nullcontext()
 
-    def write(self, changes: Sequence[Edit | Addition]) -> None:
+    def write(self, changes: Sequence[Edit | Addition], modes: Mapping[str, int] | None = None) -> None:
         """All of the changes or none, with no recovery point: for what only adds, or can be derived again."""
         with self.locked():
             for change in changes:
@@ -83,19 +85,24 @@ class Writer:
                     raise ConflictError(f"{change.path} has just changed, so nothing was written. Try again.")
                 if path.exists() and not os.access(path, os.W_OK):  # Replacing it would get round its protection.
                     raise PermissionError(errno.EACCES, "the file is read-only", str(path))
-            Transaction(self.target).run(changes)
+            Transaction(self.target).run(changes, modes)
 
     def change(
-        self, summary: str, edits: Sequence[Edit], undoes: str | None = None, recoverable: bool = True
+        self,
+        summary: str,
+        edits: Sequence[Edit],
+        undoes: str | None = None,
+        recoverable: bool = True,
+        modes: Mapping[str, int] | None = None,
     ) -> Change:
-        """Make the edits as one entry of the history."""
+        """Make the edits as one entry of the history. `modes` are for deleted files that come back."""
         from llmwiki.vault.history import History, describe
 
         with self.locked():
             change, records = describe(self.scrub(summary), edits, undoes), list[Edit]()
             if self.settings["history.enabled"] and recoverable and edits:
                 change, records = History(self.target).record(change, edits)
-            self.write([*records, *edits])
+            self.write([*records, *edits], modes)
         return change
 
     def _prepare(self) -> None:
@@ -106,3 +113,8 @@ class Writer:
         transaction.finish_interrupted()
         if not version:
             transaction.run([Edit(path, self.read(path), content) for path, content in _STATE_FILES.items()])
+        self.layout = Layout.of(self.settings)
+        if self.layout.folder and not self.target(self.layout.mark).exists():
+            transaction.run([Edit(self.layout.mark, None, b"")])
+        if is_open_to_others(self.root / STATE):  # Made by release 0.1.0, or by a clone.
+            close_to_others(self.root / STATE)

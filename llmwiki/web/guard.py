@@ -1,6 +1,5 @@
 """What every request must pass: its Host, its Origin, the token and a limit on size."""
 
-import os
 import secrets
 from contextlib import suppress
 from ipaddress import ip_address
@@ -13,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from llmwiki import limits
 from llmwiki.errors import SettingsError
-from llmwiki.files import ENCODING
+from llmwiki.files import ENCODING, make_folder, private
 from llmwiki.web.routing import refusal
 
 _TOKEN_BYTES = 24
@@ -34,8 +33,8 @@ def token_file() -> Path:
 def stored_token() -> str:
     """Made on first use, and kept, so that bookmarks and MCP clients go on working."""
     path = token_file()
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with suppress(FileExistsError), open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    make_folder(path.parent)
+    with suppress(FileExistsError), open(path, "x", opener=private) as file:
         file.write(secrets.token_hex(_TOKEN_BYTES) + "\n")
     path.chmod(0o600)
     token = path.read_text(ENCODING, errors="replace").strip()

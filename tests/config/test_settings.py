@@ -101,7 +101,7 @@ def test_a_vault_cannot_set_private_keys(vault, write, wiki, key):
 
 def test_the_api_key_is_never_printed(cli):
     runs = [cli("config", "set", "llm.api_key", "plum-tree-42"), cli("config"), cli("config", "--json")]
-    runs.append(cli("config", "get", "llm.api_key"))
+    runs += [cli("config", "set", "llm.api_key", "plum-tree-43"), cli("config", "get", "llm.api_key")]
     assert not any("plum-tree" in run.stdout + run.stderr for run in runs)
     assert runs[-1].stdout == "(hidden)\n"
 
@@ -179,3 +179,90 @@ def test_a_default_vault_is_stored_as_an_absolute_path(cli, vault):
     cli("config", "set", "vault.path", vault.name, vault=None, cwd=vault.parent)
     assert Settings({}).vault == vault.resolve()
     assert "no folder" in cli("config", "set", "vault.path", vault / "typo", vault=None).stderr
+
+
+def test_a_list_grows_and_shrinks_and_keeps_its_comments(cli, mine, vault):
+    text = "privacy:\n  patterns:\n    - 'A-\\d{1,3}'  # tickets\n    - B\n# The budget\ncontext.token_budget: 9\n"
+    mine.write_text(text)
+    for _ in range(2):
+        cli("config", "add", "privacy.patterns", "C{2,}")
+    assert read(vault)["privacy.patterns"] == ("A-\\d{1,3}", "B", "C{2,}")
+    cli("config", "remove", "privacy.patterns", "C{2,}")
+    assert mine.read_text() == text
+    cli("config", "remove", "privacy.patterns", "B")
+    assert mine.read_text() == text.replace("    - B\n", "")
+    assert "It was: A-\\d{1,3}" in cli("config", "set", "privacy.patterns", "D").stdout
+    assert "It was: D" in cli("config", "unset", "privacy.patterns").stdout
+    assert mine.read_text() == "# The budget\ncontext.token_budget: 9\n"
+
+
+def test_folders_and_strategies_are_lists(cli, vault):
+    cli("config", "add", "agent.include", "Work/, Code")
+    cli("config", "remove", "agent.include", "work\\")
+    assert read(vault)["agent.include"] == ("Code",)
+    assert "every folder" in cli("config", "remove", "agent.include", "Code").stderr
+    cli("config", "remove", "retrieve.strategies", "graph")
+    assert read(vault)["retrieve.strategies"] == ("keyword", "temporal", "semantic")
+
+
+def test_the_modes_of_projects_are_typed_as_they_are_shown(cli, mine, vault):
+    cli("config", "set", "projects.modes", "Ferry=off, shop@12ab=shared")
+    cli("config", "add", "projects.modes", "ferry=private")
+    assert cli("config", "get", "projects.modes").stdout == "ferry=private, shop@12ab=shared\n"
+    cli("config", "remove", "projects.modes", "ferry")
+    assert mine.read_text() == "projects:\n  modes:\n    shop@12ab: shared\n"
+    cli("config", "add", "projects.modes", "shop@12ab=off", "--in-vault")
+    assert json.loads(cli("config", "--json").stdout)["projects.modes"]["value"] == {
+        "shop@12ab": "shared but at most off"
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["add", BUDGET, "5"], "not a list"),
+        (["add", "privacy.patterns", "("], "regular expressions"),
+        (["add", "agent.exclude", " "], "empty"),
+        (["add", "projects.modes", "ferry"], "PROJECT=MODE"),
+        (["remove", "agent.exclude", "Dairy"], "It holds: Diary"),
+        (["remove", "retrieve.strategies", "graph"], "cannot be empty"),
+    ],
+)
+def test_a_wrong_change_of_a_list_changes_nothing(cli, mine, arguments, cause):
+    mine.write_text(text := "agent.exclude: [Diary]\nretrieve.strategies: graph\n")
+    assert cause in cli("config", *arguments, code=2).stderr
+    assert mine.read_text() == text
+
+
+def test_unset_removes_every_spelling_even_of_a_wrong_value(cli, write, vault):
+    write({"llmwiki.yaml": "# Ours\r\nContext:\r\n  token_budget: 5\r\ncontext.token_budget: lots\r\n# End\r\n"})
+    assert "It was: lots" in cli("config", "unset", BUDGET, "--in-vault").stdout
+    assert (vault / "llmwiki.yaml").read_bytes() == b"# Ours\r\n# End\r\n"
+    assert "is not set" in cli("config", "unset", BUDGET).stdout
+    assert not user_file().exists()
+
+
+NARROWED = [
+    *((key, "false", "true", False) for key in ("enabled", "inject.auto", "agent.journals")),
+    *((f"capture.{name}", "false", "true", False) for name in ("auto", "chronicle", "raw")),
+    ("agent.journals", "true", "false", False),
+    ("projects.default", "private", "shared", "private"),
+    ("projects.default", "shared", "off", "off"),
+    ("projects.modes", "{a: private}", "{a: shared}", (("a", "private"), ("a", "at most shared"))),
+    ("agent.include", "[Work]", "[Work/Notes, Diary]", ("Work/Notes",)),
+    ("agent.include", "[Work]", "[]", ("Work",)),
+    ("agent.include", "[Work]", "[Diary]", ("/",)),
+    ("agent.exclude", "[Diary]", "[Tax]", ("Diary", "Tax")),
+    ("privacy.patterns", "[A]", "[]", ("A",)),
+]
+
+
+@pytest.mark.parametrize(("key", "own", "theirs", "result"), NARROWED)
+def test_a_vault_can_only_narrow(vault, write, mine, key, own, theirs, result):
+    mine.write_text(f"{key}: {own}")
+    write({"llmwiki.yaml": f"{key}: {theirs}"})
+    assert read(vault)[key] == result
+
+
+def test_config_says_when_a_vault_cannot_open_something(cli):
+    assert "stays false" in cli("config", "set", "agent.journals", "true", "--in-vault").stderr

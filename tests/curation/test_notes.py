@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from llmwiki import Wiki
 from llmwiki.curation import lines
-from llmwiki.vault.layout import lay_template
+from llmwiki.vault.layout import Layout, lay_template
 from llmwiki.vault.markdown import read_body
 from tests.support import ROOT
 
@@ -117,7 +117,7 @@ def test_a_persons_bytes_survive_curating_and_clearing(wiki, write, vault, origi
 
 
 def test_the_templates_summary_gets_an_index_and_clear_puts_it_back(wiki, vault):
-    lay_template(vault)
+    lay_template(vault, Layout())
     before = files(vault, notes_only=True)
     say(wiki, PORT)
     wiki.curate(apply=True)

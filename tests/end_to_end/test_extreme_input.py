@@ -8,6 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from llmwiki import limits
+from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError, VaultError
 from llmwiki.sources import exports
 from llmwiki.sources.dialogue import ReadCounts
@@ -34,7 +35,7 @@ from tests.support.invented_transcripts import dsh, numbered
 )
 def test_a_note_is_read_up_to_its_limit_and_that_is_said(limit, text, field, monkeypatch, vault):
     monkeypatch.setattr(limits, limit, 10)
-    note = parse_note("Long.md", text, Obsidian(vault))
+    note = parse_note("Long.md", text, Obsidian(Settings({"vault.path": vault})))
     assert len(getattr(note, field)) == (5 if limit == "NOTE_LINES" else 10)
     assert {link for piece in note.pieces for link in piece.links} == set(note.links)
     assert [problem[:8] for problem in note.problems] == ["over 10 "]
@@ -69,7 +70,7 @@ def test_obsidians_settings_have_a_limit_on_size(monkeypatch, write, vault):
     monkeypatch.setattr(limits, "NOTE_BYTES", 10)
     write({".obsidian/app.json": '{"userIgnoreFilters": []}'})
     with pytest.raises(VaultError, match="is larger than the"):
-        Obsidian(vault)
+        Obsidian(Settings({"vault.path": vault}))
 
 
 def test_a_page_that_is_overdue_shows_the_rest_as_typed_and_escaped(monkeypatch, vault):

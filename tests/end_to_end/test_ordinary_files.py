@@ -50,7 +50,7 @@ def saved(request):
 
 @pytest.fixture
 def parsed(vault):
-    return lambda text, path="Note.md": parse_note(path, text, Obsidian(vault))
+    return lambda text, path="Note.md": parse_note(path, text, Obsidian(Settings({"vault.path": vault})))
 
 
 def found(wiki, query):
@@ -152,7 +152,7 @@ def test_a_broken_canvas_is_named_with_its_line(parsed):
 def test_obsidians_settings(saved, write, vault):
     write({".obsidian/app.json": saved(indented({"userIgnoreFilters": ["Privé/"]}))})
     write({".obsidian/daily-notes.json": saved(indented({"folder": "Notes\\Journée", "format": "DD.MM.YY"}))})
-    obsidian = Obsidian(vault)
+    obsidian = Obsidian(Settings({"vault.path": vault}))
     assert obsidian.is_excluded("privé/Pay.md") and not obsidian.is_excluded("Pay.md")
     assert obsidian.daily_note_day("Notes/Journée/14.03.26.md") == DAY
 
@@ -161,7 +161,7 @@ def test_obsidians_settings(saved, write, vault):
 @pytest.mark.parametrize("filters", [["Work/Privé/"], ["/privé/"], ["Work\\Privé"], "Work/Privé/"])
 def test_an_excluded_folder_however_its_name_is_stored(filters, form, write, vault):
     write({".obsidian/app.json": indented({"userIgnoreFilters": filters})})
-    assert Obsidian(vault).is_excluded(unicodedata.normalize(form, "Work/Privé/Pay.md"))
+    assert Obsidian(Settings({"vault.path": vault})).is_excluded(unicodedata.normalize(form, "Work/Privé/Pay.md"))
 
 
 def test_exclusions_in_another_encoding_stop_the_reading(write, wiki):

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from llmwiki.config.settings import Settings
 from llmwiki.vault.links import link_name
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import parse_note
@@ -57,7 +58,7 @@ def render(vault, write):
         def named(name):
             return [file for file in Listing(vault).stamps if link_name(file) == name]
 
-        note = parse_note(path, text, Obsidian(vault))
+        note = parse_note(path, text, Obsidian(Settings({"vault.path": vault})))
         return Page(Rendering(vault, path, named).note(note, split_properties(text)[1]))
 
     return rendered

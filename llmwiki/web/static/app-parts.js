@@ -42,7 +42,7 @@ export function noteAddress(path, at) {
 }
 
 export function passageAddress({ path, heading, turn_id }) {
-  return noteAddress(path, turn_id && path.startsWith("chronicle/") ? `^${turn_id}` : heading?.replaceAll(" > ", "#"));
+  return noteAddress(path, turn_id && /(^|\/)chronicle\//.test(path) ? `^${turn_id}` : heading?.replaceAll(" > ", "#"));
 }
 
 /** A message's `commands` as code. */

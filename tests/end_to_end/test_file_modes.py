@@ -1,0 +1,95 @@
+"""What we create is its owner's alone, whatever the umask. What the user made keeps its mode."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from llmwiki import Wiki
+from llmwiki.config.settings import Settings
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+
+
+@pytest.fixture(autouse=True)
+def open_umask():
+    before = os.umask(0)
+    yield
+    assert os.umask(before) == 0
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+def open_to_others(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if mode(path) & 0o077}
+
+
+def test_every_command_creates_only_private_files(cli, tmp_path, home, monkeypatch):
+    for name in ("LLMWIKI_CACHE_DIR", "LLMWIKI_STATE_DIR"):
+        monkeypatch.delenv(name)
+    theirs, vault = open_to_others(tmp_path), tmp_path / "new" / "notes"
+
+    def run(*arguments, **options):
+        done = cli(*arguments, vault=vault, cwd=tmp_path, **options)
+        assert open_to_others(tmp_path) == theirs, arguments
+        return done
+
+    run("init")
+    run("config", "add", "privacy.patterns", "ACME")
+    run("config", "set", "vault.folder", "A/B", "--in-vault")
+    run("hook", stdin=json.dumps({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "Use Redis."}))
+    run("hook", stdin=json.dumps({"hook_event_name": "Stop", "session_id": "s", "last_assistant_message": "Done."}))
+    with Wiki(vault) as wiki:
+        wiki.capture("We decided to use Postgres.", "Done.", tools=[{"name": "Bash", "result": "ok"}])
+    run("save", "Zeppelin", "It is red.")
+    run("curate", "--save", "preview.json")
+    run("curate", "--apply")
+    run("map", "--html", "map.html")
+    run("recall", "Is the zeppelin red?")
+    run("forget", "Zeppelin", "--yes")
+    run("rollback", "--yes")
+    run("backup", "export", "backups/all.zip")
+    cli("backup", "import", "backups/all.zip", vault=tmp_path / "restored" / "notes", cwd=tmp_path)
+    run("install", "claude-code", "--yes")
+    run("uninstall", "claude-code", "--yes")
+    run("history", "purge", "--yes")
+    run("index", "--rebuild")
+    made = {path.name for path in tmp_path.rglob("*")}
+    assert {"hook.log", "meta.json", "turns.db", "DEV_LOG.json", "raw", "map.html", "restored"} <= made
+
+
+def test_the_users_files_keep_their_modes(cli, vault, write, wiki, tmp_path):
+    write({"concepts/Preferences.md": "- Mine\n", "My plan.md": "A zeppelin.", "llmwiki.yaml": "# Mine\n"})
+    modes = {"concepts": 0o775, "concepts/Preferences.md": 0o664, "My plan.md": 0o640, "llmwiki.yaml": 0o644}
+    for name, chosen in modes.items():
+        (vault / name).chmod(chosen)
+    wiki.capture("I always want tabs in Makefiles.", "Noted.")
+    assert "concepts/Preferences.md" in wiki.curate(apply=True).change.paths
+    wiki.forget("My plan")
+    wiki.rollback()
+    cli("config", "set", "cache.ttl", "5", "--in-vault")
+    cli("backup", "export", tmp_path / "all.zip")
+    cli("backup", "import", tmp_path / "all.zip", vault=tmp_path / "restored")
+    for root in (vault, tmp_path / "restored"):
+        assert {name: mode(root / name) for name in modes} == modes
+        assert open_to_others(root) == modes.keys()
+    assert mode(vault) == 0o777
+
+
+@pytest.mark.parametrize("chosen", [False, True])
+def test_what_an_earlier_release_left_open_is_closed(vault, write, monkeypatch, chosen):
+    if not chosen:
+        monkeypatch.delenv("LLMWIKI_CACHE_DIR")
+    cache = Settings({"vault.path": vault}).cache_root
+    for name in ("vaults/0123456789abcdef/index/catalogue.db", "hook.log", "other.txt"):
+        Path(cache, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(cache, name).touch()
+    write({".llmwiki/version": "1\n", ".llmwiki/forgotten/x": ""})
+    with Wiki(vault) as wiki:
+        wiki.save("Zeppelin", "It is red.")
+    assert (open_to_others(cache), mode(cache)) == (({"other.txt"}, 0o777) if chosen else (set(), 0o700))
+    assert not open_to_others(vault)
