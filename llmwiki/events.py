@@ -21,6 +21,7 @@ class Prompt(NamedTuple):
     turn: str | None = None  # The host's id for the turn, which pairs a prompt with its answer.
     project: Project = None
     now: datetime | None = None
+    host: str | None = None
 
 
 class Answer(NamedTuple):
@@ -32,6 +33,14 @@ class Answer(NamedTuple):
     host: str | None = None
     tools: Iterable[Mapping[str, Any]] = ()
     transcript: Path | None = None
+    continues: bool = False  # The agent had stopped, and was made to go on.
+
+
+class End(NamedTuple):
+    """The turn or the conversation is over, and no answer will come."""
+
+    session: str | None
+    project: Project = None
 
 
 class Compaction(NamedTuple):
@@ -39,7 +48,7 @@ class Compaction(NamedTuple):
     project: Project = None
 
 
-Event = Start | Prompt | Answer | Compaction
+Event = Start | Prompt | Answer | End | Compaction
 
 
 class HostLimits(NamedTuple):

@@ -182,6 +182,7 @@ class Turn:
     commit: str | None = None
     files: tuple[str, ...] = ()  # Those that its tool calls named.
     failed: tuple[str, ...] = ()  # The commands, or else the tools, that failed.
+    abandoned: bool = False  # The user rewound the conversation to before it.
 
     @property
     def instant(self) -> float:
@@ -201,6 +202,8 @@ class Exchange(NamedTuple):
     tools: Iterable[Mapping[str, Any]] = ()  # Each has a `name`, and may have `arguments`, a `result` and `failed`.
     branch: str | None = None
     commit: str | None = None
+    continues: bool = False  # Its answer follows the one that this turn is stored with.
+    rewinds: Sequence["Exchange"] = ()  # The earlier turns that the user took back before typing this one.
 
 
 class ToolCall(NamedTuple):

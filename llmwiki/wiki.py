@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from llmwiki import services
-from llmwiki.events import Answer, HostLimits, Prompt, Start
+from llmwiki.events import Answer, End, HostLimits, Prompt, Start
 from llmwiki.model import Change, Context, Curation, Day, Exchange, Hit, Names, Note, Progress, Project, Storyline, Turn
 from llmwiki.services.opening import VaultHandle
 
@@ -214,7 +214,11 @@ class Wiki:
     ) -> Context:
         """What to add to the model's request: a recall, less what this conversation has. It never waits long."""
         event = Prompt(session, prompt, turn, project, now)
-        return services.prompts.prompt(self._vault(), event, HostLimits(max_bytes, max_tokens))
+        return services.prompts.prompt(self._vault(lenient=True), event, HostLimits(max_bytes, max_tokens))
+
+    def end_conversation(self, session: str) -> None:
+        """Store the prompts that got no answer."""
+        services.conversations.finish(self._vault(lenient=True), End(session))
 
     def after_turn(
         self,
@@ -228,4 +232,5 @@ class Wiki:
         tools: Iterable[Mapping[str, Any]] = (),
     ) -> Turn | None:
         """Capture the answer with the prompt that `before_turn` was given for this session, and update the index."""
-        return services.answers.answer(self._vault(), Answer(session, answer, turn, project, prompt, host, tools))
+        event = Answer(session, answer, turn, project, prompt, host, tools)
+        return services.conversations.finish(self._vault(lenient=True), event)

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
 
+from llmwiki.capture.exchange import opening_key
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.turns import TurnTable
 from llmwiki.model import Turn
@@ -92,6 +93,8 @@ class ImportDeduplicator:
         # Those whose time agrees choose first, so that a repeat is paired with its own occurrence.
         held = [turn for turn in held if not self._settle(turn[0], turn[1], timedelta(minutes=1))]
         held = [turn for turn in held if not self._settle(turn[0], turn[1], timedelta.max)]
+        for within in (_CLOCK_GAP, timedelta.max):  # Then the same prompt in the same conversation.
+            held = [turn for turn in held if len(turn[2]) < 2 or not self._settle(turn[2][-1], turn[1], within)]
         for _, when, likeness in held:
             any(self._settle(name, when, _CLOCK_GAP) for name in likeness)
 
@@ -132,9 +135,12 @@ class ImportDeduplicator:
 
 
 def _likeness(turn: Turn) -> tuple[str, ...]:
-    """Its words in any session, for a fork; its answer in this one, for a slash command, which is logged reworded."""
+    """Its words in any session, for a fork. In this one its answer, and last its prompt."""
     words = "words " + content_key(None, turn.user, turn.assistant)
-    return (words, "answer " + content_key(turn.session, "", turn.assistant)) if turn.session else (words,)
+    if not turn.session:
+        return (words,)
+    answer = ["answer " + content_key(turn.session, "", turn.assistant)] if turn.assistant else []
+    return (words, *answer, "prompt " + opening_key(turn))
 
 
 def _time(imported: ImportedTurn) -> datetime:

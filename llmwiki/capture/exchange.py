@@ -48,11 +48,22 @@ def scrubbed(exchange: Exchange, project: str | None, scrub: Scrubber, live: boo
     head = git_head(folder) if live and folder else (exchange.branch, exchange.commit)
     labels = exchange.session, project, exchange.host, *head
     session, project, host, branch, commit = (scrub(label or "")[:_LABEL_CHARS] or None for label in labels)
-    calls = [_call(call, scrub, folder) for call in list(exchange.tools)[: limits.TOOL_CALLS + 1]]
+    clean = Exchange(user, assistant, session, exchange.when, project, host, (), branch, commit and commit[:12])
+    return with_trace(clean, exchange, scrub)
+
+
+def with_trace(clean: Exchange, source: Exchange, scrub: Scrubber) -> Exchange:
+    folder = project_folder(source.project) if source.tools else None
+    calls = [_call(call, scrub, folder) for call in list(source.tools)[: limits.TOOL_CALLS + 1]]
     if len(calls) > limits.TOOL_CALLS:
         calls[-1] = ToolCall("more", "", f"[cut by llmwiki: only the first {limits.TOOL_CALLS} calls are kept]")
-    tools = [call._asdict() for call in calls]
-    return Exchange(user, assistant, session, exchange.when, project, host, tools, branch, commit and commit[:12])
+    return clean._replace(tools=[call._asdict() for call in calls])
+
+
+def rescrubbed(clean: Exchange, scrub: Scrubber) -> Exchange:
+    """For a turn that has waited, perhaps because the user's own patterns could not be read."""
+    tools = [{**call, **{key: scrub(call[key]) for key in ("arguments", "result")}} for call in clean.tools]
+    return clean._replace(user=scrub(clean.user), assistant=scrub(clean.assistant), tools=tools)
 
 
 def as_turn(clean: Exchange) -> tuple[Turn, list[ToolCall]]:
@@ -75,6 +86,12 @@ def as_turn(clean: Exchange) -> tuple[Turn, list[ToolCall]]:
         failed=tuple(failed)[-_MOST_FAILED:],
     )
     return turn, calls
+
+
+def opening_key(turn: Turn) -> str:
+    """The same for a turn from the hook and from the transcript, which may differ in its later messages and answers."""
+    first = re.sub(r"(?i)\[image\b[^\]\n]*\]", "", turn.user).strip().partition("\n\n")[0]
+    return content_key(turn.session, " ".join(first.split()), "")
 
 
 def _command(call: ToolCall) -> str:
@@ -103,7 +120,7 @@ def checked(exchange: Exchange) -> Exchange:
 
 def _call(call: Mapping[str, Any], scrub: Scrubber, folder: Path | None) -> ToolCall:
     name, written = shortened(readable(scrub(call["name"])), 80) or "tool", _as_text(call.get("arguments"), scrub)
-    arguments = _cut(scrub(written), limits.TOOL_BYTES).strip("\n")
+    arguments = _cut(scrub(written[: 4 * limits.TOOL_BYTES]), limits.TOOL_BYTES).strip("\n")
     is_kept = call.get("failed") or _ran_a_program(name, arguments)
     result = _end_of(_as_text(call.get("result"), scrub), scrub) if is_kept else ""
     paths = (Path(path.strip()) for path in _FILE_ARGUMENT.findall(written))

@@ -9,7 +9,8 @@ from itertools import count, product, takewhile
 
 from llmwiki import limits
 from llmwiki.capture import salience
-from llmwiki.capture.exchange import as_turn
+from llmwiki.capture.exchange import as_turn, opening_key
+from llmwiki.files import decode
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.turns import TurnTable
 from llmwiki.model import Edit, Exchange, ToolCall, Turn
@@ -40,8 +41,8 @@ class Recorder:
     def __init__(self, writer: Writer, turns: TurnTable) -> None:
         self._writer, self._settings, self._turns = writer, writer.settings, turns
 
-    def store_once(self, clean: Exchange) -> Turn | None:
-        """The turn as it is stored, now or earlier. None if it is not kept."""
+    def store_once(self, clean: Exchange, exact: bool = False) -> Turn | None:
+        """The turn as it is stored, now or earlier. None if it is not kept. An `exact` time shows a repeat."""
         if (prepared := self.prepare(clean)) is None:
             return None
         (turn, tools), layout = prepared, self._writer.layout
@@ -50,16 +51,60 @@ class Recorder:
             self._writer.target(layout.place(chronicle.day_path(turn.when.date(), 1)))
         if tools:
             self._writer.target(layout.place(round_path(turn.id)))
-        times = [turn.when - timedelta(minutes=ago) for ago in range(1 if clean.when else _REDELIVERY_MINUTES + 1)]
-        twins = [chronicle.turn_id(when, chronicle.key_of(turn.id)) for when in times]
         with self._writer.locked():
-            if any(self._writer.target(tombstone(twin)).exists() for twin in twins):
-                return None
-            rounds = (path for twin in twins for path in layout.places(round_path(twin)))
-            paths = [*self._day_files({when.date() for when in times}), *rounds]
-            earlier, unreadable = self._turns.read(EVERYTHING, lambda rows: (rows.all(twins), rows.problems()), paths)
-            earlier = [twin for twin in earlier if os.path.exists(self._writer.root / twin.path)]
-            return earlier[0] if earlier else self.store([prepared], unreadable)[0]
+            if clean.continues and (extended := self._extend(turn)):
+                return extended
+            for number in count(1):
+                named = replace(turn, id=f"{turn.id}-{number}") if number > 1 else turn
+                twins = _twins(named, clean)
+                if any(self._writer.target(tombstone(twin)).exists() for twin in twins):
+                    return None
+                earlier, unreadable = self._stored(twins, turn.when.date())
+                if not earlier or not exact or earlier[0].when == turn.when:
+                    break
+            return earlier[0] if earlier else self.store([(named, tools)], unreadable)[0]
+
+    def holds(self, clean: Exchange) -> bool:
+        turn = as_turn(clean)[0]
+        return bool(self._stored(_twins(turn, clean), turn.when.date())[0])
+
+    def abandon(self, rewound: Iterable[Exchange]) -> None:
+        """Mark the stored turns that the user took back. Each is known by its prompt, and then by its time."""
+        with self._writer.locked():
+            for clean in rewound:
+                turn = as_turn(clean._replace(tools=()))[0]
+                key = opening_key(turn)
+                alike = [one for one in self._conversation(turn.session, None) if opening_key(one) == key]
+                nearest = min(alike, key=lambda one: abs(one.instant - turn.instant), default=None)
+                if nearest and not nearest.abandoned:
+                    self._revise(replace(nearest, abandoned=True))
+
+    def _extend(self, more: Turn) -> Turn | None:
+        """Add an answer to the turn that it continues."""
+        stored = self._conversation(more.session, list(self._day_files([more.when.date()])))
+        if not (turn := next((one for one in stored if (one.when, one.user) == (more.when, more.user)), None)):
+            return None
+        if turn.assistant.endswith(more.assistant):
+            return turn
+        return self._revise(replace(turn, assistant=f"{turn.assistant}\n\n{more.assistant}".lstrip("\n")))
+
+    def _revise(self, turn: Turn) -> Turn | None:
+        content = self._writer.read(turn.path) or b""
+        found = chronicle.Chronicle(decode(content).replace("\r\n", "\n"), turn.path, turn.when.date())
+        if not (record := next((one for one in found.records if one.turn.id == turn.id and one.linkable), None)):
+            return None
+        self._writer.write([Edit(turn.path, content, chronicle.with_revision(content, record, turn))])
+        return turn
+
+    def _conversation(self, session: str | None, paths: list[str] | None) -> list[Turn]:
+        return self._turns.read(EVERYTHING, lambda rows: rows.all(rows.of_conversation(session or "")), paths)
+
+    def _stored(self, ids: list[str], day: date) -> tuple[list[Turn], Container[str]]:
+        """Those of the turns that the vault has, and the chronicles that cannot be read."""
+        rounds = (path for turn_id in ids for path in self._writer.layout.places(round_path(turn_id)))
+        paths = [*self._day_files([day, day - timedelta(1)] if ids[0][:8] != ids[-1][:8] else [day]), *rounds]
+        found, unreadable = self._turns.read(EVERYTHING, lambda rows: (rows.all(ids), rows.problems()), paths)
+        return [turn for turn in found if os.path.exists(self._writer.root / turn.path)], unreadable
 
     def prepare(self, clean: Exchange) -> tuple[Turn, list[ToolCall]] | None:
         """The turn, and the trace for its raw round if it gets one. None if there is nothing to store."""
@@ -119,3 +164,10 @@ class Recorder:
         for day, folder in product(days, self._writer.layout.folders):
             paths = (posixpath.join(folder, chronicle.day_path(day, number)) for number in count(1))
             yield from takewhile(lambda path: os.path.exists(self._writer.root / path), paths)
+
+
+def _twins(turn: Turn, clean: Exchange) -> list[str]:
+    """The ids that another delivery of the turn would have."""
+    minutes = range(1, 1 if clean.when else _REDELIVERY_MINUTES + 1)
+    key = chronicle.key_of(turn.id)
+    return [turn.id, *(chronicle.turn_id(turn.when - timedelta(minutes=ago), key) for ago in minutes)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,9 @@ def state_folder(chosen: str) -> Path:
 class Settings:
     """The values in force, by dotted key, and where each came from."""
 
-    def __init__(self, arguments: Mapping[str, Any], vault_file: bool = True) -> None:
+    def __init__(self, arguments: Mapping[str, Any], vault_file: bool = True, lenient: bool = False) -> None:
+        """If `lenient`, a broken file is a `fault`, which `require_vault` raises, as long as the vault is known."""
+        self.fault: SettingsError | None = None
         self._values = {name: key.default for name, key in KEYS.items()}
         self.sources = dict.fromkeys(KEYS, "default")
         self.unused: list[str] = []
@@ -37,7 +40,9 @@ class Settings:
         if unknown := sorted(arguments.keys() - KEYS.keys()):
             raise SettingsError(f"There is no setting {unknown[0]}. `llmwiki config` lists them.")
 
-        self._read(user_file(), trusted=True)
+        is_named = arguments.get("vault.path") or os.environ.get(variable("vault.path"))
+        with self._noting_fault(lenient and bool(is_named)):
+            self._read(user_file(), trusted=True)
         self._override(arguments)
         self.vault = Path(os.path.realpath(os.path.expanduser(self["vault.path"])))
         self._vault_existed = self.vault.is_dir()
@@ -45,7 +50,8 @@ class Settings:
             return
         own_file = self.vault / VAULT_FILE
         if self["vault.follow_symlinks"] or Path(os.path.realpath(own_file)).is_relative_to(self.vault):
-            self._read(own_file, trusted=False)
+            with self._noting_fault(lenient):
+                self._read(own_file, trusted=False)
         else:
             self.unused.append(f"{own_file}: ignored, because it is a symlink that leads out of the vault")
 
@@ -65,11 +71,13 @@ class Settings:
         return sha256(repr(shaping).encode()).hexdigest()
 
     def outdated(self) -> bool:
-        edited = any(_content(path) != content for path, content in self._stamps.items())
+        edited = bool(self.fault) or any(_content(path) != content for path, content in self._stamps.items())
         return edited or self.vault.is_dir() != self._vault_existed
 
     def require_vault(self) -> None:
         """Only the default vault may be missing. Any other is more likely mistyped or unmounted than new."""
+        if self.fault:
+            raise self.fault
         if self.vault.exists() and not self._vault_existed:
             raise VaultError(f"The vault {self.vault} is a file. Name the folder that holds your notes.")
         if not self._vault_existed and self.sources["vault.path"] != "default":
@@ -101,6 +109,15 @@ class Settings:
     @property
     def _vault_folder(self) -> Path:
         return Path("vaults", sha256(os.fsencode(os.path.normcase(self.vault))).hexdigest()[:16])
+
+    @contextmanager
+    def _noting_fault(self, lenient: bool) -> Iterator[None]:
+        try:
+            yield
+        except SettingsError as error:
+            if not lenient:
+                raise
+            self.fault = error
 
     def _override(self, arguments: Mapping[str, Any]) -> None:
         for key in KEYS:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from llmwiki.errors import InputError
-from llmwiki.events import Answer, Compaction, Event, Prompt, Start
-from llmwiki.text.wrappers import typed_text
+from llmwiki.events import Answer, Compaction, End, Event, Prompt, Start
+from llmwiki.text.wrappers import IMAGE, typed_text
 
 Fields = dict[str, Any]
-EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact")
+EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd", "Interrupt", "StopFailure")
 
 
 def event_name(fields: Fields) -> str:
@@ -22,19 +22,33 @@ def translate(name: str, fields: Fields, host: str) -> Event | None:
     """None for an event that is none of our business."""
     if fields.get("agent_id"):  # A subagent's prompts are the main agent's words, not the user's.
         return None
-    session, turn, folder = text(fields, "session_id"), text(fields, "turn_id"), path(fields, "cwd")
+    session, turn, folder = (
+        text(fields, "session_id"),
+        text(fields, "turn_id") or text(fields, "prompt_id"),
+        path(fields, "cwd"),
+    )
     match name:
         case "SessionStart":
             return Start(session, text(fields, "source") in ("resume", "fork"), folder)
         case "UserPromptSubmit":
             if "prompt" not in fields:
                 raise InputError("The UserPromptSubmit event has no prompt.")
-            return Prompt(session, typed_text(text(fields, "prompt") or ""), turn, folder)
+            return Prompt(session, typed_text(text(fields, "prompt") or IMAGE), turn, folder, host=host)
         case "Stop":
             said, prompt = text(fields, "last_assistant_message"), typed_text(text(fields, "prompt") or "")
             return Answer(
-                session, said, turn, folder, prompt, host, listed(fields, "tools"), path(fields, "transcript_path")
+                session,
+                said,
+                turn,
+                folder,
+                prompt,
+                host,
+                listed(fields, "tools"),
+                path(fields, "transcript_path"),
+                fields.get("stop_hook_active") is True,
             )
+        case "SessionEnd" | "Interrupt" | "StopFailure":
+            return End(session, folder)
         case "PreCompact":
             return Compaction(session, folder)
     return None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from llmwiki import services
 from llmwiki.errors import InputError
-from llmwiki.events import Answer, Compaction, Prompt, Start
+from llmwiki.events import Answer, Compaction, End, Prompt, Start
 from llmwiki.hosts import contract
 from llmwiki.text.json_input import parse_json
 
@@ -48,19 +48,18 @@ def read_event(payload: bytes, host: str | None) -> HookEvent:
 def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
     if not (event := contract.translate(hook.name, hook.fields, hook.host)):
         return HookReply("ignored")
-    vault, limits = services.opening.VaultHandle(vault_path).current(), hook.dialect.LIMITS
-    if services.scopes.is_off(vault, vault.projects.identify(event.project)):
-        return HookReply("off")
-    text, served = "", None
+    vault, limits = services.opening.VaultHandle(vault_path, lenient=True).latest, hook.dialect.LIMITS
+    is_off, text, served = services.conversations.is_off(vault, event.project), "", None
     match event:
         case Start():
             text = services.prompts.start(vault, event, limits)
         case Prompt():
             served = services.server_link.prompt(vault.settings, event, limits)
             text = services.prompts.prompt(vault, event, limits).text if served is None else served
-        case Answer():
-            return HookReply("captured" if services.answers.answer(vault, event) else "dropped")
-        case Compaction():
+        case Answer() | End():
+            stored = services.conversations.finish(vault, event)
+            return HookReply("off" if is_off else "captured" if stored else "dropped")
+        case Compaction() if not is_off:
             services.prompts.compact(vault, event)
     output = getattr(hook.dialect, "reply", contract.reply)(hook.name, text)
-    return HookReply("injected" if text else "silent", output, served is not None)
+    return HookReply("off" if is_off else "injected" if text else "silent", output, served is not None)

@@ -47,6 +47,8 @@ class OwnerFilter:
     def _opens(self, owner: str) -> bool:
         if owner == owners.JOURNAL:
             return self._scope.journals
+        if owner == owners.ABANDONED:
+            return self._scope.everything
         if not self._scope.modes or not owner:
             return True
         projects = self._projects_of(owner)
@@ -62,7 +64,7 @@ class OwnerFilter:
         return project_name(self._modes.canonical(next(others, "")))
 
     def _projects_of(self, owner: str) -> list[str]:
-        if owner in (owners.JOURNAL, owners.INDEX):
+        if owner in (owners.JOURNAL, owners.ABANDONED, owners.INDEX):
             return []
         if owner.startswith(owners.TYPED):
             return [owner[1:]] if any(is_project(project, owner[1:]) for project in self._projects) else []

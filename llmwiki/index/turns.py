@@ -24,7 +24,7 @@ from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, is_settle
 
 T = TypeVar("T")
 
-_VERSION = 1
+_VERSION = 2
 _SCHEMA = """
 -- `length` is set for a chronicle that ends with a turn, so that only what is added after it needs parsing.
 CREATE TABLE files (
@@ -34,7 +34,8 @@ CREATE TABLE files (
 CREATE INDEX files_unsettled ON files (settled) WHERE NOT settled;
 CREATE INDEX files_by_kind ON files (kind) WHERE kind != '';
 CREATE TABLE turns (
-    path TEXT, id TEXT, instant REAL, session TEXT, project TEXT, linkable INTEGER, checksum INTEGER, content TEXT
+    path TEXT, id TEXT, instant REAL, session TEXT, project TEXT, linkable INTEGER, checksum INTEGER,
+    abandoned INTEGER, content TEXT
 );
 CREATE INDEX turns_by_path ON turns (path, instant, id, checksum, project);
 CREATE INDEX turns_by_id ON turns (id);
@@ -64,7 +65,7 @@ class Turns:
                 path for path in db.column("SELECT path FROM files WHERE kind != ''") if not scope.opens_path(path)
             ]
             self._shown += f" AND path NOT IN ({_quoted(closed)})"
-        condition = self._shown
+        condition = self._shown if scope.everything else f"{self._shown} AND NOT abandoned"
         if scope.modes and (closed := [one for one in self.projects() if not self.owners.opens(of_project(one))]):
             condition += f" AND coalesce(project, '') NOT IN ({_quoted(closed)})"
         self._source = f"(SELECT turns.rowid AS row, * FROM turns JOIN files USING (path) WHERE {condition})"
@@ -124,6 +125,9 @@ class Turns:
         whole = self._db.column("SELECT checksum FROM files WHERE path = ? AND length AND NOT has_own_text", path)
         each = self._db.column("SELECT checksum FROM turns WHERE path = ? ORDER BY rowid", path)
         return (whole[0], each) if whole else None
+
+    def has_abandoned(self, path: str) -> bool:
+        return bool(self._db.column("SELECT 1 FROM turns WHERE path = ? AND abandoned", path))
 
     def problems(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT path, problem FROM files WHERE kind != '' AND problem != ''"))
@@ -269,8 +273,8 @@ def _add_turns(db: Connection, turns: list[tuple[Turn, bool]]) -> None:
     for turn, linkable in turns:
         labels = (label and label.encode(errors="replace").decode() for label in (turn.session, turn.project))
         content = json.dumps(vars(turn), default=datetime.isoformat)
-        row = turn.path, turn.id, turn.instant, *labels, linkable, turn_checksum(turn), content
-        db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        row = turn.path, turn.id, turn.instant, *labels, linkable, turn_checksum(turn), turn.abandoned, content
+        db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def turn_checksum(turn: Turn) -> int:

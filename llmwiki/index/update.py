@@ -112,6 +112,9 @@ class Update:
         contents, new = self._turns.read(
             EVERYTHING, lambda rows: (rows.contents(path), rows.in_file(path, len(known))), ()
         )
+        # A turn's checksum does not show that it has been abandoned.
+        if self._turns.read(EVERYTHING, lambda rows: rows.has_abandoned(path), ()):
+            return None
         if not contents or not new or contents[1][: len(known)] != known:
             return None
         text = chronicle.title_line(new[0].when.date()) + "".join(map(chronicle.turn_text, new))

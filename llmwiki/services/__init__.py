@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from llmwiki.services import (  # noqa: F401
-        answers,
         backup,
         browsing,
         capture,
+        conversations,
         curation,
         diagnostics,
         forgetting,

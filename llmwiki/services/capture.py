@@ -18,10 +18,10 @@ def capture(vault: OpenVault, exchange: Exchange) -> Turn | None:
     return clean and vault.recorder.store_once(clean)
 
 
-def storable(vault: OpenVault, exchange: Exchange, live: bool, project: str | None = None) -> Exchange | None:
+def storable(vault: OpenVault, exchange: Exchange, live: bool) -> Exchange | None:
     """The turn scrubbed, with its project's id. None if that project is off, or the turn is off the record."""
     exchange = checked(exchange)
-    project = project or vault.projects.identify(exchange.project)
+    project = vault.projects.identify(exchange.project)
     if scopes.is_off(vault, project) or kept_out(exchange):
         return None
     if live:

@@ -119,7 +119,7 @@ def _carry_out(
     with writer.locked():
         change = writer.change(*in_full(), recoverable=recoverable)
     vault.storylines.follow(change)
-    vault.state.drop_prompts()
+    vault.state.erase()
     if vault.index.is_built():
         vault.index.refresh()
     return change

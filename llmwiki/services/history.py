@@ -22,7 +22,7 @@ def rollback(vault: OpenVault, change: str | None = None) -> Change:
 
 
 def purge(vault: OpenVault) -> None:
-    vault.state.drop_prompts()
+    vault.state.erase()
     with vault.writer.locked():
         History(vault.writer.target).purge()
     indexing.sync(vault, rebuild=True)

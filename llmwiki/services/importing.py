@@ -17,11 +17,12 @@ from typing import IO, NamedTuple
 
 from llmwiki.capture.deduplication import ImportDeduplicator, ImportedTurn
 from llmwiki.errors import InputError
-from llmwiki.model import ToolCall, Turn
+from llmwiki.model import Exchange, ToolCall, Turn
 from llmwiki.services import capture
 from llmwiki.services.opening import OpenVault
 from llmwiki.sources.dialogue import ReadCounts
 from llmwiki.sources.files import SourceTurn, files_under, turns_in
+from llmwiki.state.store import IDLE_SECONDS
 from llmwiki.text.sentences import counted
 
 QUIET_MINUTES = 15
@@ -77,6 +78,7 @@ class _Import:
         self._vault, self._writer, self._recorder = vault, vault.writer, vault.recorder
         self._progress = vault.progress or (lambda *_: None)
         self._report = Report()
+        self._rewound: list[Exchange] = []
         self._deduplicator = ImportDeduplicator(vault.root, vault.index.turns)
 
     def run(self, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
@@ -93,6 +95,8 @@ class _Import:
                 self._report.imported = len(new)
             else:
                 self._store(new, spool)
+                if self._rewound:
+                    self._recorder.abandon(self._rewound)
         return self._report
 
     def _read(self, path: Path, idle: bool) -> Iterator[tuple[SourceTurn, datetime]]:
@@ -104,7 +108,8 @@ class _Import:
 
         for file, stat in stats.items():
             modified = datetime.fromtimestamp(stat.st_mtime)
-            yield from ((found, modified) for found in turns_in(file, self._report.add_file, advance))
+            is_over = time.time() - stat.st_mtime > IDLE_SECONDS
+            yield from ((found, modified) for found in turns_in(file, self._report.add_file, advance, is_over))
             done += stat.st_size
         self._progress("Reading kilobytes", total, total)
 
@@ -122,6 +127,7 @@ class _Import:
 
     def _set_aside(self, found: SourceTurn, modified: datetime, spool: IO[bytes]) -> None:
         when = found.exchange.when or modified
+        self._rewound += [one._replace(user=self._vault.scrub(one.user)) for one in found.exchange.rewinds]
         try:
             clean = capture.storable(self._vault, found.exchange._replace(when=when), live=False)
             prepared = clean and self._recorder.prepare(clean)

@@ -33,7 +33,6 @@ class OpenVault:
     """One vault under one set of settings. It is what every service takes first."""
 
     def __init__(self, settings: Settings, progress: Progress | None) -> None:
-        settings.require_vault()
         _close_old_cache(settings)
         self.settings, self.root, self.progress = settings, settings.vault, progress
         self.index, self.state, self.cache = Index(settings, progress), State(settings), ContextCache(settings)
@@ -99,18 +98,23 @@ class VaultHandle:
         path: str | os.PathLike[str] | None = None,
         settings: Mapping[str, Any] | None = None,
         progress: Progress | None = None,
+        lenient: bool = False,
     ) -> None:
         self._arguments = dict(settings or {})
         if path is not None:
             self._arguments["vault.path"] = os.path.abspath(os.path.expanduser(path))
         self._mutex = threading.Lock()
-        self.latest = OpenVault(Settings(self._arguments), progress)
+        self.latest = OpenVault(Settings(self._arguments, lenient=True), progress)
+        self.current(lenient)
 
-    def current(self) -> OpenVault:
+    def current(self, lenient: bool = False) -> OpenVault:
+        """A `lenient` caller gets a vault that is away, or whose settings are broken, so a turn can wait for it."""
         with self._mutex:
             if (previous := self.latest).settings.outdated():
-                self.latest = OpenVault(Settings(self._arguments), previous.progress)
+                self.latest = OpenVault(Settings(self._arguments, lenient=True), previous.progress)
                 previous.close()
+        if not lenient:
+            self.latest.settings.require_vault()
         self.latest.finish_write(wait=False)
         return self.latest
 

@@ -11,29 +11,29 @@ from llmwiki.index import reports
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.model import Context
-from llmwiki.services import recall, scopes
+from llmwiki.services import conversations, recall, scopes
 from llmwiki.services.opening import OpenVault, unless_off
-from llmwiki.state.store import Conversation, Injection, OpenPrompt
-from llmwiki.text.cues import off_the_record
+from llmwiki.state.store import Injection
 from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
 from llmwiki.vault.layout import Layout
-from llmwiki.vault.project_modes import ProjectModes
 
 _FOLLOW_UP_WORDS = 3
-_WAITING_PROMPTS = 4
 _SHOWN_PROMPT_CHARS = 120
 
 
 @unless_off(str)
 def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
-    settings, text, project = vault.settings, "", vault.projects.identify(event.project)
-    if scopes.is_off(vault, project):
+    settings, text = vault.settings, ""
+    settings.require_vault()
+    if conversations.is_off(vault, event.project):
         return ""
-    vault.state.drop_old_conversations()
     with vault.state.conversation(event.session) as conversation:
-        _follow_project(vault, conversation, project)
+        conversation.ended += conversation.turns.end() if event.resumed else []
+    conversations.store_waiting(vault)
+    with vault.state.conversation(event.session) as conversation:
+        conversations.follow_project(vault, conversation, event.project)
         if not event.resumed:
             conversation.forget_injections()
         if settings["inject.auto"] and settings["inject.mode"] == "context" and not conversation.briefed:
@@ -58,41 +58,25 @@ def _summary(vault: OpenVault, scope: Scope) -> str:
     return briefing.summary(shown, Layout.of(vault.settings))
 
 
-def _follow_project(vault: OpenVault, conversation: Conversation, project: str | None) -> None:
-    """An agent may change its folder. What a conversation knows of a private project still stays there."""
-    if project and (
-        not conversation.project or ProjectModes.load(vault.settings).of(conversation.project) != "private"
-    ):
-        conversation.project = project
-
-
 def compact(vault: OpenVault, event: Compaction) -> None:
     with vault.state.conversation(event.session) as conversation:
         conversation.forget_injections()
 
 
-@unless_off(Context)
 def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
     settings, now = vault.settings, (event.now or datetime.now()).astimezone()
     request = recall.request_for(vault, event.text, now=now)
-    if scopes.is_off(vault, project := vault.projects.identify(event.project)):
+    if not vault.is_on or conversations.is_off(vault, event.project):
+        conversations.skip_turn(vault, event)
         return Context()
-    text, kept_out = vault.scrub(request.text), off_the_record(request.text)
-    follows_up = len(topic_words(text[: limits.PROMPT_CHARS])) <= _FOLLOW_UP_WORDS
+    follows_up = len(topic_words(request.text[: limits.PROMPT_CHARS])) <= _FOLLOW_UP_WORDS
     # This comes first, so that the turn is captured even if the recall fails.
     with vault.state.conversation(event.session) as conversation:
-        _follow_project(vault, conversation, project)
+        text = conversations.open_turn(vault, conversation, event._replace(text=request.text))
         request = request._replace(earlier=conversation.subject if follows_up else "")
-        conversation.off_record |= kept_out == "conversation"
-        if is_off_record := bool(kept_out or conversation.off_record):
-            text = ""
         if not follows_up or not conversation.subject:
             conversation.subject = text[: limits.PROMPT_CHARS // 10]
-        if settings["capture.auto"]:
-            waiting = [earlier for earlier in conversation.prompts if earlier.turn and not earlier.answered]
-            conversation.prompts = [*waiting, OpenPrompt(text, now.isoformat(), event.turn, off_record=is_off_record)][
-                -_WAITING_PROMPTS:
-            ]
+    settings.require_vault()
     if not settings["inject.auto"] or (settings["inject.mode"] == "pointer" and conversation.pointed):
         return Context()
 
@@ -112,7 +96,7 @@ def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
         with vault.state.conversation(event.session) as conversation:
             conversation.passages += [fingerprint(hit.text) for hit in context.hits]
             conversation.pointed = not context.hits
-        asked = shortened(text.strip().partition("\n")[0], _SHOWN_PROMPT_CHARS) if settings["capture.auto"] else ""
+        asked = shortened(text.strip().partition("\n")[0], _SHOWN_PROMPT_CHARS)
         sources = list(dict.fromkeys(hit.path for hit in context.hits))
         time = now.replace(tzinfo=None).isoformat()
         vault.state.add_injection(Injection(time, event.session, context.tokens, asked, sources))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from llmwiki.sources.dialogue import Dialogue, Record, as_text, moment
+from llmwiki.text.wrappers import IMAGE
 
 
 class ChatGpt(Dialogue):
@@ -33,7 +34,8 @@ class ChatGpt(Dialogue):
         elif role == "assistant" and spoken:
             self.say(text)
         elif role == "user" and spoken:
-            self.ask(text)
+            has_image = any(isinstance(part, dict) and "asset_pointer" in part for part in content.get("parts") or ())
+            self.ask(text or (IMAGE if has_image else ""))
 
     def _last_call(self) -> str:
         return f"call {len(self.open.calls) if self.open else 0}"

@@ -1,6 +1,7 @@
 """A conversation in Claude.ai's export: a list of messages."""
 
 from llmwiki.sources.dialogue import Dialogue, Record, as_text, blocks, moment, text_of
+from llmwiki.text.wrappers import IMAGE
 
 
 class ClaudeAi(Dialogue):
@@ -20,7 +21,7 @@ class ClaudeAi(Dialogue):
         text = text_of(content) or text_of(message.get("text"))
         if message["sender"] == "human":
             attached = (file.get("extracted_content") for file in message.get("attachments") or ())
-            self.ask("\n\n".join(filter(None, [text, *attached])))
+            self.ask("\n\n".join(filter(None, [text, *attached])) or (IMAGE if message.get("files") else ""))
             return
         results = blocks(content, "tool_result")
         for number, block in enumerate(blocks(content, "tool_use")):  # They have no ids in older exports.

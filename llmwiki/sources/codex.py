@@ -2,9 +2,11 @@
 
 import re
 
-from llmwiki.sources.dialogue import LogReader, Record, as_text, moment, optional_text, text_of
+from llmwiki.sources.dialogue import LogReader, Record, as_text, moment, optional_text, prompt_of, text_of
+from llmwiki.text.wrappers import IMAGE
 
 _TYPES = {"session_meta", "event_msg", "response_item", "turn_context", "compacted", "world_state"}
+_TYPES |= {"token_usage_record", "inter_agent_communication_metadata"}
 # A command's exit code is in the lines above "Output:", or in older releases after the output, in JSON.
 _FAILED = re.compile(
     r"""(?:(?:Chunk\ ID|Wall\ time):.*\n)* (?:Exit\ code:|Process\ exited\ with\ code)\ -?[1-9]
@@ -55,11 +57,14 @@ class Codex(LogReader):
     def _event(self, event: Record) -> None:
         match event["type"]:
             case "user_message" | "UserMessage":
-                self.ask(_text(event))
+                text = prompt_of(event.get("message", event.get("content")))
+                has_image = not text and (event.get("images") or event.get("local_images"))
+                self.ask(IMAGE if has_image else text, steers=self._working)
             case "agent_message" | "AgentMessage":
                 self.say(_text(event), final=event.get("phase") != "commentary")
                 self._working &= event.get("phase") != "final_answer"
             case "task_started" | "turn_started":
+                self.end()
                 self._working = True  # Older releases do not tell a remark from an answer until the task ends.
             case "task_complete" | "turn_complete":
                 self.say(text_of(event.get("last_agent_message")))

@@ -9,8 +9,9 @@ from typing import Any
 
 from llmwiki import limits
 from llmwiki.model import Exchange
+from llmwiki.state.pairing import PendingTurn, TurnPairing
 from llmwiki.text.json_input import parse_json
-from llmwiki.text.wrappers import typed_text
+from llmwiki.text.wrappers import IMAGE, is_host_notice, typed_text
 
 Record = dict[str, Any]
 
@@ -42,16 +43,30 @@ class Dialogue:
         self.commit: str | None = None
         self.when: datetime | None = None
         self.delegated = False  # A subagent's prompts are the main agent's words.
-        self.open: OpenTurn | None = None
+        self.open: Reply | None = None  # What the agent has done since the last prompt.
+        self.rewound: list[Exchange] = []  # The turns that the next prompt takes back.
+        self._turns, self._count = TurnPairing(), 0
         self._ended: list[Exchange] = []
 
-    def ask(self, message: str) -> None:
+    def ask(self, message: str, steers: bool = False) -> None:
+        """A message that `steers` was typed while the agent worked, and is part of that turn."""
         if not (text := typed_text(message)).strip() or self.delegated:
             self.interject()
             return
-        self.end()
+        if not (steers and self.open):
+            self.end()
+            self.open, self._count = Reply(), self._count + 1
         prompt = Exchange(text, "", self.session, self.when, _project(self.folder), self.host)
-        self.open = OpenTurn(prompt._replace(branch=self.branch, commit=self.commit))
+        prompt, self.rewound = prompt._replace(branch=self.branch, commit=self.commit, rewinds=self.rewound), []
+        self._turns.ask(PendingTurn(prompt, str(self._count)))
+
+    def discard(self) -> None:
+        """The open turn is none of the user's work."""
+        self.open, self._turns = None, TurnPairing()
+
+    @property
+    def prompt(self) -> Exchange | None:
+        return self._turns.open[-1].exchange if self.open else None
 
     def interject(self) -> None:
         """Something other than a person spoke. After an answer, what follows replies to that and not to the prompt."""
@@ -59,7 +74,7 @@ class Dialogue:
             self.end()
 
     def say(self, text: str, final: bool = True) -> None:
-        if self.open and text.strip():
+        if self.open and text.strip() and not is_host_notice(text):
             self.open.said, self.open.answer = text, text if final else ""
 
     def call(self, identity: str | None, name: str, arguments: Any) -> None:
@@ -77,7 +92,9 @@ class Dialogue:
 
     def end(self) -> None:
         if self.open:
-            self._ended.append(self.open.exchange())
+            reply = Exchange("", self.open.answer, tools=list(self.open.calls.values()))
+            self._ended += self._turns.answer(reply)
+            self._turns.closed.clear()  # A transcript has no late answers.
         self.open = None
 
     def ended(self) -> list[Exchange]:
@@ -85,9 +102,9 @@ class Dialogue:
         turns, self._ended = self._ended, []
         return turns
 
-    def finish(self, counts: ReadCounts) -> Iterator[Exchange]:
-        """There are no more records. A last turn without its answer may still get one, so it is left out."""
-        if self.is_answered():
+    def finish(self, counts: ReadCounts, is_over: bool = False) -> Iterator[Exchange]:
+        """There are no more records. Unless it `is_over`, a last turn without its answer may yet get one."""
+        if is_over or self.is_answered():
             self.end()
         counts.unfinished += self.open is not None
         yield from self.ended()
@@ -103,21 +120,21 @@ class LogReader(Dialogue):
     def recognises(record: Record) -> bool:
         raise NotImplementedError
 
+    def may_rewind_further(self) -> bool:
+        """Whether the last prompt follows a record that has not been read."""
+        return False
+
     def read(self, record: Record) -> bool:
         """False if the record is of no known type."""
         raise NotImplementedError
 
 
 @dataclass
-class OpenTurn:
-    prompt: Exchange
+class Reply:
     said: str = ""
     answer: str = ""
     calls: dict[str | int | None, Record] = field(default_factory=dict)
     trace_size: int = 0
-
-    def exchange(self) -> Exchange:
-        return self.prompt._replace(assistant=self.answer, tools=list(self.calls.values()))
 
     def if_room(self, value: Any) -> Any:
         """Values stay whole until they are scrubbed, because half of a secret is not recognised."""
@@ -132,6 +149,13 @@ def text_of(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     return "\n".join(block["text"] for block in content if block.get("type") in ("text", "Text", "input_text"))
+
+
+def prompt_of(content: Any) -> str:
+    """A message's text, with a word for an image."""
+    text = text_of(content)
+    has_image = isinstance(content, list) and any("image" in str(block.get("type")).lower() for block in content)
+    return f"{text}\n{IMAGE}".strip() if has_image and "[image" not in text.lower() else text
 
 
 def blocks(content: Any, kind: str) -> list[Record]:

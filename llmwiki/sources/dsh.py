@@ -1,14 +1,10 @@
 """DeepSeek Harness's logs: `~/.dsh/sessions/<project>/<session>/session*.jsonl`, usually compressed."""
 
-from llmwiki.sources.dialogue import LogReader, Record, as_text, blocks, moment, text_of
+from llmwiki.sources.dialogue import LogReader, Record, as_text, blocks, moment, prompt_of, text_of
 
 
 class Dsh(LogReader):
     host = "dsh"
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._prompted = False
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -23,10 +19,9 @@ class Dsh(LogReader):
                 self.delegated = record.get("origin") == "subagent" or bool(record.get("delegationDepth"))
                 self.ancestors = {as_text(parent)} if (parent := record.get("parentSession")) else set()
             case "user/message" if data["source"]["kind"] == "user":
-                self._user(text_of(data["content"]))
+                self.ask(prompt_of(data["content"]), steers=True)
             case "assistant/message":
                 content = data["message"]["content"]
-                self._prompted = False
                 self.say(text_of(content), final=not blocks(content, "tool-call"))
             case "tool/call":
                 self.call(data.get("callId"), data["name"], data.get("arguments"))
@@ -37,14 +32,6 @@ class Dsh(LogReader):
                 if self.open and data.get("reason", {}).get("kind") == "completed":
                     self.say(self.open.said)  # Like the plugin, take the last words if the last step had none.
                 self.end()
-            case "step/start":
-                self._prompted = False
             case _:  # Any plugin may log events of its own.
                 return "/" in kind or kind.endswith("-chunks")
         return True
-
-    def _user(self, text: str) -> None:
-        if self._prompted and self.open:  # Messages that enter one step together are one prompt.
-            text, self.open = f"{self.open.prompt.user}\n{text}", None
-        self.ask(text)
-        self._prompted = True

@@ -53,7 +53,7 @@ def _turns(dialogue: ChatGpt | ClaudeAi, conversation: dict[str, Any], counts: R
         except MISSHAPEN:
             counts.damaged += 1
             dialogue.interject()
-    return list(dialogue.finish(counts))
+    return list(dialogue.finish(counts, is_over=True))
 
 
 def _items(stream: io.BufferedReader) -> Iterator[Any]:

@@ -47,15 +47,15 @@ def files_under(path: Path, outcome: Outcome) -> list[Path]:
     return sorted(found)
 
 
-def turns_in(path: Path, outcome: Outcome, advance: Callable[[int], None]) -> Iterator[SourceTurn]:
-    """`advance` is told how far into the file the reading is."""
+def turns_in(path: Path, outcome: Outcome, advance: Callable[[int], None], is_over: bool) -> Iterator[SourceTurn]:
+    """`advance` is told how far into the file the reading is. A log that `is_over` gets no more answers."""
     try:
         with open_regular(path) as file:
             unpacker = Unpacker(file)
             if file.peek(4).startswith(_ZIP):
                 turns = _zipped(file, str(path), unpacker, outcome)
             else:
-                turns = _plain(file, str(path), unpacker, outcome)
+                turns = _plain(file, str(path), unpacker, outcome, is_over)
             for turn in turns:
                 yield turn
                 advance(0 if file.closed else file.tell())
@@ -79,7 +79,9 @@ def _zipped(file: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Out
                     yield from _plain(stream, f"{name}/{member.filename}", unpacker, outcome)
 
 
-def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome) -> Iterator[SourceTurn]:
+def _plain(
+    stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Outcome, is_over: bool = True
+) -> Iterator[SourceTurn]:
     counts = ReadCounts()
     try:
         stream = unpacker.plain(stream)
@@ -89,7 +91,7 @@ def _plain(stream: io.BufferedReader, name: str, unpacker: Unpacker, outcome: Ou
         if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise UnreadableError(NOT_UTF8)
         is_list = decode(head, "replace").lstrip().startswith("[")
-        yield from _export(stream, counts) if is_list else _log(stream, counts)
+        yield from _export(stream, counts) if is_list else _log(stream, counts, is_over)
     except OSError as error:
         outcome(name, counts, error.strerror or str(error))
     else:
@@ -102,8 +104,8 @@ def _export(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[SourceTur
         yield from (SourceTurn(turn, conversation) for turn in turns)
 
 
-def _log(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[SourceTurn]:
+def _log(stream: io.BufferedReader, counts: ReadCounts, is_over: bool) -> Iterator[SourceTurn]:
     if found := logs.recognised(lines := logs.records(stream), counts):
         log, first = found
-        for turn in chain(logs.turns(log, chain([first], lines), counts), log.finish(counts)):
+        for turn in chain(logs.turns(log, chain([first], lines), counts), log.finish(counts, is_over)):
             yield SourceTurn(turn, log, log.ancestors)

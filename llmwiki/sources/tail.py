@@ -31,21 +31,23 @@ def last_exchange(path: Path) -> Exchange | None:
 
 def _from_end(file: io.BufferedReader, kind: type[LogReader], first: Record) -> Exchange | None:
     body, size, window = file.tell(), file.seek(0, io.SEEK_END), _FIRST_WINDOW
+    turn = None
     while window <= limits.TAIL_BYTES:
         log = kind()
         if size - window <= body:
             file.seek(body)
             return _last(log, chain([first], logs.records(file)))
         _last(log, [first])  # For the session and its folder. If it is a prompt, the tail does not answer it.
-        log.open = None
+        log.discard()
         file.seek(size - window)
         logs.skip_line(file)
-        if (turn := _last(log, logs.records(file))) or log.delegated:
-            return turn
+        if ((turn := _last(log, logs.records(file))) and not log.may_rewind_further()) or log.delegated:
+            break
         window *= 4
-    return None
+    return turn
 
 
 def _last(log: LogReader, lines: Iterable[Record | None]) -> Exchange | None:
     ended = deque(logs.turns(log, lines, ReadCounts()), maxlen=1)
-    return log.open.exchange() if log.open else next(iter(ended), None)
+    log.end()
+    return next(reversed([*ended, *log.ended()]), None)

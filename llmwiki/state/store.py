@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -15,30 +15,26 @@ from llmwiki.errors import DamagedDataError, warn
 from llmwiki.files import load_json
 from llmwiki.model import Exchange
 from llmwiki.state.database import Connection, Database
+from llmwiki.state.pairing import PendingTurn, TurnPairing
 
 _VERSION = 1
 _SCHEMA = """
-CREATE TABLE conversations (session TEXT PRIMARY KEY, used REAL, content TEXT);
+CREATE TABLE conversations (session TEXT PRIMARY KEY, used REAL, is_open INTEGER, content TEXT);
+CREATE INDEX open_conversations ON conversations (used) WHERE is_open;
 CREATE TABLE injections (id INTEGER PRIMARY KEY, content TEXT);
 CREATE TABLE waiting (id INTEGER PRIMARY KEY AUTOINCREMENT, content TEXT);
 """
+IDLE_SECONDS = 6 * 3600
 _KEPT_DAYS = 30
 _KEPT_INJECTIONS = 20
 _READ_HALF_LIFE_DAYS = 14
 _MOST_READ_NOTES = 200
 
 
-class OpenPrompt(NamedTuple):
-    text: str  # Scrubbed.
-    when: str
-    turn: str | None
-    answered: bool = False
-    off_record: bool = False
-
-
 @dataclass
 class Conversation:
-    prompts: list[OpenPrompt] = field(default_factory=list)
+    turns: TurnPairing = field(default_factory=TurnPairing)  # Scrubbed.
+    ended: list[Exchange] = field(default_factory=list)  # These join the waiting turns when it is stored.
     session: str | None = None
     project: str | None = None
     off_record: bool = False
@@ -75,34 +71,46 @@ class State:
     @contextmanager
     def conversation(self, session: str | None) -> Iterator[Conversation]:
         """Change a conversation, with everyone else kept out. One without an id is not remembered."""
-        if not session:
-            yield Conversation()
-            return
-        key = sha256(str(session).encode(errors="replace")).hexdigest()[:24]
+        key = _key(session) if session else None
         with self._opened().writing() as db:
             stored = db.column("SELECT content FROM conversations WHERE session = ?", key)
             yield (conversation := _conversation(stored[0]) if stored else Conversation())
             conversation.session = session
             _store(db, key, conversation)
 
-    def recent_conversations(self, seconds: float) -> list[Conversation]:
+    def find_conversation(self, session: str | None) -> Conversation | None:
+        """This writes nothing."""
+        if not session or not (self.path.exists() or self._old_cache.joinpath("conversations").exists()):
+            return None
         with self._opened().reading() as db:
-            sql = "SELECT content FROM conversations WHERE used > ?"
-            return list(map(_conversation, db.column(sql, time.time() - seconds)))
+            stored = db.column("SELECT content FROM conversations WHERE session = ?", _key(session))
+        return _conversation(stored[0]) if stored else None
 
-    def drop_old_conversations(self) -> None:
+    def open_conversations(self) -> list[Conversation]:
+        with self._opened().reading() as db:
+            return list(map(_conversation, db.column("SELECT content FROM conversations WHERE is_open")))
+
+    def end_idle_conversations(self) -> None:
+        """Their agent was killed, or tells us of no end. The oldest are dropped."""
         with self._opened().writing() as db:
+            sql = "SELECT session, content, used FROM conversations WHERE is_open AND used < ?"
+            for key, content, used in db.execute(sql, [time.time() - IDLE_SECONDS]).fetchall():
+                conversation = _conversation(content)
+                conversation.ended += conversation.turns.end()
+                _store(db, key, conversation, used)
             db.execute("DELETE FROM conversations WHERE used < ?", [time.time() - _KEPT_DAYS * 86_400])
 
-    def drop_prompts(self) -> None:
-        """Erase the prompts that have been answered, which may since have been forgotten."""
+    def erase(self, unanswered: bool = False) -> None:
+        """Drop the text of turns that have ended, which may since have been forgotten, or of all."""
         with self._opened().writing() as db:
             db.execute("DELETE FROM injections")
-            for key, content in db.execute("SELECT session, content FROM conversations").fetchall():
-                conversation = _conversation(content)
-                conversation.prompts = [prompt for prompt in conversation.prompts if not prompt.answered]
+            db.execute("DELETE FROM waiting WHERE ?", [unanswered])
+            for key, content, used in db.execute("SELECT session, content, used FROM conversations").fetchall():
+                turns = (conversation := _conversation(content)).turns
+                turns.closed = [turn.dropped() for turn in turns.closed]
+                turns.open = [turn.dropped() if unanswered else turn for turn in turns.open]
                 conversation.subject = ""
-                _store(db, key, conversation)
+                _store(db, key, conversation, used)
         self._database.wipe_log()
 
     def add_injection(self, injection: Injection) -> None:
@@ -115,16 +123,14 @@ class State:
         with self._opened().reading() as db:
             return [Injection(*json.loads(row)) for row in db.column("SELECT content FROM injections ORDER BY id DESC")]
 
-    def add_waiting(self, exchange: Exchange) -> int:
-        """Keep a scrubbed turn until it is in the vault. Returns its number."""
-        content = json.dumps(exchange._asdict(), default=datetime.isoformat)
-        with self._opened().writing() as db:
-            return db.execute("INSERT INTO waiting (content) VALUES (?)", [content]).lastrowid or 0
-
     def waiting(self) -> dict[int, Exchange]:
+        """The turns that have ended and are not in the vault yet, by number, oldest first."""
         with self._opened().reading() as db:
-            rows = {number: json.loads(content) for number, content in db.execute("SELECT id, content FROM waiting")}
-        return {n: Exchange(**row | {"when": datetime.fromisoformat(row["when"])}) for n, row in rows.items()}
+            return {n: _exchange(json.loads(content)) for n, content in db.execute("SELECT id, content FROM waiting")}
+
+    def replace_waiting(self, number: int, exchange: Exchange) -> None:
+        with self._opened().writing() as db:
+            db.execute("UPDATE waiting SET content = ? WHERE id = ?", [_json(exchange._asdict()), number])
 
     def drop_waiting(self, number: int) -> None:
         with self._opened().writing() as db:
@@ -167,8 +173,10 @@ class State:
         with self._database.writing() as db:
             if not db.meta().get("taken_over"):
                 for path in folders[0].glob("*.json"):
-                    prompts = [OpenPrompt(**prompt) for prompt in load_json(path).get("prompts", ())]
-                    _store(db, path.stem, Conversation(prompts))
+                    prompts = [
+                        _old_prompt(one) for one in load_json(path).get("prompts", ()) if not one.get("answered")
+                    ]
+                    _store(db, path.stem, Conversation(TurnPairing(prompts)))
                 turns = filter(None, map(load_json, sorted(folders[1].glob("*.json"))))
                 db.executemany("INSERT INTO waiting (content) VALUES (?)", [[json.dumps(turn)] for turn in turns])
                 db.set_meta(reads=load_json(reads), taken_over=True)
@@ -178,13 +186,39 @@ class State:
             reads.unlink()
 
 
+def _key(session: str) -> str:
+    return sha256(str(session).encode(errors="replace")).hexdigest()[:24]
+
+
+def _old_prompt(prompt: dict[str, Any]) -> PendingTurn:
+    return PendingTurn(Exchange(prompt["text"], "", when=datetime.fromisoformat(prompt["when"])), prompt.get("turn"))
+
+
+def _exchange(fields: dict[str, Any]) -> Exchange:
+    return Exchange(**fields)._replace(when=datetime.fromisoformat(fields["when"]) if fields["when"] else None)
+
+
 def _conversation(content: str) -> Conversation:
     fields: dict[str, Any] = json.loads(content)
-    return Conversation([OpenPrompt(*prompt) for prompt in fields.pop("prompts")], **fields)
+    lists = ([PendingTurn(_exchange(turn), *rest) for turn, *rest in turns] for turns in fields.pop("turns"))
+    return Conversation(TurnPairing(*lists), **fields)
 
 
-def _store(db: Connection, key: str, conversation: Conversation) -> None:
-    db.execute("REPLACE INTO conversations VALUES (?, ?, ?)", [key, time.time(), json.dumps(asdict(conversation))])
+def _store(db: Connection, key: str | None, conversation: Conversation, used: float | None = None) -> None:
+    """Ending a turn and keeping it for the vault are one transaction, so a crash neither loses nor doubles it."""
+    for exchange in conversation.ended:
+        dated = exchange._replace(when=exchange.when or datetime.now().astimezone())
+        db.execute("INSERT INTO waiting (content) VALUES (?)", [_json(dated._asdict())])
+    turns = [[(one.exchange._asdict(), *one[1:]) for one in held] for held in vars(conversation.turns).values()]
+    content = _json(vars(conversation) | {"turns": turns, "ended": []})
+    if key:
+        db.execute(
+            "REPLACE INTO conversations VALUES (?, ?, ?, ?)", [key, used or time.time(), bool(turns[0]), content]
+        )
+
+
+def _json(content: object) -> str:
+    return json.dumps(content, default=datetime.isoformat)
 
 
 def _read_counts(db: Connection, today: date) -> dict[str, float]:

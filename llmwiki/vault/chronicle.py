@@ -141,6 +141,7 @@ def _details(footer: re.Match[str]) -> dict[str, Any]:
     written = dict(re.findall(r" · (\w+): (\S+)", footer[4]))
     details: dict[str, Any] = {key: _unlabelled(written[key]) for key in _LABELS if key in written}
     details |= {key: tuple(map(_unlabelled, written[key].split(","))) for key in _LISTS if key in written}
+    details["abandoned"] = "abandoned" in written
     if offset := footer[3]:
         details["offset"] = int(offset[:3]) * 60 + int(offset[0] + offset[4:])
     return details
@@ -213,6 +214,7 @@ def turn_text(turn: Turn) -> str:
     session = f" (session: {_label(turn.session)})" if turn.session else ""
     details = "".join(f" · {key}: {_label(value)}" for key in _LABELS if (value := getattr(turn, key)))
     details += "".join(f" · {key}: {','.join(map(_label, items))}" for key in _LISTS if (items := getattr(turn, key)))
+    details += " · abandoned: yes" if turn.abandoned else ""
     zone = None if turn.offset is None else timezone(timedelta(minutes=turn.offset))
     return (
         f"\n## {turn.when:%H:%M}{session}\n\n"
@@ -229,6 +231,14 @@ def without_records(content: bytes, chronicle: Chronicle, records: Sequence[Turn
     gone |= {number - 1 for number in gone if number and not chronicle.lines[number - 1].strip()}
     kept = b"".join(line for number, line in enumerate(lines) if number not in gone)
     return kept if without_title(kept).strip() else None
+
+
+def with_revision(content: bytes, record: TurnRecord, turn: Turn) -> bytes:
+    """A file's bytes with a turn written anew. Lines that a person put inside it then follow it."""
+    lines, (first, *_, last) = content.splitlines(keepends=True), record.lines
+    text = turn_text(turn).lstrip("\n").encode().replace(b"\n", b"\r\n" if lines[first].endswith(b"\r\n") else b"\n")
+    own = [lines[number] for number in range(first, last) if number not in record.lines and lines[number].strip()]
+    return b"".join([*lines[:first], text, *own, *lines[last + 1 :]])
 
 
 def without_title(content: bytes) -> bytes:

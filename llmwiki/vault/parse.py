@@ -223,7 +223,7 @@ def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
                 separator = "\n" if piece.text.startswith(("```", "~~~", "- ", "|", "1.", ">")) else " "
                 headings = (f"{turn.when:%H:%M}", *piece.headings[-1:])
                 text = f"{speaker}:{separator}{piece.text}"
-                owner = owners.of_project(turn.project)
+                owner = owners.of_turn(turn)
                 note.pieces.append(Piece(text, headings, piece.links, turn.id, turn.project or "", owner=owner))
     note.pieces += _read_markdown(note, chronicle.other_text())
 

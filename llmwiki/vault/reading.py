@@ -59,7 +59,7 @@ def open_part(note: ParsedNote, text: str, opens: Callable[[str], bool]) -> str:
         for record in Chronicle(text, note.path, note.days[0]).records:
             span = range(record.lines[0], record.lines[-1] + 1)
             mine = {*record.lines, *(number for number in span if not lines[number].strip())}
-            own |= dict.fromkeys(mine, owners.of_project(record.turn.project))
+            own |= dict.fromkeys(mine, owners.of_turn(record.turn))
         own.setdefault(0, "" if lines[0] == title_line(note.days[0]).strip() else None)
     else:
         for number, line in enumerate(lines):  # What is indented under a curated line goes with it.

@@ -9,7 +9,7 @@ from pathlib import Path
 from llmwiki import limits
 from llmwiki.config.settings import Settings
 from llmwiki.errors import BusyError, ConflictError, VaultError
-from llmwiki.files import close_to_others, is_open_to_others
+from llmwiki.files import close_to_others, is_open_to_others, make_folder
 from llmwiki.locks import Lock
 from llmwiki.model import Change, Edit
 from llmwiki.text.scrub import Scrubber
@@ -58,6 +58,7 @@ class Writer:
         """Exclude other writers, and finish what a killed one began. May be nested."""
         try:
             self.target(f"{STATE}/lock")
+            self._require_mounted()
             with self._lock.held(wait):
                 if self._lock.depth == 1:
                     self._prepare()
@@ -104,6 +105,18 @@ class Writer:
                 change, records = History(self.target).record(change, edits)
             self.write([*records, *edits], modes)
         return change
+
+    def _require_mounted(self) -> None:
+        """A vault that we have written to and that is now empty is most likely a drive's mount point."""
+        mark = self.settings.vault_state / "written"
+        if not mark.exists():
+            with suppress(OSError):
+                make_folder(mark.parent)
+                mark.touch(0o600)
+        elif not (self.root / STATE).exists() and self.root.is_dir() and not os.listdir(self.root):
+            raise VaultError(
+                f"The vault {self.root} is empty now. Connect its drive, or start anew with `llmwiki init`."
+            )
 
     def _prepare(self) -> None:
         version = (self.read(f"{STATE}/version") or b"").strip()

@@ -182,7 +182,7 @@ def test_a_failed_capture_is_retried_and_no_secret_waits_in_our_files(host, wiki
 
 def test_subagents_and_other_events_are_ignored(host, write):
     write({"Staging.md": FACT})
-    assert host.prompt(agent_id="a1") == host.send("SessionEnd", reason="logout") == ""
+    assert host.prompt(agent_id="a1") == host.send("Notification", message="Idle") == ""
     assert [entry["outcome"] for entry in logged()] == ["ignored"] * 2
 
 

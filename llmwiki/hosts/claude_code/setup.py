@@ -12,7 +12,7 @@ _SERVERS = ServerTable(lambda: (folder_from("CLAUDE_CONFIG_DIR") or Path.home())
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(_settings(), launch, "claude-code") + _SERVERS.add(launch)
+    return hooks.add(_settings(), launch, "claude-code", ("StopFailure",)) + _SERVERS.add(launch)
 
 
 def uninstall() -> list[Edit]:

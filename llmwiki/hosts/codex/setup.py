@@ -14,7 +14,9 @@ _SERVERS = ServerTable(lambda: _file("config.toml"), "mcp_servers")
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(_file("hooks.json"), launch, "codex", powershell=sys.platform == "win32") + _SERVERS.add(launch)
+    return hooks.add(
+        _file("hooks.json"), launch, "codex", ("Interrupt",), powershell=sys.platform == "win32"
+    ) + _SERVERS.add(launch)
 
 
 def uninstall() -> list[Edit]:

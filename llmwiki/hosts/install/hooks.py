@@ -9,16 +9,16 @@ from llmwiki.hosts.install.documents import Document, mentions_us
 from llmwiki.hosts.install.plan import Launch, recognised
 from llmwiki.model import Edit
 
-_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact")
+_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 _TIMEOUT_SECONDS = 10
 
 
-def add(path: Path, launch: Launch, host: str, powershell: bool = False) -> list[Edit]:
+def add(path: Path, launch: Launch, host: str, own_events: tuple[str, ...], powershell: bool = False) -> list[Edit]:
     document = Document(path)
     command = command_line(launch.words("hook", "--host", host), powershell)
     wanted = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
     with document.changing("hooks") as events:
-        for event in _EVENTS:
+        for event in _EVENTS + own_events:
             groups = events.setdefault(event, [])
             if not isinstance(groups, list):
                 raise document.refusal(f"its hooks.{event} is not a list")

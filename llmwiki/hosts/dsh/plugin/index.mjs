@@ -122,6 +122,7 @@ function followConversations(ctx, run) {
     if (!conversation.turn) return decision // A message would make dsh take a step that nobody asked for.
 
     const offered = []
+    await conversation.ending
     if (conversation.start) {
       await conversation.forgetting
       offered.push(await hook(session, 'SessionStart', { source: conversation.start }, signal))
@@ -139,6 +140,7 @@ function followConversations(ctx, run) {
       conversations.set(session, { ...conversation, start: 'compact', forgetting: hook(session, 'PreCompact') })
     } else if (conversation?.turn && type === 'turn/end') {
       conversation.turn = null // An aborted turn never reaches turn-stopping.
+      conversation.ending = hook(session, 'Interrupt')
     } else if (conversation?.turn) {
       note(conversation.turn, type, data)
     }
