@@ -96,6 +96,9 @@ def store_waiting(vault: OpenVault, own: int = 0) -> Turn | None:
                 stored = vault.recorder.store_once(
                     exchange if left <= own else rescrubbed(exchange, vault.scrub), exact=True
                 )
+                if stored and exchange.session:  # Its conversation has it, and need not be told of it.
+                    with vault.state.conversation(exchange.session) as conversation:
+                        conversation.sources.append(stored.id)
             vault.state.drop_waiting(number)
         except LlmwikiError as error:
             if left == 1 and own:
@@ -139,11 +142,7 @@ def _answer(vault: OpenVault, event: Answer) -> Turn | None:
         vault.recorder.abandon(
             [one._replace(user=vault.scrub(one.user), session=clean.session) for one in reply.rewinds]
         )
-    if not (is_own and stored):
-        return None
-    with vault.state.conversation(event.session) as conversation:
-        conversation.sources.append(stored.id)
-    return stored
+    return stored if is_own else None
 
 
 def _is_delivered_again(vault: OpenVault, clean: Exchange) -> bool:

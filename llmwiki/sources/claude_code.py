@@ -1,5 +1,7 @@
 """Claude Code's transcripts: `~/.claude/projects/<project>/<session>.jsonl`."""
 
+import re
+
 from llmwiki.model import Exchange
 from llmwiki.sources.dialogue import LogReader, Record, as_text, blocks, moment, optional_text, prompt_of, text_of
 from llmwiki.text.wrappers import typed_text
@@ -21,7 +23,7 @@ class ClaudeCode(LogReader):
         self._speaking: str | None = None
         self._records: set[str] = set()
         self._line: list[tuple[str | None, Exchange]] = []  # The prompts that still stand, each with its parent record.
-        self._follows_unread = self._is_linked = False
+        self._follows_unread = self._is_linked = self._model_was_asked = False
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -45,6 +47,7 @@ class ClaudeCode(LogReader):
         self.folder = as_text(record.get("cwd") or "") or self.folder
         self.branch = optional_text(record.get("gitBranch"))
         self.when = moment(record.get("timestamp")) or self.when
+        self._model_was_asked |= record["type"] == "assistant"
         if record["type"] == "user":
             self._user(record, record["message"]["content"])
         elif not record.get("isApiErrorMessage") and record["message"].get("model") != "<synthetic>":
@@ -78,7 +81,10 @@ class ClaudeCode(LogReader):
 
     def _prompted(self, text: str, record: Record) -> None:
         """A prompt with the parent of an earlier one takes that one's place, and that of all after it."""
-        if not typed_text(text).strip() or "parentUuid" not in record:
+        if is_typed := bool(typed_text(text).strip()):
+            self._drop_local_command()
+            self._model_was_asked = False
+        if not is_typed or "parentUuid" not in record:
             return self.ask(text)
         parent, parents = record["parentUuid"], [parent for parent, _ in self._line]
         if parent in parents and (parent or self._is_linked):
@@ -92,7 +98,7 @@ class ClaudeCode(LogReader):
 
     def _drop_local_command(self) -> None:
         """One such as /model is for the host, and never reaches the model."""
-        if self.prompt and self.open and self.prompt.user.startswith("/") and not (self.open.said or self.open.calls):
+        if self.prompt and re.match(r"/[\w:-]+(?:\s|$)", self.prompt.user) and not self._model_was_asked:
             self.discard()
 
     def _assistant(self, message: Record) -> None:

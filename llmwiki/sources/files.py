@@ -47,7 +47,9 @@ def files_under(path: Path, outcome: Outcome) -> list[Path]:
     return sorted(found)
 
 
-def turns_in(path: Path, outcome: Outcome, advance: Callable[[int], None], is_over: bool) -> Iterator[SourceTurn]:
+def turns_in(
+    path: Path, outcome: Outcome, advance: Callable[[int], None], is_over: bool = False
+) -> Iterator[SourceTurn]:
     """`advance` is told how far into the file the reading is. A log that `is_over` gets no more answers."""
     try:
         with open_regular(path) as file:

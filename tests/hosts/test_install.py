@@ -198,7 +198,7 @@ def test_the_installed_line_recalls_when_a_shell_runs_it(cli, home, monkeypatch,
     assert set(files(folder)) == {folder / name for name in names}
     assert json.loads(cli("index", "--json", vault=vault).stdout)["changed"] == 0
     events = json.loads((folder / names[0]).read_bytes())["hooks"]
-    assert list(events) == ["SessionStart", "UserPromptSubmit", "Stop", "PreCompact"]
+    assert set(events) >= {"SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"}
     [hook] = events["UserPromptSubmit"][0]["hooks"]
     assert hook["timeout"] == 10
     event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Which port does staging use?"})

@@ -120,7 +120,7 @@ def test_each_format_is_imported_once_and_then_only_what_is_new(name, put, run, 
     assert {(turn.session, turn.host, turn.project) for turn in stored(wiki)} == {("s1", host, project)}
     rounds = [path.read_text("utf-8") for path in vault.glob("raw/*/*.md")]
     assert len(rounds) == 3
-    assert all("command: grep port db.conf" in note and RESULT in note for note in rounds)
+    assert all("command: dbctl port db.conf" in note and RESULT in note for note in rounds)
 
 
 @pytest.mark.parametrize("name", [*LOGS, "chatgpt", "claude-ai"])

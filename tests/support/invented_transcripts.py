@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 START = datetime(2026, 1, 5, 10, 0, 7, tzinfo=UTC)
 FOLDER = "/srv/ferrybook"
-ARGUMENTS, RESULT = {"command": "grep port db.conf"}, "port = 5433"
+ARGUMENTS, RESULT = {"command": "dbctl port db.conf"}, "port = 5433"
 
 
 def numbered(number, start=START, step=timedelta(minutes=5)):
@@ -97,7 +97,7 @@ def chatgpt(turns, session="s1"):
     for when, prompt, answer in turns:
         steps = [
             ("user", "all", {"content_type": "multimodal_text", "parts": [{"asset_pointer": "file-1"}, prompt]}),
-            ("assistant", "shell", {"content_type": "code", "text": "command: grep port db.conf"}),
+            ("assistant", "shell", {"content_type": "code", "text": "command: dbctl port db.conf"}),
             ("tool", "all", {"content_type": "execution_output", "text": RESULT}),
             ("assistant", "all", {"content_type": "text", "parts": [answer]}),
         ]
