@@ -95,7 +95,7 @@ class Wiki:
         return services.notes.note(self._vault(), os.fspath(path))
 
     def read(self, path: str, section: str | None = None) -> str:
-        """A note's text for a model, or one heading, `^block` or turn of it. Reading lifts its rank for a while."""
+        """The text of a turn, a note, or one heading or `^block`, for a model. Reading lifts its rank for a while."""
         return services.notes.read(self._vault(), os.fspath(path), section)[1]
 
     def graph(self, note: str | None = None, to: str | None = None, *, depth: int = 1) -> dict[str, Any]:
@@ -163,12 +163,12 @@ class Wiki:
         """Apply a preview, or its `as_dict()`, or `only` some proposals. A note edited since is a ConflictError."""
         return services.curation.apply_preview(self._vault(), preview, only, dry_run)
 
-    def forget(self, path_or_turn_id: str, *, dry_run: bool = False) -> Change:
-        """Remove a note or a turn. The history keeps a copy until `purge_history`."""
-        return services.forgetting.forget(self._vault(), str(path_or_turn_id), dry_run)
+    def forget(self, path_or_turn_id: str, *, dry_run: bool = False, erase: bool = False) -> Change:
+        """Remove a note, a turn or a conversation. The history keeps a copy, unless you `erase` it."""
+        return services.forgetting.forget(self._vault(), str(path_or_turn_id), dry_run, erase)
 
     def clear(self, confirm: str | None = None) -> Change:
-        """Remove what llmwiki wrote, if `confirm` is "clear my memory". Without it, only say what would go."""
+        """Remove what llmwiki wrote, if `confirm` is "clear my memory". Without it, show all that may then go."""
         return services.forgetting.clear(self._vault(), confirm)
 
     def history(self, limit: int | None = None) -> list[Change]:

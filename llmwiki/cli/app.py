@@ -13,7 +13,7 @@ from llmwiki.errors import InputError, LlmwikiError
 
 # Each module loads only when one of its commands runs.
 _MODULES = {
-    "reading": ("recall", "search"),
+    "reading": ("recall", "search", "show"),
     "writing": ("capture", "save", "forget", "clear"),
     "projects": ("project",),
     "curating": ("curate",),

@@ -45,10 +45,14 @@ def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
 
 
 @click.command()
+@click.option("--fix", is_flag=True, help="First remove the forgotten turns that a sync has brought back.")
 @common_options
-def health(as_json: bool) -> None:
+def health(fix: bool, as_json: bool) -> None:
     """List skipped files, dead links, orphans and unused settings."""
-    report = services.notes.health(open_vault())
+    vault = open_vault()
+    if fix and (change := services.forgetting.returned(vault)):
+        tell(f"Done: {change.summary}.")
+    report = services.notes.health(vault)
     if as_json:
         return print_json(report)
     _section("Skipped files", [f"{item['path']}: {item['reason']}" for item in report["skipped"]], most=100)

@@ -1,8 +1,6 @@
 """`map`."""
 
 import json
-import re
-from hashlib import sha256
 from pathlib import Path
 
 import click
@@ -13,15 +11,12 @@ from llmwiki.files import ENCODING, private
 from llmwiki.model import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
 from llmwiki.services import projects
 from llmwiki.services.opening import OpenVault
-from llmwiki.services.storylines import canvas, cards, narrowed, outline, update, view
+from llmwiki.services.storylines import canvas, cards, exports, narrowed, outline, update, view
 from llmwiki.text.sentences import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True)
 _COLOURS = {BLOCKED: "red", COMPLETED: "green", IN_PROGRESS: "cyan"}
 _DEEPEST_INDENT = 6
-# An export ends with a mark that holds the hash of all before it, which shows whether a person has changed it.
-_MARK = "llmwiki map 1"
-_SEAL = re.compile(rf'{_MARK}-([0-9a-f]{{12}})(?: -->|"\n}})\s*')
 
 
 @click.command("map")
@@ -59,9 +54,9 @@ def map_(
     everything = update(vault)
     storylines = narrowed(everything, ids, since, until)
     if html:
-        _export(html, _page(vault, storylines) + f"<!-- {_MARK} -->\n", yes)
+        _export(html, _page(vault, storylines) + f"<!-- {exports.MARK} -->\n", yes)
     if board:
-        _export(board, json.dumps(canvas(storylines) | {"source": _MARK}, ensure_ascii=False, indent="\t"), yes)
+        _export(board, json.dumps(canvas(storylines) | {"source": exports.MARK}, ensure_ascii=False, indent="\t"), yes)
     if as_json:
         print_json(view(storylines))
     elif not (html or board):
@@ -90,23 +85,17 @@ def _page(vault: OpenVault, storylines: list[Storyline]) -> str:
 
 
 def _export(name: str, text: str, yes: bool) -> None:
-    body, _, ending = text.rpartition(_MARK)
-    text = f"{body}{_MARK}-{_hash(body)}{ending}"
+    text = exports.sealed(text)
     if name == "-":
         return click.echo(text, nl=False)
     file = Path(name).expanduser()
-    if not yes and file.is_file() and file.stat().st_size and not _is_untouched(file):
+    if (
+        not yes
+        and file.is_file()
+        and file.stat().st_size
+        and not exports.is_untouched(file.read_text(ENCODING, "replace"))
+    ):
         confirm(f"{file} is not an export of llmwiki's, or has been changed since. Replace it?")
     with open(file, "wb", opener=private) as stream:
         stream.write(text.encode())
     return tell(f"Wrote {file}.")
-
-
-def _is_untouched(file: Path) -> bool:
-    body, mark, ending = file.read_text(ENCODING, "replace").rpartition(_MARK)
-    seal = _SEAL.fullmatch(mark + ending)
-    return seal is not None and seal[1] == _hash(body)
-
-
-def _hash(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:12]

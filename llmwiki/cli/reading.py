@@ -1,4 +1,4 @@
-"""`recall` and `search`."""
+"""`recall`, `search` and `show`."""
 
 import re
 import sys
@@ -96,6 +96,21 @@ def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
         details = click.style(f"{hit.date}{f'  turn {hit.turn_id}' if hit.turn_id else ''}", dim=True)
         click.echo(f"{place}  {details}\n  {_snippet(hit.text, text)}\n")
     return None if hits else tell(_why_nothing(vault, "No note matches."))
+
+
+@click.command()
+@click.argument("what", metavar="NOTE|TURN")
+@common_options
+def show(what: str, as_json: bool) -> None:
+    """Print the note, section or turn that a block or a search cites.
+
+    Give a path, a title or a link, PATH#HEADING, PATH#15:45, a turn's id or six digits of its end, or a session's id.
+    """
+    found = services.notes.show(open_vault(), what)
+    if as_json:
+        return print_json(found)
+    tell(printable("#".join(filter(None, [found["path"], found["section"]]))))
+    return click.echo("\n".join(printable(line.expandtabs(4)) for line in found["text"].split("\n")))
 
 
 def _joined(arguments: tuple[str, ...]) -> str:

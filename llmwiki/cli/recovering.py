@@ -69,7 +69,7 @@ def purge_history(yes: bool) -> None:
 def rollback(change: str | None, yes: bool, as_json: bool) -> None:
     """Undo CHANGE, or the latest change. Repeat it to go further back.
 
-    It refuses if that would destroy a later edit.
+    Later edits are kept. It refuses if one is in the way, but restores all that it can after `clear`.
     """
     vault = open_vault()
     if not yes:

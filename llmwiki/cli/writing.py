@@ -81,30 +81,33 @@ def save(title: str, body: str | None, as_json: bool, **arguments: Any) -> None:
 
 
 @click.command()
-@click.argument("what", metavar="[NOTE|TURN_ID]", required=False)
+@click.argument("what", metavar="[NOTE|TURN|SESSION]", required=False)
 @click.option("--project", metavar="FOLDER|NAME", help="Forget this project's turns, and all that came from them.")
+@click.option("--erase", is_flag=True, help="Also from the history, the index, the state and the caches, for good.")
 @yes_option
 @common_options
-def forget(what: str | None, project: str | None, yes: bool, as_json: bool) -> None:
-    """Remove a note, one turn or a project from the vault and the index.
+def forget(what: str | None, project: str | None, erase: bool, yes: bool, as_json: bool) -> None:
+    """Remove a note, a turn, a conversation or a project.
 
-    The history keeps a copy until `llmwiki history purge`.
+    It takes whatever `show` takes. The history keeps a copy, unless you --erase it, now or later.
     """
     if (what is None) == (project is None):
         raise click.UsageError("Give either a note or a turn's id, or --project.")
+    if erase and project:
+        raise click.UsageError("--erase takes a note, a turn or a session. After --project, use `history purge`.")
     vault = open_vault()
     if what is None:
         remove = partial(services.forgetting.forget_project, vault, project)
     else:
-        remove = partial(services.forgetting.forget, vault, what)
+        remove = partial(services.forgetting.forget, vault, what, erase=erase)
     if not yes:
         plan = remove(dry_run=True)
         if what and (turn := services.forgetting.turn_named(vault, what)):
             tell(f"User: {shortened(printable(turn.user), _QUOTED_CHARS)}")
             tell(f"Assistant: {shortened(printable(turn.assistant), _QUOTED_CHARS)}")
-        _preview(vault, plan)
-        confirm("Forget it?")
-    _report(remove(), as_json)
+        _preview(vault, plan, erase)
+        confirm("Erase it?" if erase else "Forget it?")
+    _report(remove(), as_json, erase)
 
 
 @click.command()
@@ -148,19 +151,25 @@ def _piped_turn() -> dict[str, Any]:
     return turn
 
 
-def _preview(vault: OpenVault, change: Change) -> None:
-    tell(f"{printable(change.summary)}. This changes or removes:")
+def _preview(vault: OpenVault, change: Change, erase: bool = False) -> None:
+    tell(f"{printable(change.summary)}.{' This changes or removes:' if change.paths else ''}")
     for path in change.paths[:_MOST_PATHS]:
         tell(f"  {printable(path)}")
     if len(change.paths) > _MOST_PATHS:
         tell(f"  ... and {len(change.paths) - _MOST_PATHS:,} more")
-    recoverable = vault.settings["history.enabled"]
-    tell("`llmwiki rollback` can undo it." if recoverable else "History is off, so it cannot be undone.")
+    if erase:
+        tell("It leaves the history too, so this cannot be undone.")
+    elif vault.settings["history.enabled"]:
+        tell("`llmwiki rollback` can undo it.")
+    else:
+        tell("History is off, so it cannot be undone.")
 
 
-def _report(change: Change, as_json: bool) -> None:
+def _report(change: Change, as_json: bool, erase: bool = False) -> None:
     print_json(change.as_dict()) if as_json else click.echo(f"Done: {printable(change.summary)}.")
-    if change.id:
-        tell("The history keeps a copy: `llmwiki rollback` brings it back, and `llmwiki history purge` erases it.")
+    if erase:
+        tell("Backups, a sync service, the vault's own .git and your agent's transcripts may still have it.")
+    elif change.id:
+        tell("The history keeps a copy, for `llmwiki rollback`. `forget --erase` or `history purge` erases it.")
     else:
         tell("History is off, so this cannot be undone.")

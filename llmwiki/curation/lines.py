@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from llmwiki.text.inert import JOINER, inert, readable
-from llmwiki.vault.curated import FACT, MARK, short_hash
+from llmwiki.vault.curated import FACT, MARK, sealed, short_hash
 from llmwiki.vault.inline import CODE_SPAN
 
-_SEALED = re.compile(r"(- .* \^[fi]1-[0-9a-f]*)([0-9a-f]{6})")
 _REPLACES = re.compile(r" (?:Replaces|\[\[[^\[\]]+\|Replaces\]\]) “")
 _UNTIL = re.compile(r"\]\] to (\d{4})-(\d\d)-(\d\d)\) \^f1-\w+\s*$")
 LINK = re.compile(r"\[\[([^\[\]|]+)(?:\|([^\[\]]+))?\]\]")
@@ -62,16 +61,11 @@ def replacing(statement: str, history: str = "", old_line: str | None = None) ->
 
 
 def fact_line(text: str, citation: str, origin: str, scope: str) -> str:
-    return _sealed(f"- {text} ({citation}) ^f1-{origin}{scope}")
+    return sealed(f"- {text} ({citation}) ^f1-{origin}{scope}")
 
 
 def index_line(text: str) -> str:
-    return _sealed(f"- {text} ^i1-")
-
-
-def is_intact(raw: str) -> bool:
-    match = _SEALED.fullmatch(raw)
-    return match is not None and _sealed(match[1]) == raw
+    return sealed(f"- {text} ^i1-")
 
 
 def read_line(raw: str, path: str) -> Line | None:
@@ -130,7 +124,3 @@ def _rewritten(raw: str, change: Callable[[str], str], addition: str = "") -> st
 
 def _plain(text: str) -> str:
     return readable(_CODE_OR_LINK.sub(lambda match: match["label"] or match[0], text))
-
-
-def _sealed(text: str) -> str:
-    return text + short_hash(text, digits=6)

@@ -5,12 +5,12 @@ from codecs import BOM_UTF8
 from collections.abc import Container, Mapping, Sequence
 from itertools import count
 
-from llmwiki.curation.lines import Line, is_intact, read_line
+from llmwiki.curation.lines import Line, read_line
 from llmwiki.files import decode
 from llmwiki.model import Edit
 from llmwiki.vault.authoring import is_untouched, resealed
 from llmwiki.vault.blocks import parse_blocks
-from llmwiki.vault.curated import short_hash
+from llmwiki.vault.curated import is_intact, short_hash
 from llmwiki.vault.markdown import without_comments
 from llmwiki.vault.properties import split_properties
 

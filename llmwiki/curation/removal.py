@@ -1,6 +1,6 @@
 """Take out what curation wrote: for turns and notes that are forgotten, or all of it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from llmwiki.curation import lines, summary
 from llmwiki.curation.distilling import distilled_path
@@ -15,14 +15,18 @@ from llmwiki.vault.scan import Listing, read_note
 from llmwiki.vault.writer import Writer
 
 
-def derived(
-    plain: Mapping[str, str], writer: Writer, turn_ids: Collection[str], removed: Collection[str]
-) -> list[Edit]:
-    """The edits that go with forgetting some turns and removing some files."""
+def derived(plain: Mapping[str, str], writer: Writer, turn_ids: Collection[str], made: list[Edit]) -> list[Edit]:
+    """The edits that go with those `made` to forget some turns and files. For one file, this edit includes that."""
+    removed = {edit.path for edit in made if edit.after is None}
     rounds = [link_name(path) for path in removed if writer.layout.area(path) == "raw"]
     documents = {path for turn_id in [*turn_ids, *rounds] for path in writer.layout.places(distilled_path(turn_id))}
     edits = [Edit(path, content, None) for path in sorted(documents) if (content := writer.read(path)) is not None]
-    pages = [page for page in _pages(writer, plain) if page.path not in documents]
+    shortened = {edit.path: edit for edit in made if edit.after}  # A turn may have been pasted beside a fact.
+    pages = [
+        NoteEditor(page.path, page.before, shortened[page.path].after or b"") if page.path in shortened else page
+        for page in _pages(writer, plain)
+        if page.path not in documents
+    ]
     origins = set(map(curated.origin_of, turn_ids))
     forgotten = [
         line
@@ -33,10 +37,10 @@ def derived(
     gists = {lines.gist(line.scope, line.statement) for line in forgotten}
     pages = [page for page in pages if page.path not in removed]
     for line in forgotten:
-        if line.path not in removed and not lines.is_intact(line.raw):
+        if line.path not in removed and not curated.is_intact(line.raw):
             warn(f"{line.path} has a fact from that turn that you have edited, so it stays. Remove it by hand.")
     marks = RunRecords(writer, strict=False).marks if pages else set()
-    changes: dict[str, str | None] = {line.raw: None for line in forgotten if lines.is_intact(line.raw)}
+    changes: dict[str, str | None] = {line.raw: None for line in forgotten if curated.is_intact(line.raw)}
     changes |= _reinstating(pages, [line for line in forgotten if line.raw in changes and line.path not in removed])
     for page in pages:
         page.replace(changes, marks)
@@ -47,14 +51,45 @@ def derived(
     return edits + _changed(pages) + ([new_record({"forgotten": len(gists)}, gists)] if gists else [])
 
 
-def everything(writer: Writer, turn_ids: Collection[str], removed: Collection[str]) -> list[Edit]:
+def everything(writer: Writer, removed: Collection[str]) -> list[Edit]:
     """Our lines in the notes that stay, whichever turns they came from, and our state."""
     pages = [page for page in _pages(writer, {}) if page.path not in removed]
     marks = RunRecords(writer, strict=False).marks
     for page in pages:
-        page.replace(dict.fromkeys(filter(lines.is_intact, page.lines)), marks)
+        page.replace(dict.fromkeys(filter(curated.is_intact, page.lines)), marks)
     distilled = (f"{DISTILLED_MARKS}/{path.name}" for path in writer.target(DISTILLED_MARKS).glob("*"))
     return _changed(pages) + [Edit(path, writer.read(path), None) for path in [*record_paths(writer), *distilled]]
+
+
+def gists_in(versions: Iterable[tuple[str, bytes]], turn_ids: Collection[str], removed: Collection[str]) -> set[str]:
+    """Of the facts that came from some turns, or stood in some notes, in any of these files."""
+    origins = set(map(curated.origin_of, turn_ids))
+    facts = (line for path, content in versions if (page := _page(path, content)) for line in page.facts())
+    return {lines.gist(line.scope, line.statement) for line in facts if line.origin in origins or line.path in removed}
+
+
+def cleaner(writer: Writer, turn_ids: Collection[str], gists: set[str]) -> Callable[[str, bytes], bytes | None]:
+    """For a note as it once was: it loses the facts from some turns, and its quotations of those with `gists`."""
+    origins, marks = set(map(curated.origin_of, turn_ids)), RunRecords(writer, strict=False).marks
+
+    def cleaned(path: str, content: bytes) -> bytes | None:
+        if not (page := _page(path, content)):
+            return content
+        earlier = page.lines
+        page.replace({line.raw: None for line in page.facts() if line.origin in origins}, marks)
+        _drop_references(page, gists, [], marks)
+        if page.lines == earlier:
+            return content
+        return None if page.is_spent else page.edit().after
+
+    return cleaned
+
+
+def _page(path: str, content: bytes) -> NoteEditor | None:
+    try:
+        return NoteEditor(path, content) if curated.MARK.encode() in content else None
+    except UnicodeDecodeError:
+        return None
 
 
 def _pages(writer: Writer, plain: Mapping[str, str]) -> Iterator[NoteEditor]:
@@ -101,7 +136,7 @@ def _drop_references(page: NoteEditor, gists: set[str], gone: list[str], marks: 
         raw = lines.without_replaced(line, lambda statement: lines.gist(line.scope, statement) in gists)
         return lines.without_links(raw, is_gone)
 
-    page.replace({line.raw: cleaned(line) for line in page.facts() if lines.is_intact(line.raw)})
+    page.replace({line.raw: cleaned(line) for line in page.facts() if curated.is_intact(line.raw)})
     if page.path.rpartition("/")[2] == SUMMARY:
         summary.prune(page, lambda target: not is_gone(target), marks)
 

@@ -44,7 +44,7 @@ def mark(path: str) -> str:
 
 def prune(page: NoteEditor, exists: Callable[[str], bool], marks: Container[str]) -> None:
     """Remove our entries for notes that are gone, and the oldest projects once the index is no longer short."""
-    ours = [raw for raw in page.lines if "^i1-" in raw and lines.is_intact(raw)]
+    ours = [raw for raw in page.lines if "^i1-" in raw and curated.is_intact(raw)]
     live = [raw for raw in ours if all(exists(target) for target, _ in lines.LINK.findall(raw))]
     oldest = [raw for raw in live if raw.startswith(f"- {PROJECT}")][:-_ENTRIES]
     page.replace({raw: None for raw in ours if raw not in live or raw in oldest}, marks)

@@ -76,16 +76,16 @@ class Tools:
     def memory_read(
         self,
         path: str,
-        section: Annotated[str | None, Field(description="A heading, a ^block or a turn id")] = None,
+        section: Annotated[str | None, Field(description="A heading or a ^block")] = None,
         start: Annotated[int, Field(ge=0, description="Where an earlier result stopped")] = 0,
         project: OtherProject = None,
     ) -> str:
-        """Read a note, by path or title, or one section of it."""
-        path, text = services.notes.read(self._vault, path, section, self._scope(named=project))
+        """Read a note by path or title, a section of it, or a turn by its id."""
+        place, text = services.notes.read(self._vault, path, section, self._scope(named=project))
         if start and start >= len(text):
             raise InputError(f"start is past the end: the text has {len(text)} characters.")
         shown = within(text[start:], _READ_BYTES)
-        source = shortened(f"{path}#{section}" if section else path, _LINE_CHARS)
+        source = shortened(place, _LINE_CHARS)
         block = (
             f"{citations.OPENING}## {citations.contained(source)}\n{citations.contained(shown)}\n{citations.CLOSING}"
         )

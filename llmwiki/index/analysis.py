@@ -12,6 +12,7 @@ from llmwiki.text.inert import readable
 from llmwiki.text.languages import detect, is_english
 from llmwiki.text.terms import name_key, terms
 from llmwiki.vault import inline
+from llmwiki.vault.chronicle import FOOTER_MARK
 from llmwiki.vault.curated import has_our_lines
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import Piece
@@ -32,6 +33,7 @@ class AnalysedPassage(NamedTuple):
     owner: str
     links: tuple[str, ...]
     overrules: tuple[str, ...]
+    derived: bool
     terms: str
     vector: int
     english: bool
@@ -61,7 +63,8 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
     """`language` and `first`, a position, are for a text that goes on from an earlier one."""
     note = parse_note(path, text, obsidian)
     pieces = dict(_numbered(note, first)) if note.visibility != "hidden" else {}
-    turns, note.pieces, note.only_turns, plain = note.only_turns, [], [], not has_our_lines(text)
+    turns, note.pieces, note.only_turns = note.only_turns, [], []
+    plain = not (note.turn_id or FOOTER_MARK in text or has_our_lines(text))
     if not pieces:
         return AnalysedNote(note, checksum(text), plain)
     bodies = [inline.searchable(piece.text) for piece in pieces.values()]
@@ -83,6 +86,7 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
             piece.owner or "",
             piece.links,
             piece.overrules,
+            piece.derived,
         )
         vector = vector_key(embedded_text(heading, piece.text, note.layer))
         passages.append(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from llmwiki.config.settings import Settings
 from llmwiki.errors import NotFoundError
 from llmwiki.index.snapshot import Snapshot
-from llmwiki.model import Note
+from llmwiki.model import Note, Problem
 from llmwiki.text.terms import name_key
 from llmwiki.vault.links import resolve
 from llmwiki.vault.obsidian import Obsidian
@@ -100,6 +100,10 @@ def health(snapshot: Snapshot, settings: Settings) -> dict[str, Any]:
         (path, f"the link [[{target}]] leads outside the vault, and is not followed", False)  # type: ignore[misc]
         for path, target in dead
         if target.count("../") > path.count("/")
+    ]
+    returned = "holds a forgotten turn, which is never recalled; `llmwiki health --fix` removes it again"
+    problems += [
+        Problem(path, returned, False) for path in snapshot.turns.with_forgotten().paths(snapshot.turns.forgotten)
     ]
     curated = set(snapshot.db.column("SELECT path FROM notes WHERE layer = 'note' AND visibility = 'shown'"))
     owners = defaultdict(list)

@@ -12,12 +12,13 @@ from llmwiki.index.vectors.store import VectorStore
 from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range, note_of
 from llmwiki.state.database import AMONG, Connection, array
 from llmwiki.text.tokens import Counter
+from llmwiki.vault.curated import statement_in
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 10
+VERSION = 11
 
 SCHEMA = """
--- A plain file is a note without lines that curation wrote.
+-- A plain file is a note without lines that curation wrote, and without any part of a turn.
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, skipped TEXT, plain INTEGER);
 CREATE INDEX files_by_name ON files (name);
 CREATE TABLE notes (
@@ -32,7 +33,7 @@ CREATE INDEX notes_by_vector ON notes (vector);
 CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, owner TEXT, tokens INTEGER,
-    heading_tokens INTEGER, vector INTEGER, english INTEGER, text TEXT
+    heading_tokens INTEGER, vector INTEGER, english INTEGER, derived INTEGER, text TEXT
 );
 CREATE INDEX passages_by_vector ON passages (vector);
 CREATE INDEX passages_by_turn ON passages (turn_id) WHERE turn_id != '';
@@ -115,10 +116,26 @@ class Snapshot:
             for one in found.values()
             if one and self.owners.opens(one.owner) and one.turn_id not in known and one.path not in known
         ]
-        # A round, and what was distilled from it, is hidden or gone with its turn.
+        return self._standing(passages)
+
+    def _standing(self, passages: list[Passage]) -> list[Passage]:
+        """A round is hidden or gone with its turn. What was made from a turn goes when that no longer says it."""
         attached = {one.turn_id for one in passages if one.turn_id and one.layer in _ATTACHED}
         detached = attached.difference(self.turns.ids(attached)) if attached else ()
-        return [one for one in passages if one.turn_id not in detached or one.layer not in _ATTACHED]
+        cited = [one.id for one in passages if one.turn_id and one.layer == "note"]
+        sql = f"SELECT id FROM passages WHERE id {AMONG} AND derived"
+        derived = set(self.db.column(sql, array(cited))) if cited else ()
+
+        def stands(one: Passage) -> bool:
+            if one.id in derived:
+                return self.turns.supports(one.turn_id, statement_in(one.text))
+            if one.layer in _ATTACHED and one.turn_id:
+                return one.turn_id not in detached and (
+                    one.layer == "raw" or self.turns.supports(one.turn_id, one.text)
+                )
+            return one.layer != "chronicle" or one.turn_id not in self.turns.forgotten
+
+        return list(filter(stands, passages))
 
     @cached_property
     def _closed(self) -> set[int]:
@@ -151,6 +168,9 @@ class Snapshot:
         """(passage, the key of its vector, the key of its title's)"""
         sql = f"SELECT p.id, p.vector, n.vector FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}"
         return self.db.execute(f"{sql} WHERE p.id {AMONG}", [array(passages)]).fetchall()
+
+    def all_vector_keys(self) -> list[int]:
+        return self.db.column("SELECT vector FROM passages UNION SELECT vector FROM notes WHERE vector IS NOT NULL")
 
     def with_vectors(self, keys: Collection[int]) -> tuple[list[int], list[int]]:
         """The passages, and the notes' titles, that have these vectors. A few of each: boilerplate has thousands."""

@@ -3,14 +3,14 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from llmwiki import limits
 from llmwiki.config.settings import Settings
 from llmwiki.errors import BusyError, DamagedDataError, warn
 from llmwiki.index.engine import Engine
-from llmwiki.index.scope import Scope
+from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.snapshot import SCHEMA, VERSION, Generation, Snapshot
 from llmwiki.index.turns import Turns, TurnTable
 from llmwiki.index.vectors.store import VectorStore
@@ -80,11 +80,29 @@ class Index:
 
         return self._repairing(work)
 
+    def erase(self) -> None:
+        """Leave no trace of text that the notes no longer hold. tantivy cannot do that but by starting again."""
+        import shutil
+
+        keys: list[int] = []
+        if has_vectors := self.vectors.exist():  # Those that are still wanted would be slow to make again.
+            with suppress(BusyError):
+                keys = self.read(EVERYTHING, Snapshot.all_vector_keys, patient=self.is_built())
+        with self._lock.held():
+            self._delete()
+            if not self.folder:  # There may be one from before `index.engine` was set.
+                shutil.rmtree(self._settings.vault_cache / "index", ignore_errors=True)
+        for name in ("curation.json", "storylines.json"):  # Release 0.1.0's.
+            with suppress(OSError):
+                (self._settings.vault_cache / name).unlink()
+        if has_vectors:
+            self.vectors.keep_only(keys)
+
     def is_built(self) -> bool:
         return bool(self._repairing(self._meta).get("generation"))
 
     def plain_notes(self) -> dict[str, str]:
-        """Notes that had no line of curation's when they had these stamps. Nothing is built or updated for this."""
+        """Notes that had no part of a turn and no line of curation's when they had these stamps. Nothing is built."""
 
         def known() -> dict[str, str]:
             with self._catalogue.reading() as db:

@@ -4,6 +4,7 @@ It has a database of its own, so that capture, forgetting, curation and the map 
 """
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -14,17 +15,20 @@ from zlib import crc32
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import DamagedDataError, warn
+from llmwiki.index import caches
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.model import Progress, Turn
 from llmwiki.state.database import AMONG, Connection, Database, array, translated_errors
 from llmwiki.vault import chronicle
+from llmwiki.vault.chronicle import TurnRecord
+from llmwiki.vault.layout import conversation_tombstone, tombstone_names
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.owners import of_project
 from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, is_settled, read_note
 
 T = TypeVar("T")
 
-_VERSION = 2
+_VERSION = 3
 _SCHEMA = """
 -- `length` is set for a chronicle that ends with a turn, so that only what is added after it needs parsing.
 CREATE TABLE files (
@@ -33,10 +37,13 @@ CREATE TABLE files (
 ) WITHOUT ROWID;
 CREATE INDEX files_unsettled ON files (settled) WHERE NOT settled;
 CREATE INDEX files_by_kind ON files (kind) WHERE kind != '';
+-- A turn is `forgotten` if there is a tombstone for its `origin`, or for its `conversation`. A sync can bring one back.
 CREATE TABLE turns (
-    path TEXT, id TEXT, instant REAL, session TEXT, project TEXT, linkable INTEGER, checksum INTEGER,
-    abandoned INTEGER, content TEXT
+    path TEXT, id TEXT, instant REAL, session TEXT, project TEXT, linkable INTEGER, checksum INTEGER, origin TEXT,
+    conversation TEXT, abandoned INTEGER, corrected INTEGER, forgotten INTEGER, content TEXT
 );
+CREATE TABLE tombstones (name TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE INDEX turns_forgotten ON turns (id) WHERE forgotten;
 CREATE INDEX turns_by_path ON turns (path, instant, id, checksum, project);
 CREATE INDEX turns_by_id ON turns (id);
 CREATE INDEX turns_by_project ON turns (project, instant);
@@ -44,6 +51,7 @@ CREATE INDEX turns_by_session ON turns (session, instant);
 CREATE TABLE rounds (path TEXT PRIMARY KEY, turn TEXT, tools TEXT) WITHOUT ROWID;
 CREATE INDEX rounds_by_turn ON rounds (turn);
 """
+_IS_FORGOTTEN = "(origin IN tombstones OR conversation IN tombstones)"
 _FILES_PER_COMMIT = 100  # A capture waits for no more than these.
 
 
@@ -54,10 +62,14 @@ class Round(NamedTuple):
 
 
 class Turns:
-    """One unchanging view. Of a turn with several copies, the one in `chronicle/` with the shortest path counts."""
+    """One unchanging view. Of a turn with several copies, the one in `chronicle/` with the shortest path counts.
 
-    def __init__(self, db: Connection, scope: Scope) -> None:
+    A forgotten turn that is back in some file is not there, whatever the scope, but for `with_forgotten`.
+    """
+
+    def __init__(self, db: Connection, scope: Scope, with_forgotten: bool = False) -> None:
         self._db = db
+        self.forgotten = frozenset(db.column("SELECT id FROM turns WHERE forgotten"))
         self._shown = "TRUE" if scope.everything else "shown"
         self.scope, self.owners = scope, OwnerFilter(scope, self.projects)
         if scope.include or scope.exclude:
@@ -66,12 +78,31 @@ class Turns:
             ]
             self._shown += f" AND path NOT IN ({_quoted(closed)})"
         condition = self._shown if scope.everything else f"{self._shown} AND NOT abandoned"
+        condition += " AND NOT forgotten" if self.forgotten and not with_forgotten else ""
         if scope.modes and (closed := [one for one in self.projects() if not self.owners.opens(of_project(one))]):
             condition += f" AND coalesce(project, '') NOT IN ({_quoted(closed)})"
         self._source = f"(SELECT turns.rowid AS row, * FROM turns JOIN files USING (path) WHERE {condition})"
 
     def under(self, scope: Scope) -> "Turns":
         return Turns(self._db, scope)
+
+    def with_forgotten(self) -> "Turns":
+        return Turns(self._db, self.scope, with_forgotten=True)
+
+    def supports(self, turn_id: str, statement: str = "") -> bool:
+        """Whether a turn exists, in any scope, and if a person has corrected it, still has the statement's words."""
+        sql = "SELECT iif(corrected, content, '') FROM turns WHERE id = ? AND NOT forgotten"
+        copies = self._db.column(sql, turn_id)
+        corrected = (f"{turn.user} {turn.assistant}" for turn in map(_turn, filter(None, copies)))
+        return bool(copies) and all(_words(statement) <= _words(said) for said in corrected)
+
+    def matching(self, pattern: str) -> list[str]:
+        """The ids that fit a glob. Of a turn that stands twice in a file, only the first."""
+        sql = f"SELECT id FROM {self._source} WHERE id IN (SELECT id FROM turns WHERE id GLOB ?) AND id = origin"
+        return sorted(set(self._db.column(sql, pattern)))
+
+    def origins(self, among: Iterable[str]) -> list[str]:
+        return self._db.column(f"SELECT DISTINCT origin FROM turns WHERE id {AMONG}", array(among))
 
     def ids(self, among: Iterable[str] | None = None) -> list[str]:
         """Oldest first."""
@@ -173,10 +204,13 @@ class TurnTable:
             is_reshaped = meta.get("shape") != obsidian.fingerprint()
             stale, gone = _outdated(db, listing, listing.complete and meta.get("listing") == listing.fingerprint())
         if is_reshaped:
+            if self.database.path:
+                caches.label(self._settings)
             with self.database.writing() as db:
                 db.execute("UPDATE files SET stamp = '', settled = 0, checksum = NULL, length = 0")
                 db.set_meta(shape=obsidian.fingerprint(), listing="")
             return self.refresh(listing, obsidian)
+        self._follow_tombstones(meta.get("tombstones"))
         if gone:  # Another process may have added a file that is newer than this listing.
             gone -= self._listing().stamps.keys()
         for start in range(0, len(stale), _FILES_PER_COMMIT):
@@ -194,6 +228,15 @@ class TurnTable:
         if self._progress and len(stale) > _FILES_PER_COMMIT:
             self._progress("Reading turns", len(stale), len(stale))
         return None
+
+    def _follow_tombstones(self, known: int | None) -> None:
+        if checksum(array(tombstone_names(self._root))) != known:
+            with self.database.writing() as db:
+                names = array(tombstone_names(self._root))  # Again, now that no other process can store a newer list.
+                db.execute("DELETE FROM tombstones")
+                db.execute("INSERT INTO tombstones SELECT value FROM json_each(?)", [names])
+                db.execute(f"UPDATE turns SET forgotten = NOT forgotten WHERE forgotten != {_IS_FORGOTTEN}")
+                db.set_meta(tombstones=checksum(names))
 
     def _listing(self) -> Listing:
         return Listing(self._root, self._settings["vault.follow_symlinks"])
@@ -246,12 +289,12 @@ def _add(db: Connection, path: str, text: str, obsidian: Obsidian) -> None:
 
     is_shown, found = parse_turns(path, text, obsidian)
     if isinstance(found, chronicle.Chronicle):
-        _add_turns(db, [(record.turn, record.linkable) for record in found.records])
+        _add_turns(db, found.records)
         facts = found.day.isoformat(), len(text) if found.is_open_ended else 0, any(found.entries())
         sql = "UPDATE files SET kind = 'chronicle', shown = ?, day = ?, length = ?, has_entries = ?, has_own_text = ?"
         db.execute(f"{sql} WHERE path = ?", [is_shown, *facts, not chronicle.holds_only_turns(text, found), path])
     elif found:
-        _add_turns(db, [(found.turn, False)] if found.stands_alone else [])
+        _add_turns(db, [TurnRecord(found.turn, [], True, False, found.turn.id)] if found.stands_alone else [])
         db.execute("INSERT INTO rounds VALUES (?, ?, ?)", [path, found.turn.id, json.dumps(found.tools)])
         db.execute("UPDATE files SET kind = 'round', shown = ? WHERE path = ?", [is_shown, path])
 
@@ -264,17 +307,20 @@ def _extend(db: Connection, path: str, text: str, length: int, day: date) -> boo
         f"SELECT 1 FROM turns WHERE id {AMONG} AND +path = ?", ids, path
     ):
         return False
-    _add_turns(db, [(record.turn, record.linkable) for record in added.records])
+    _add_turns(db, added.records)
     db.execute("UPDATE files SET length = ? WHERE path = ?", [len(text), path])
     return True
 
 
-def _add_turns(db: Connection, turns: list[tuple[Turn, bool]]) -> None:
-    for turn, linkable in turns:
+def _add_turns(db: Connection, records: list[TurnRecord]) -> None:
+    for turn, _, _, linkable, origin in records:
         labels = (label and label.encode(errors="replace").decode() for label in (turn.session, turn.project))
+        marks = origin, conversation_tombstone(turn.session).rpartition("/")[2] if turn.session else ""
+        is_forgotten = bool(db.column("SELECT 1 FROM tombstones WHERE name IN (?, ?)", *marks))
         content = json.dumps(vars(turn), default=datetime.isoformat)
-        row = turn.path, turn.id, turn.instant, *labels, linkable, turn_checksum(turn), turn.abandoned, content
-        db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        row = turn.path, turn.id, turn.instant, *labels, linkable, turn_checksum(turn)
+        standing = *marks, turn.abandoned, chronicle.is_corrected(turn), is_forgotten
+        db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [*row, *standing, content])
 
 
 def turn_checksum(turn: Turn) -> int:
@@ -287,6 +333,10 @@ def _turn(content: str) -> Turn:
     fields = json.loads(content)
     lists = {name: tuple(fields[name]) for name in ("files", "failed")}
     return Turn(**fields | lists | {"when": datetime.fromisoformat(fields["when"])})
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def warn_of_unreadable(turns: Turns) -> None:

@@ -110,7 +110,7 @@ class Update:
         note, stored, whole, language, passages = self._db.execute(sql, [path]).fetchone()
         known = json.loads(stored)
         contents, new = self._turns.read(
-            EVERYTHING, lambda rows: (rows.contents(path), rows.in_file(path, len(known))), ()
+            EVERYTHING, lambda rows: (rows.contents(path), rows.with_forgotten().in_file(path, len(known))), ()
         )
         # A turn's checksum does not show that it has been abandoned.
         if self._turns.read(EVERYTHING, lambda rows: rows.has_abandoned(path), ()):
@@ -212,10 +212,10 @@ class Update:
 
     def _add_passages(self, identity: int, found: AnalysedNote) -> None:
         first, rows = id_range(identity)[0], []
-        for position, heading, text, turn_id, project, owner, *_, vector, english in found.passages:
+        for position, heading, text, turn_id, project, owner, *_, derived, _, vector, english in found.passages:
             costs = self._count(citations.passage_lines(text)), self._count(citations.heading_line(heading))
-            rows.append((first + position, heading, turn_id, project, owner, *costs, vector, english, text))
-        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            rows.append((first + position, heading, turn_id, project, owner, *costs, vector, english, derived, text))
+        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         overruled = {(first + entry.position, origin) for entry in found.passages for origin in entry.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
 

@@ -1,87 +1,193 @@
-"""Take a note, a turn, a project or all that llmwiki wrote out of the vault, with whatever came from it."""
+"""Take a note, a turn, a conversation, a project or all that llmwiki wrote out of the vault, with what came from it."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from functools import partial
 
-from llmwiki.capture import forgetting
-from llmwiki.capture.forgetting import Removal, without_turns
+from llmwiki.capture.forgetting import Removal, Remover
 from llmwiki.curation import removal
-from llmwiki.errors import InputError, NotFoundError
+from llmwiki.errors import BusyError, InputError, NotFoundError
 from llmwiki.index.scope import EVERYTHING, Scope
-from llmwiki.index.turns import Turns
 from llmwiki.model import Change, Edit, Project, Turn
-from llmwiki.services import notes, projects
+from llmwiki.services import erasing, notes, projects, references
+from llmwiki.services.erasing import Past
 from llmwiki.services.opening import OpenVault
+from llmwiki.services.references import Target
 from llmwiki.text.sentences import counted
 from llmwiki.vault.history import describe
+from llmwiki.vault.layout import STATE, conversation_tombstone
 from llmwiki.vault.projects import project_name
 from llmwiki.vault.properties import split_properties, texts
 from llmwiki.vault.scan import Listing, UnreadableNoteError, read_note
 from llmwiki.vault.writer import Writer
 
 CLEAR_PHRASE = "clear my memory"
-# The further edits that take out what was curated from some turns, and from the files that are being removed.
-_Derived = Callable[[Writer, Collection[str], Collection[str]], list[Edit]]
+_Plan = Callable[[Remover], Removal]
 
 
-def forget(vault: OpenVault, reference: str, dry_run: bool = False) -> Change:
-    """`reference` is a turn's id, a link to a turn, or anything that names a note."""
-    if turn_id := forgetting.turn_named(reference):
-        plan = partial(forgetting.turn_removal, turn_id)
-    else:
-        _require_whole(reference)
-        plan = partial(forgetting.note_removal, notes.locate(vault, reference))
-    return _carry_out(vault, plan, partial(removal.derived, vault.index.plain_notes()), dry_run)
+def forget(vault: OpenVault, reference: str, dry_run: bool = False, erase: bool = False) -> Change:
+    """With `erase`, it also leaves the history and our other files, even if it has left the vault before."""
+    past = Past(vault) if erase else None
+    target = past.resolve(reference) if past else references.resolve(vault, reference, EVERYTHING, gone=())
+    change = _forget(vault, target, dry_run, past)
+    if erase and not dry_run:
+        erasing.traces(vault)
+    return change
 
 
-def conversation(vault: OpenVault, session: str, recoverable: bool = True) -> Change:
-    plan, derived = (
-        partial(forgetting.conversation_removal, session),
-        partial(removal.derived, vault.index.plain_notes()),
-    )
-    return _carry_out(vault, plan, derived, dry_run=False, recoverable=recoverable)
+def conversation(vault: OpenVault, session: str) -> None:
+    """Erase a conversation that goes off the record. A hook waits for this, and asks again after each of its turns."""
+    turn_ids = vault.index.turns.read(EVERYTHING, lambda turns: turns.with_forgotten().of_conversation(session))
+    if not turn_ids and vault.writer.read(conversation_tombstone(session)) is not None:
+        return
+    past = Past(vault)
+    _forget(vault, Target(session=session), False, past, may_be_empty=True)
+    vault.state.erase()
+    if turn_ids or past.of_conversation(session):
+        vault.index.erase()
+        with suppress(BusyError):  # A large index is then being built in the background.
+            vault.index.refresh(patient=False)
 
 
 def for_agent(vault: OpenVault, reference: str, scope: Scope) -> Change:
-    """Only what the agent can see, and that is not the user's own."""
-    if not (turn_id := forgetting.turn_named(reference)):
-        _require_whole(reference)
-        reference = notes.replaceable(vault, reference, scope)
-    elif not vault.index.turns.read(scope, lambda turns: turns.get(turn_id)):
-        raise NotFoundError(f"There is no turn {turn_id}. memory_search shows turn ids.")
-    return forget(vault, reference)
+    """Only a turn or a note that the agent can see, and that is not the user's own."""
+    target = references.resolve(vault, reference, scope, gone=())
+    if target.session:
+        raise InputError("Name one turn or note. The user can remove a whole conversation with `llmwiki forget`.")
+    if target.path:
+        notes.replaceable(vault, target.path, scope)
+    elif not vault.index.turns.read(scope, lambda turns: turns.get(target.turn_id)):
+        raise NotFoundError(f"There is no turn {target.turn_id}. memory_search shows turn ids.")
+    return _forget(vault, target, dry_run=False)
+
+
+def returned(vault: OpenVault) -> Change | None:
+    """Remove the forgotten turns that are back. They may have been erased, so the history gets no copy."""
+
+    def plan(remover: Remover) -> Removal:
+        turn_ids = sorted(remover.turns.forgotten)
+        return Removal(f"Remove {counted(len(turn_ids), 'forgotten turn')}", remover.without_turns(turn_ids), turn_ids)
+
+    if not vault.index.turns.read(EVERYTHING, lambda turns: turns.forgotten):
+        return None
+    with vault.writer.locked():
+        summary, edits, _ = _in_full(vault, plan)
+        change = vault.writer.change(summary, edits, recoverable=False)
+    return _followed(vault, change)
 
 
 def forget_project(vault: OpenVault, named: Project, dry_run: bool = False) -> Change:
     """Its mode stays, and so do the notes that the user wrote about it."""
     project = projects.require(vault, named)
-    ids, name = projects.ids_of(vault, project), project_name(project)
+    ids, name, writer = projects.ids_of(vault, project), project_name(project), vault.writer
     # A note that was saved under the bare name is this project's, unless another has that name too.
     is_alone = all(other.id == project or other.name != name for other in projects.known(vault))
 
-    def plan(writer: Writer, turns: Turns) -> Removal:
-        turn_ids = [turn.id for turn in turns.all() if (turn.project or "").lower() in ids]
-        edits = without_turns(turn_ids, writer, turns)
+    def plan(remover: Remover) -> Removal:
+        turn_ids = [turn.id for turn in remover.turns.all() if (turn.project or "").lower() in ids]
+        edits = remover.without_turns(turn_ids)
         saved = sorted(set(_saved_notes(writer, ids | {name} if is_alone else ids)) - {edit.path for edit in edits})
         if not turn_ids and not saved:
             raise NotFoundError(f"The project {project} has no turns or saved notes, so there is nothing to forget.")
         summary = f"Forget project {project}, with {counted(len(turn_ids), 'turn')} and {counted(len(saved), 'note')}"
         return Removal(summary, edits + [Edit(path, writer.read(path), None) for path in saved], turn_ids)
 
-    return _carry_out(vault, plan, partial(removal.derived, vault.index.plain_notes()), dry_run)
+    if dry_run:
+        return describe(*_in_full(vault, plan)[:2], undoes=None)
+    with writer.locked():
+        change = writer.change(*_in_full(vault, plan)[:2])
+    return _followed(vault, change)
 
 
 def clear(vault: OpenVault, phrase: str | None = None) -> Change:
-    """Without the phrase, only say what would go."""
+    """Without the phrase, only say what would go. With it, no more goes than that last showed."""
     if phrase is not None and phrase.lower().split() != CLEAR_PHRASE.split():
         raise InputError(f'Nothing was cleared. To confirm, the phrase must be "{CLEAR_PHRASE}".')
-    return _carry_out(vault, forgetting.everything_ours, removal.everything, dry_run=phrase is None)
+
+    def in_full(shown: Collection[str] | None) -> Removal:
+        summary, edits, turn_ids = _planned(vault, lambda remover: remover.everything_ours(shown))
+        derived = removal.everything(vault.writer, {edit.path for edit in edits if edit.after is None})
+        return Removal(summary, edits + [edit for edit in derived if shown is None or edit.path in shown], turn_ids)
+
+    if phrase is None:
+        summary, edits, turn_ids = in_full(None)
+        vault.shown_to_clear = {*turn_ids, *(edit.path for edit in edits)}
+        return describe(summary, edits, undoes=None)
+    with vault.writer.locked():
+        change = vault.writer.change(*in_full(vault.shown_to_clear)[:2])
+    vault.shown_to_clear = None
+    return _followed(vault, change, unanswered=True)
 
 
 def turn_named(vault: OpenVault, reference: str) -> Turn | None:
-    turn_id = forgetting.turn_named(reference)
-    return vault.index.turns.read(EVERYTHING, lambda turns: turns.get(turn_id)) if turn_id else None
+    """For a preview. None for anything but a turn that is in the vault."""
+    with suppress(NotFoundError):
+        turn_id = references.resolve(vault, reference, EVERYTHING, gone=()).turn_id
+        return vault.index.turns.read(EVERYTHING, lambda turns: turns.with_forgotten().get(turn_id))
+    return None
+
+
+def _forget(
+    vault: OpenVault, target: Target, dry_run: bool, past: Past | None = None, may_be_empty: bool = False
+) -> Change:
+    """With its `past`, the target is erased from the history."""
+    if target.section:
+        raise InputError("Only a whole note or a turn can be forgotten. To remove a section, edit the note.")
+    writer = vault.writer
+
+    def plan(remover: Remover) -> Removal:
+        if target.path:
+            earlier = past.turns_at(target.path) if past else set()
+            return remover.note(target.path, earlier.difference(remover.turns.ids(earlier)))
+        if target.turn_id:
+            turn_ids = {target.turn_id, *remover.turns.origins([target.turn_id])}
+            return Removal(f"Forget turn {target.turn_id}", remover.without_turns(turn_ids), turn_ids)
+        turn_ids = {
+            *remover.turns.of_conversation(target.session),
+            *(past.of_conversation(target.session) if past else ()),
+        }
+        edits, mark = remover.without_turns(turn_ids), conversation_tombstone(target.session)
+        edits += [Edit(mark, None, b"")] if writer.read(mark) is None else []
+        return Removal(f"Forget a conversation of {counted(len(turn_ids), 'turn')}", edits, turn_ids)
+
+    def in_full() -> Removal:
+        found = _in_full(vault, plan)
+        if all(edit.path.startswith(STATE) for edit in found.edits) and not (
+            may_be_empty or (past and past.had(target))
+        ):
+            raise references.no_turn(target.turn_id or f"of the session {target.session!r}")
+        return found._replace(summary=found.summary.replace("Forget", "Erase", 1)) if past else found
+
+    if dry_run:
+        return describe(*in_full()[:2], undoes=None)
+    with writer.locked():
+        found = in_full()
+        change = writer.change(found.summary, found.edits, recoverable=not past)
+        if past and (found.turn_ids or target.path):
+            past.erase(target, found)
+    if not past:
+        return _followed(vault, change)
+    vault.storylines.follow(change)
+    return change
+
+
+def _planned(vault: OpenVault, plan: _Plan) -> Removal:
+    plain = vault.index.plain_notes()
+    return vault.index.turns.read(EVERYTHING, lambda turns: plan(Remover(vault.writer, turns, plain)))
+
+
+def _in_full(vault: OpenVault, plan: _Plan) -> Removal:
+    """With the further edits that take out what was curated from those turns, and from the files that go."""
+    summary, edits, turn_ids = _planned(vault, plan)
+    derived = removal.derived(vault.index.plain_notes(), vault.writer, turn_ids, edits)
+    return Removal(summary, list({edit.path: edit for edit in [*edits, *derived]}.values()), turn_ids)
+
+
+def _followed(vault: OpenVault, change: Change, unanswered: bool = False) -> Change:
+    vault.storylines.follow(change)
+    vault.state.erase(unanswered)
+    if vault.index.is_built():
+        vault.index.refresh()
+    return change
 
 
 def _saved_notes(writer: Writer, ids: Collection[str]) -> Iterator[str]:
@@ -93,33 +199,3 @@ def _saved_notes(writer: Writer, ids: Collection[str]) -> Iterator[str]:
                 is_saved = "llmwiki" in properties and texts(properties, "source") != ["curation"]
                 if is_saved and any(project.lower() in ids for project in texts(properties, "project")[:1]):
                     yield path
-
-
-def _require_whole(reference: str) -> None:
-    if reference.lstrip().startswith("[[") and "#" in reference:
-        raise InputError("Only a whole note or a turn can be forgotten. To remove a section, edit the note.")
-
-
-def _carry_out(
-    vault: OpenVault,
-    plan: Callable[[Writer, Turns], Removal],
-    derived: _Derived,
-    dry_run: bool,
-    recoverable: bool = True,
-) -> Change:
-    writer = vault.writer
-
-    def in_full() -> tuple[str, list[Edit]]:
-        summary, edits, turn_ids = vault.index.turns.read(EVERYTHING, partial(plan, writer))
-        removed = {edit.path for edit in edits if edit.after is None}
-        return summary, edits + [edit for edit in derived(writer, turn_ids, removed) if edit.path not in removed]
-
-    if dry_run:
-        return describe(*in_full(), undoes=None)
-    with writer.locked():
-        change = writer.change(*in_full(), recoverable=recoverable)
-    vault.storylines.follow(change)
-    vault.state.erase()
-    if vault.index.is_built():
-        vault.index.refresh()
-    return change

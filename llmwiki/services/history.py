@@ -1,7 +1,7 @@
 """List, show, undo and erase the changes that were not appends."""
 
 from llmwiki.model import Change
-from llmwiki.services import indexing
+from llmwiki.services import erasing, indexing
 from llmwiki.services.opening import OpenVault
 from llmwiki.vault import undo
 from llmwiki.vault.history import History
@@ -22,7 +22,7 @@ def rollback(vault: OpenVault, change: str | None = None) -> Change:
 
 
 def purge(vault: OpenVault) -> None:
-    vault.state.erase()
     with vault.writer.locked():
         History(vault.writer.target).purge()
-    indexing.sync(vault, rebuild=True)
+    erasing.traces(vault)
+    indexing.sync(vault)

@@ -7,14 +7,15 @@ from llmwiki.errors import InputError
 from llmwiki.index import reports
 from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.snapshot import Snapshot
+from llmwiki.index.turns import Turns
 from llmwiki.index.vectors import backlog
 from llmwiki.model import Note
-from llmwiki.services import scopes
+from llmwiki.services import references, scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.vault.obsidian import uri
 from llmwiki.vault.scan import read_note
 
-__all__ = ["graph", "health", "locate", "note", "read", "replaceable", "stats", "uri"]
+__all__ = ["graph", "health", "locate", "note", "read", "replaceable", "show", "stats", "uri"]
 
 
 def note(vault: OpenVault, reference: str) -> Note:
@@ -47,18 +48,40 @@ def replaceable(vault: OpenVault, reference: str, scope: Scope) -> str:
 
 
 def read(vault: OpenVault, reference: str, section: str | None = None, scope: Scope | None = None) -> tuple[str, str]:
-    """A note's path, and its text as a model may see it."""
-    from llmwiki.vault.reading import note_text
+    """Where a note, a section or a turn is, and its text as a model may see it."""
+    scope = scope or Scope()
+    path, part, text = _text(vault, references.resolve(vault, reference, scope, section), scope)
+    vault.state.add_read(path, date.today())
+    return f"{path}#{part}" if part else path, vault.scrub.for_model(text)
 
-    def text(snapshot: Snapshot) -> tuple[str, str]:
-        path = reports.locate(snapshot, reference)
-        return path, vault.scrub.for_model(
-            note_text(vault.settings, path, section, snapshot.turns.get, snapshot.owners.opens)
+
+def show(vault: OpenVault, reference: str) -> dict[str, Any]:
+    """For a person: not scrubbed, and whether or not it is kept out of recall."""
+    target = references.resolve(vault, reference, EVERYTHING)
+    path, part, text = _text(vault, target, EVERYTHING)
+    return {"path": path, "section": part, "turn_id": target.turn_id or None, "text": text}
+
+
+def _text(vault: OpenVault, target: references.Target, scope: Scope) -> tuple[str, str | None, str]:
+    from llmwiki.vault.reading import note_text, spoken
+
+    def of_turns(turns: Turns) -> tuple[str, str | None, str]:
+        found = turns.all([target.turn_id] if target.turn_id else turns.of_conversation(target.session))
+        if not found:
+            raise references.no_turn(target.turn_id or f"of the session {target.session!r}")
+        if target.turn_id:
+            return found[0].path, target.turn_id, spoken(found[0])
+        return found[0].path, None, "\n\n".join(f"### Turn {turn.id}\n{spoken(turn)}" for turn in found)
+
+    def of_note(snapshot: Snapshot) -> str:
+        turns, opens = snapshot.turns, snapshot.owners.opens
+        return note_text(
+            vault.settings, target.path, target.section, turns.get, opens, turns.supports, scope.everything
         )
 
-    found = vault.index.read(scope or Scope(), text)
-    vault.state.add_read(found[0], date.today())
-    return found
+    if not target.path:
+        return vault.index.turns.read(scope, of_turns)
+    return target.path, target.section, vault.index.peek(scope, of_note)
 
 
 def graph(vault: OpenVault, start: str | None, end: str | None, depth: int) -> dict[str, Any]:

@@ -29,4 +29,4 @@ def close_conversation(vault: OpenVault, session: str) -> None:
     with vault.state.conversation(session) as conversation:
         conversation.off_record = True
         conversation.turns.open = [turn.dropped() for turn in conversation.turns.open]
-    forgetting.conversation(vault, session, recoverable=False)
+    forgetting.conversation(vault, session)

@@ -53,7 +53,10 @@ def _summary(vault: OpenVault, scope: Scope) -> str:
     owners = OwnerFilter(scope, lambda: projects)
 
     def shown(path: str) -> str:
-        return vault.scrub.for_model(shown_text(vault.settings, path, owners.opens)) if scope.opens_path(path) else ""
+        text = vault.index.turns.read(
+            scope, lambda turns: shown_text(vault.settings, path, owners.opens, turns.supports), ()
+        )
+        return vault.scrub.for_model(text) if scope.opens_path(path) else ""
 
     return briefing.summary(shown, Layout.of(vault.settings))
 

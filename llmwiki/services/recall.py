@@ -97,7 +97,8 @@ def packed(
         return assemble(ranked, packing, snapshot.count_tokens, vault.scrub)
 
     def cached(snapshot: Snapshot) -> Context:
-        key = snapshot.generation, snapshot.vectors.generation(), request, packing, scope, then_others
+        state = snapshot.generation, snapshot.vectors.generation(), snapshot.turns.forgotten
+        key = state, request, packing, scope, then_others
         return vault.cache.get(key, lambda: block(snapshot))
 
     scope = scope._replace(valid_on=request.today)

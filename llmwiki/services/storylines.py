@@ -18,8 +18,9 @@ from llmwiki.storylines.collection import StorylineSet
 from llmwiki.storylines.report import report
 from llmwiki.storylines.views import outline, view
 from llmwiki.text.sentences import shortened
+from llmwiki.vault import exports
 
-__all__ = ["canvas", "card", "cards", "narrowed", "outline", "status", "stored", "update", "view"]
+__all__ = ["canvas", "card", "cards", "exports", "narrowed", "outline", "status", "stored", "update", "view"]
 _SEARCHED_TOKENS = 8000
 
 

@@ -105,6 +105,7 @@ class State:
         with self._opened().writing() as db:
             db.execute("DELETE FROM injections")
             db.execute("DELETE FROM waiting WHERE ?", [unanswered])
+            db.execute("DELETE FROM meta WHERE key = 'reads' AND ?", [unanswered])  # A path holds a title.
             for key, content, used in db.execute("SELECT session, content, used FROM conversations").fetchall():
                 turns = (conversation := _conversation(content)).turns
                 turns.closed = [turn.dropped() for turn in turns.closed]

@@ -21,6 +21,7 @@ from llmwiki.vault.layout import Layout
 
 _FOLDER = "chronicle/daily"
 TURN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]{12}(?:-\d+)?")
+FOOTER_MARK = "%%llmwiki "
 _OPENING_BYTES = 4096
 _LABELS, _LISTS = ("project", "host", "branch", "commit"), ("files", "failed")
 
@@ -42,6 +43,7 @@ class TurnRecord(NamedTuple):
     lines: list[int]
     ours: bool
     linkable: bool  # Its id is a block id.
+    origin: str  # The id that its copies share. In one file, the second gets a number after it.
 
 
 class AncestorEntry(NamedTuple):
@@ -98,13 +100,13 @@ class Chronicle:
         second = int(stamp[2] if stamp else heading[3] or 0)
         when = datetime.combine(self.day, time(int(heading[1]), int(heading[2]), second))
         session = (_unlabelled(heading[4]) if ours else heading[4].strip()) if heading[4] else None
-        identity = stamp[5] if stamp else turn_id(when, content_key(session, user, assistant))
+        identity = origin = stamp[5] if stamp else turn_id(when, content_key(session, user, assistant))
         self._ids[identity] += 1
         if self._ids[identity] > 1:
             identity += f"-{self._ids[identity]}"
         turn = Turn(identity, when, session, user, assistant, path=self.path, **(_details(stamp) if stamp else {}))
         lines = [span.start, *owned, *([footer] if footer else [])]
-        self.records.append(TurnRecord(turn, lines, ours, bool(stamp and stamp[5] == identity)))
+        self.records.append(TurnRecord(turn, lines, ours, bool(stamp and stamp[5] == identity), origin))
 
     def _quoted(self, span: range) -> tuple[dict[str, list[str]], list[int]]:
         messages: dict[str, list[str]] = {}
@@ -191,6 +193,11 @@ def _unlabelled(text: str) -> str:
 
 def key_of(identity: str) -> str:
     return identity[len("YYYYMMDD-HHMM-") :][:12]
+
+
+def is_corrected(turn: Turn) -> bool:
+    """Whether a person has changed the words that its id was made from."""
+    return key_of(turn.id) != content_key(turn.session, turn.user, turn.assistant)
 
 
 def day_path(day: date, number: int) -> str:

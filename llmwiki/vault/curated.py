@@ -15,6 +15,7 @@ FACT = re.compile(
     r"\s*[-*+] (?P<text>.*) (?P<citation>\([^()\[\]]*\[\[(?P<target>[^\[\]|]+)\|(?P<day>\d{4}-\d\d-\d\d)\]\][^()]*\))"
     r" \^f1-(?P<origin>[0-9a-f]{8})(?P<scope>[0-9a-f]{4})[0-9a-f]{6}\s*"
 )
+_SEALED = re.compile(r"(- .* \^[fi]1-[0-9a-f]*)([0-9a-f]{6})")
 _REPLACES_LINK = re.compile(r"\[\[[^\[\]#]+#\^f1-([0-9a-f]{8})\w+\|Replaces\]\]")
 
 
@@ -22,6 +23,7 @@ class Item(NamedTuple):
     text: str  # Without the links that are only there for people to click.
     turn_id: str = ""
     overrules: tuple[str, ...] = ()  # The origins of the facts that it replaces.
+    derived: bool = False  # It is as curation wrote it, so it stands or falls with its turn.
 
 
 def short_hash(*parts: str, digits: int = 16) -> str:
@@ -36,6 +38,21 @@ def scope_of(project: str | None) -> str:
     return short_hash(project or "", digits=4)
 
 
+def sealed(text: str) -> str:
+    return text + short_hash(text, digits=6)
+
+
+def is_intact(raw: str) -> bool:
+    match = _SEALED.fullmatch(raw)
+    return match is not None and sealed(match[1]) == raw
+
+
+def statement_in(item: str) -> str:
+    """An item's text without its citation, and without what it replaces."""
+    line = next((line for line in item.split("\n") if line.startswith("- ")), item)
+    return line.rsplit(" (", 1)[0].partition(" Replaces “")[0]
+
+
 def has_our_lines(text: str) -> bool:
     """Facts, or the lines of the summary that list their notes."""
     return MARK in text or "^i1-" in text
@@ -47,4 +64,4 @@ def read_item(source: str) -> Item:
         return Item(source)
     citation = match["citation"].replace(f"[[{match['target']}|{match['day']}]]", match["day"])
     text = f"- {_REPLACES_LINK.sub('Replaces', match['text'])} {citation}{newline}{remarks}"
-    return Item(text, match["target"].partition("#^")[2], tuple(_REPLACES_LINK.findall(line)))
+    return Item(text, match["target"].partition("#^")[2], tuple(_REPLACES_LINK.findall(line)), is_intact(line))

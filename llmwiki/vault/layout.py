@@ -106,6 +106,10 @@ def conversation_tombstone(session: str) -> str:
     return tombstone("conversation-" + sha256(session.encode(errors="replace")).hexdigest()[:24])
 
 
+def tombstone_names(root: Path) -> list[str]:
+    return _names_in(root / TOMBSTONES)
+
+
 def kind_of_folder(folder: str) -> str | None:
     return next((kind for kind, name in KIND_FOLDERS.items() if name == folder), None)
 

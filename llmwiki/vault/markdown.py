@@ -36,6 +36,7 @@ class Piece(NamedTuple):
     project: str = ""
     overrules: tuple[str, ...] = ()
     owner: str | None = None  # None: the note's.
+    derived: bool = False  # A curated line that nobody has edited.
 
 
 class Body(NamedTuple):
@@ -124,7 +125,9 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
             for line in _NEXT_ITEM.split(source):
                 item, owner = curated.read_item(line), owners.of_line(line)
                 for text in _split(token.type, item.text) if owner != owners.INDEX else ():
-                    yield piece(lead_in + text)._replace(turn_id=item.turn_id, overrules=item.overrules, owner=owner)
+                    yield piece(lead_in + text)._replace(
+                        turn_id=item.turn_id, overrules=item.overrules, owner=owner, derived=item.derived
+                    )
                     lead_in, bare_heading = "", False
         elif texts := _split(token.type, source):
             texts[0], lead_in, bare_heading = lead_in + texts[0], "", False

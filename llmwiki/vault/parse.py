@@ -13,7 +13,7 @@ from llmwiki.text.inert import inert, readable, restored
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.scrub import private_depth
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import curated, inline, owners, rounds
+from llmwiki.vault import curated, exports, inline, owners, rounds
 from llmwiki.vault.chronicle import Chronicle, holds_only_turns, is_chronicle
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import normalised, title_of
@@ -216,7 +216,7 @@ def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
     note.layer, note.days = "chronicle", [chronicle.day]
     if holds_only_turns(text, chronicle):
         note.only_turns = [record.turn for record in chronicle.records]
-    for turn, _, ours, _ in chronicle.records:
+    for turn, _, ours, *_ in chronicle.records:
         for speaker, message in (("User", turn.user), ("Assistant", turn.assistant)):
             # Each message is parsed alone, so that a fence or comment left open ends with it.
             for piece in _read_markdown(note, inert(message) if ours else message):
@@ -231,7 +231,7 @@ def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
 def _read_canvas(note: ParsedNote, text: str) -> None:
     try:
         nodes = parse_json(text.rstrip() or "{}").get("nodes", [])
-        cards = [(node.get("type"), node.get("file"), node.get("text")) for node in nodes]
+        cards = [(node.get("type"), node.get("file"), node.get("text")) for node in exports.users_cards(nodes)]
     except (ValueError, AttributeError, TypeError) as error:
         cause = error if isinstance(error, ValueError) else "it has no list of nodes"
         note.problems.append(f"not a valid JSON Canvas ({cause}); its cards are ignored")

@@ -1,6 +1,7 @@
 """A note's text as a model may see it: no comments, and nothing that the user keeps out of recall."""
 
 from collections.abc import Callable
+from functools import cache
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import NotFoundError, warn
@@ -9,12 +10,14 @@ from llmwiki.text.inert import inert, readable
 from llmwiki.text.sentences import shortened
 from llmwiki.vault import markdown, owners
 from llmwiki.vault.chronicle import Chronicle, title_line
-from llmwiki.vault.curated import has_our_lines
+from llmwiki.vault.curated import read_item, statement_in
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.parse import ParsedNote, owner_within, parse_note
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.rounds import read_round
 from llmwiki.vault.scan import UnreadableNoteError, read_note
+
+Supports = Callable[[str, str], bool]  # Whether the turn with some id exists, and bears out a statement.
 
 
 def note_text(
@@ -23,20 +26,22 @@ def note_text(
     section: str | None,
     turn_by_id: Callable[[str], Turn | None],
     opens: Callable[[str], bool] = lambda _: True,
+    supports: Supports = lambda *_: True,
+    even_withheld: bool = False,
 ) -> str:
-    """`section` is a heading, a `^block` or a turn's id. `opens` says whose passages the reader may see."""
+    """`section` is a heading or a `^block`. `opens` says whose passages the reader may see."""
     text, obsidian = read_note(settings.vault / path), Obsidian(settings)
     note = parse_note(path, text, obsidian)
-    if has_our_lines(text) or not all(map(opens, {note.owner, *(piece.owner or "" for piece in note.pieces)})):
-        note = parse_note(path, text := open_part(note, text, opens), obsidian)
-    if note.visibility != "shown":
+    if (kept := open_part(note, text, opens, supports)) != text:
+        note = parse_note(path, text := kept, obsidian)
+    if note.visibility != "shown" and not even_withheld:
         raise NotFoundError(f"{path} is a template, or the user keeps it out of memory.")
-    body, turn_id = split_properties(text)[1], (section or "").lstrip("#^")
-    if note.layer == "chronicle" and (turn := turn_by_id(turn_id)):
-        return _spoken(turn)
+    if note.layer == "distilled" and not all(supports(note.turn_id, one.text) for one in note.pieces if note.turn_id):
+        raise NotFoundError(f"{path} was made from a turn that has since been corrected or removed.")
+    body = split_properties(text)[1]
     if (found := read_round(path, text)) and not found.stands_alone and (turn := turn_by_id(found.turn.id)):
-        body = "\n".join([inert(_spoken(turn)), "", *found.sections])
-    if not section or (found and found.turn.id == turn_id):  # A raw round is one turn.
+        body = "\n".join([inert(spoken(turn)), "", *found.sections])
+    if not section:
         whole = (
             "\n".join(piece.text for piece in note.pieces)
             if path.lower().endswith(".canvas")
@@ -51,34 +56,39 @@ def note_text(
     return readable(part)
 
 
-def open_part(note: ParsedNote, text: str, opens: Callable[[str], bool]) -> str:
-    """A note's text without the lines of the owners that are closed."""
+def open_part(note: ParsedNote, text: str, opens: Callable[[str], bool], supports: Supports = lambda *_: True) -> str:
+    """A note's text without the lines of closed owners, of forgotten turns, and of facts that have lost their turn."""
     lines = text.split("\n")
     own: dict[int, str | None] = {}
+    gone: set[int] = set()
     if note.layer == "chronicle":
         for record in Chronicle(text, note.path, note.days[0]).records:
             span = range(record.lines[0], record.lines[-1] + 1)
             mine = {*record.lines, *(number for number in span if not lines[number].strip())}
             own |= dict.fromkeys(mine, owners.of_turn(record.turn))
+            gone |= set() if supports(record.turn.id, "") else mine
         own.setdefault(0, "" if lines[0] == title_line(note.days[0]).strip() else None)
     else:
         for number, line in enumerate(lines):  # What is indented under a curated line goes with it.
             owner = owners.of_line(line)
             own[number] = own.get(number - 1) if owner is None and line[:1] in (" ", "\t") else owner
-    return "\n".join(line for number, line in enumerate(lines) if opens(owner_within(note, own.get(number))))
+            if owner is not None and (item := read_item(line)).derived and item.turn_id:
+                gone |= set() if supports(item.turn_id, statement_in(item.text)) else {number}
+    is_open = cache(lambda owner: opens(owner_within(note, owner)))
+    return "\n".join(line for number, line in enumerate(lines) if number not in gone and is_open(own.get(number)))
 
 
-def _spoken(turn: Turn) -> str:
+def spoken(turn: Turn) -> str:
     return readable(f"User: {turn.user}\n\nAssistant: {turn.assistant}")
 
 
-def shown_text(settings: Settings, path: str, opens: Callable[[str], bool]) -> str:
+def shown_text(settings: Settings, path: str, opens: Callable[[str], bool], supports: Supports) -> str:
     """The same for a note that need not exist, without the index's help. Empty if it may not be shown."""
     real = (settings.vault / path).resolve()
     if not real.is_file() or not (real.is_relative_to(settings.vault) or settings["vault.follow_symlinks"]):
         return ""
     try:
-        return note_text(settings, path, None, lambda _: None, opens)
+        return note_text(settings, path, None, lambda _: None, opens, supports)
     except UnreadableNoteError as error:
         warn(str(error))
     except NotFoundError:

@@ -127,7 +127,7 @@ class Rendering:
         owned = {number for record in chronicle.records for number in record.lines}
         others = ["" if number in owned else line for number, line in enumerate(chronicle.lines)]
         start = 0
-        for turn, (first, *_), ours, _ in chronicle.records:
+        for turn, (first, *_), ours, *_ in chronicle.records:
             yield self.markdown("\n".join(others[start:first])) + self._turn(turn, ours)
             start = first
         yield self.markdown("\n".join(others[start:]))

@@ -12,6 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from llmwiki.errors import ConflictError
 from llmwiki.files import make_folder, private
 from llmwiki.model import Edit
 from llmwiki.vault.layout import JOURNAL
@@ -56,10 +57,14 @@ class Transaction:
             (self._stage / "draft").replace(self._journal)
             if durable:
                 _sync_folder(self._stage)
-            for begun, step in enumerate(steps, 1):
-                self._carry_out(step, self._stage / str(begun - 1))
+            for number, step in enumerate(steps):
+                # Staging takes time, and an editor does not ask for our lock.
+                if step.action != "append" and _hash(read(self._target(step.path))) != step.expected:
+                    raise ConflictError(f"{step.path} has just changed, so nothing was written. Try again.")
+                begun += 1
+                self._carry_out(step, self._stage / str(number))
             self._sync_folders(steps)
-        except OSError:
+        except (OSError, ConflictError):
             self._discard()  # First, because undoing may need the space.
             for step, change in reversed(list(zip(steps[:begun], changes, strict=False))):
                 self._undo(step, change, modes.get(change.path))
@@ -102,13 +107,15 @@ class Transaction:
 
     def _undo(self, step: _Step, change: Edit | Addition, mode: int | None) -> None:
         path = self._target(step.path)
+        if isinstance(change, Edit) and read(path) != change.after:  # It was not reached, or a person has been there.
+            return
         if step.expected is None:
             with suppress(FileNotFoundError, NotADirectoryError):
                 path.unlink()
         elif isinstance(change, Addition):
             if path.stat().st_size > int(step.expected):
                 os.truncate(path, int(step.expected))
-        elif change.before is not None and read(path) != change.before:
+        elif change.before is not None:
             _write(self._stage / "undo", change.before, "wb")
             _set_mode(self._stage / "undo", mode)
             (self._stage / "undo").replace(path)

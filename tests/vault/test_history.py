@@ -98,15 +98,23 @@ def test_redoing_the_removal_of_a_whole_day_keeps_later_captures(wiki, vault):
     assert wiki.turns() == [later] and (vault / DAY).read_text("utf-8").startswith("# Daily Chronicle")
 
 
-@pytest.mark.parametrize("edited", ["concepts/A.md", DAY])
-def test_rollback_refuses_to_destroy_a_hand_edit(wiki, vault, write, edited):
-    turn, _ = capture(wiki, 1), capture(wiki, 2)
-    wiki.forget(turn.id) if edited == DAY else wiki.save("A", "Answer.")
+def test_rollback_refuses_to_destroy_a_hand_edit(wiki, vault, write):
+    edited = wiki.save("A", "Answer.")
     write({edited: (vault / edited).read_bytes().replace(b"Answer", b"Mine")})
     before = files(vault, "*")
     with pytest.raises(ConflictError, match=edited):
         wiki.rollback()
     assert files(vault, "*") == before
+
+
+def test_rollback_keeps_a_hand_edit_that_is_not_in_its_way(wiki, vault, write):
+    turn, _ = capture(wiki, 1), capture(wiki, 2)
+    change = wiki.forget(turn.id)
+    write({DAY: (vault / DAY).read_bytes().replace(b"Answer", b"Mine")})
+    wiki.rollback()
+    assert [one.assistant for one in wiki.turns()] == ["Answer 1.", "Mine 2."]
+    with pytest.raises(ConflictError, match="already undone"):
+        wiki.rollback(change.id)
 
 
 def test_clear_removes_only_what_llmwiki_wrote_and_can_be_undone(wiki, vault, write):

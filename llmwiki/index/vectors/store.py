@@ -69,6 +69,22 @@ class VectorStore:
                 return len(self._vectors(state).rows_of(keys))
         return 0
 
+    def exist(self) -> bool:
+        return any(self._folder.glob("*.values"))
+
+    def keep_only(self, keys: Collection[int]) -> None:
+        """Remove every other vector, even while the strategy is off. Those that cannot be read go too."""
+        with self._lock.held():
+            state = load_json(self._folder / "state.json")
+            kept: dict[str, Any] = state | {"stem": os.urandom(6).hex(), "count": 0}
+            if state:
+                with suppress(ModelError, ImportError):
+                    old, new = self._vectors(state, shared=False), self._vectors(kept, shared=False)
+                    new.copy_from(old, old.sound_rows(keys))
+                    kept["count"] = len(new)
+                save_json(self._folder / "state.json", kept)
+            self._remove_files(kept["stem"])
+
     def fill(
         self, keys: Sequence[int], mark: Sequence[Any], texts: Texts, progress: Progress | None, tidy: bool
     ) -> int:
@@ -137,12 +153,15 @@ class VectorStore:
                 (new := self._vectors(state, shared=False)).copy_from(old, old.sound_rows(keys))
                 state["count"] = len(new)
         save_json(self._folder / "state.json", state)
-        for path in [*self._folder.glob("*.signs"), *self._folder.glob("*.values")]:
-            if path.stem != state["stem"]:
-                with suppress(PermissionError):  # Windows keeps a file that is mapped; the next run removes it.
-                    path.unlink()
+        self._remove_files(state["stem"])
         self._noticed = False
         return state
+
+    def _remove_files(self, kept: str) -> None:
+        for path in [*self._folder.glob("*.signs"), *self._folder.glob("*.values")]:
+            if path.stem != kept:
+                with suppress(PermissionError):  # Windows keeps a file that is mapped; the next run removes it.
+                    path.unlink()
 
     def _fetched(self, again: bool = False) -> dict[str, Any]:
         paths = models.fetch(self._model, again)

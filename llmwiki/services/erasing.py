@@ -1,0 +1,128 @@
+"""Take what has left the vault out of our other files: the history, the index, the state and the caches."""
+
+import os
+import shutil
+from collections import defaultdict
+from contextlib import closing
+from hashlib import sha256
+from itertools import chain
+
+from llmwiki.capture import forgetting
+from llmwiki.capture.forgetting import Removal
+from llmwiki.config.settings import Settings
+from llmwiki.curation import removal
+from llmwiki.errors import InputError, NotFoundError, warn
+from llmwiki.files import decode
+from llmwiki.index import caches
+from llmwiki.index.scope import EVERYTHING
+from llmwiki.services import references
+from llmwiki.services.opening import OpenVault
+from llmwiki.services.references import Target
+from llmwiki.state.store import State
+from llmwiki.text.terms import name_key
+from llmwiki.vault.chronicle import TURN_ID
+from llmwiki.vault.history import History
+from llmwiki.vault.layout import conversation_tombstone, tombstone, tombstone_names
+from llmwiki.vault.links import folded, title_of
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.properties import split_properties, texts
+
+
+class Past:
+    """The turns and notes that the history or a tombstone knows of, whether or not the vault still has them."""
+
+    def __init__(self, vault: OpenVault) -> None:
+        self._vault, self._history, self._obsidian = vault, History(vault.writer.target), Obsidian(vault.settings)
+        self._sessions: dict[str, str | None] = dict.fromkeys(filter(TURN_ID.fullmatch, tombstone_names(vault.root)))
+        self._turns: defaultdict[str, set[str]] = defaultdict(set)  # By path.
+        self._paths: defaultdict[str, set[str]] = defaultdict(set)  # By title or alias.
+        for path, content in self._history.versions():
+            self._sessions |= (turns := forgetting.turns_in(path, content, self._obsidian))
+            self._turns[path].update(turns)
+            properties = split_properties(decode(content, "replace").replace("\r\n", "\n"))[0]
+            for name in [title_of(path), *texts(properties, "title"), *texts(properties, "aliases")]:
+                self._paths[name_key(name)].add(path)
+
+    def resolve(self, reference: str) -> Target:
+        """A name that a note of the past had too is refused: the wrong one could not be brought back."""
+        name = reference.strip().removeprefix("[[").removesuffix("]]").replace("\\", "/")
+        paths = {path for path in self._turns if folded(path) == folded(name) or folded(path) == folded(f"{name}.md")}
+        paths = paths or set(self._paths.get(name_key(name) or name, ()))
+        paths = {path for path in paths if not (self._vault.root / path).exists()}
+        if name in paths:
+            return Target(path=name)
+        try:
+            target = references.resolve(self._vault, reference, EVERYTHING, gone=self._sessions)
+        except NotFoundError:
+            if not paths and not self.had(Target(session=name)):
+                raise
+            target = Target(path=min(paths)) if paths else Target(session=name)
+        if target.path and target.path != name and len(paths := paths | {target.path}) > 1:
+            raise InputError(f"{reference} could be any of these, now or in the history: {', '.join(sorted(paths))}.")
+        return target
+
+    def had(self, target: Target) -> bool:
+        if target.session:
+            is_marked = self._vault.writer.read(conversation_tombstone(target.session)) is not None
+            return is_marked or bool(self.of_conversation(target.session))
+        return target.turn_id in self._sessions or target.path in self._turns
+
+    def turns_at(self, path: str) -> set[str]:
+        return self._turns.get(path, set())
+
+    def of_conversation(self, session: str) -> list[str]:
+        return [turn_id for turn_id, its in self._sessions.items() if its == session]
+
+    def erase(self, target: Target, done: Removal) -> None:
+        """Rewrite the history as if the target had never been there. The caller holds the lock."""
+        history, turn_ids = self._history, set(done.turn_ids)
+        last = [(edit.path, edit.before) for edit in done.edits if edit.before]
+        # A note may have had another name, under which the history has the same text.
+        same = {sha256(content).digest() for path, content in chain(last, history.versions()) if path == target.path}
+        renamed = {path for path, content in history.versions() if content.strip() and sha256(content).digest() in same}
+        paths = {target.path, *(path for path in renamed if not (self._vault.root / path).exists())} - {""}
+        # No rollback may take a tombstone away.
+        marks = {*map(tombstone, turn_ids), conversation_tombstone(target.session)}
+        gists = removal.gists_in(chain(last, history.versions()), turn_ids, paths)
+        without_facts = removal.cleaner(self._vault.writer, turn_ids, gists)
+
+        def clean(path: str, content: bytes) -> bytes | None:
+            if path in paths or path in marks:
+                return None
+            kept = forgetting.cleaned(path, content, turn_ids, self._obsidian) if turn_ids else content
+            return kept and without_facts(path, kept)
+
+        def reword(summary: str) -> str:
+            for path in paths:
+                summary = summary.replace(path, "an erased note")
+            return summary
+
+        history.rewrite(clean, reword)
+
+
+def traces(vault: OpenVault) -> None:
+    """Of all that the vault no longer holds, outside the history."""
+    vault.state.erase(unanswered=True)
+    was_built = vault.index.is_built()
+    vault.index.erase()
+    _of_vaults_that_are_gone(vault.settings)
+    if was_built:
+        vault.index.refresh()
+
+
+def _of_vaults_that_are_gone(settings: Settings) -> None:
+    """One may be this vault before it was moved. Or it is on a drive that is not mounted, so its waiting turns stay."""
+    for cache, state, path in caches.of_other_vaults(settings):
+        if path and os.path.exists(path):
+            continue
+        if path:
+            folders = {"cache.dir": str(settings.cache_root), "state.dir": str(settings.state_root)}
+            with closing(State(Settings({"vault.path": path, **folders}))) as old:
+                is_needed = bool(old.waiting())
+            for folder in [cache / "index", cache / "vectors"] if is_needed else [state, cache]:
+                shutil.rmtree(folder, ignore_errors=True)
+        if left := " and ".join(str(folder) for folder in (cache, state) if folder.exists()):
+            owner = (
+                f"turns that wait for {path}, which is gone" if path else "text from a vault whose path is not known"
+            )
+            warn(f"There may be {owner}, in {left}. If that is this vault before it moved, delete what is there.")
