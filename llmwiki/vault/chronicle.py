@@ -196,8 +196,9 @@ def key_of(identity: str) -> str:
 
 
 def is_corrected(turn: Turn) -> bool:
-    """Whether a person has changed the words that its id was made from."""
-    return key_of(turn.id) != content_key(turn.session, turn.user, turn.assistant)
+    """Whether a person has changed the words that its id was made from. The answer may have gained paragraphs."""
+    ends = [0, *(gap.start() for gap in re.finditer("\n\n", turn.assistant)), len(turn.assistant)]
+    return all(content_key(turn.session, turn.user, turn.assistant[:end]) != key_of(turn.id) for end in reversed(ends))
 
 
 def day_path(day: date, number: int) -> str:

@@ -126,7 +126,7 @@ def test_a_hand_edit_of_a_chronicle_reaches_what_was_made_from_it(wiki, vault, w
         "elsewhere": day.replace("Answer", "Reply"),
     }
     write({DAY: edited[edit]})
-    told = [hit.text for hit in wiki.search(f"{WORD} -kind:raw -kind:chronicle")]
+    told = [hit.text for hit in wiki.search(f"{WORD} path:concepts")]
     assert len(told) == (2 if edit == "elsewhere" else 0), told
     assert (WORD in wiki.start_conversation()) == (edit == "elsewhere")
     if edit != "elsewhere":
