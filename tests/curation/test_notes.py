@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from llmwiki import Wiki
 from llmwiki.curation import lines
+from llmwiki.vault.curated import is_intact
 from llmwiki.vault.layout import Layout, lay_template
 from llmwiki.vault.markdown import read_body
 from tests.support import ROOT
@@ -137,7 +138,7 @@ def test_a_statement_stays_text_and_reads_back(statement, old):
     raw = lines.fact_line(text, "[[day|2026-03-02]]", "0" * 8, "0" * 4)
     body = read_body(f"{raw}\n- [[next]]\n")
     assert (body.links, body.tags) == (["day", "next"], [])
-    assert lines.read_line(raw, "").statement == statement and lines.is_intact(raw)
+    assert lines.read_line(raw, "").statement == statement and is_intact(raw)
 
 
 @pytest.mark.parametrize("order", ["one run", "two runs", "the old turn is imported late"])
