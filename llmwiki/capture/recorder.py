@@ -1,11 +1,10 @@
 """Append turns to the chronicle, once each, and freeze their tool traces into `raw/`."""
 
 import os
-import posixpath
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from itertools import count, product, takewhile
+from itertools import count
 
 from llmwiki import limits
 from llmwiki.capture import salience
@@ -15,7 +14,7 @@ from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.turns import TurnTable
 from llmwiki.model import Edit, Exchange, ToolCall, Turn
 from llmwiki.vault import chronicle
-from llmwiki.vault.layout import conversation_tombstone, tombstone
+from llmwiki.vault.layout import conversation_tombstone, names_in, tombstone
 from llmwiki.vault.rounds import round_note, round_path
 from llmwiki.vault.transaction import Addition
 from llmwiki.vault.writer import Writer
@@ -40,6 +39,7 @@ class _Appendix:
 class Recorder:
     def __init__(self, writer: Writer, turns: TurnTable) -> None:
         self._writer, self._settings, self._turns = writer, writer.settings, turns
+        self._copy = ""
 
     def store_once(self, clean: Exchange, exact: bool = False) -> Turn | None:
         """The turn as it is stored, now or earlier. None if it is not kept. An `exact` time shows a repeat."""
@@ -137,9 +137,11 @@ class Recorder:
     def _append(self, turn: Turn, appendices: dict[str, _Appendix], unreadable: Container[str]) -> str:
         """Add a turn to the day's first file that has room, and from which it could be read back."""
         day, text = turn.when.date(), chronicle.turn_text(turn)
+        if not appendices:  # Once for each transaction.
+            self._copy = self._writer.copy.settle()
         most = limits.NOTE_BYTES - len(text.encode()) - text.count("\n")
         for number in count(1):
-            path = self._writer.layout.place(chronicle.day_path(day, number))
+            path = self._writer.layout.place(chronicle.day_path(day, number, self._copy))
             appendix = appendices.get(path) or self._appendix(path, day)
             if not self._writer.target(path).exists() and path not in appendices:
                 break
@@ -161,9 +163,11 @@ class Recorder:
         return appendix
 
     def _day_files(self, days: Iterable[date]) -> Iterator[str]:
-        for day, folder in product(days, self._writer.layout.folders):
-            paths = (posixpath.join(folder, chronicle.day_path(day, number)) for number in count(1))
-            yield from takewhile(lambda path: os.path.exists(self._writer.root / path), paths)
+        """Of every copy of the vault, with the conflict copies that a sync has made."""
+        openings = tuple(map(str, days))
+        for folder in self._writer.layout.places(chronicle.FOLDER):
+            names = names_in(self._writer.root / folder)
+            yield from (f"{folder}/{name}" for name in names if name.startswith(openings) and name.endswith(".md"))
 
 
 def _twins(turn: Turn, clean: Exchange) -> list[str]:

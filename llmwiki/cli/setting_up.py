@@ -30,8 +30,9 @@ _DONE = {"set": "Set", "unset": "Unset", "add": "Added to", "remove": "Removed f
 @click.option(
     "--folder", "own_folder", metavar="NAME", help="Keep all that llmwiki writes in this folder of the vault."
 )
+@click.option("--main", is_flag=True, help="Make this the main one of a synced vault's copies.")
 @common_options
-def init(folder: str | None, own_folder: str | None, as_json: bool) -> None:
+def init(folder: str | None, own_folder: str | None, main: bool, as_json: bool) -> None:
     """Create a vault in FOLDER, or add what an existing one lacks.
 
     Nothing is overwritten.
@@ -42,7 +43,7 @@ def init(folder: str | None, own_folder: str | None, as_json: bool) -> None:
             tell("This vault has notes. To keep llmwiki's files in one folder of it, use `llmwiki init --folder NAME`.")
         elif click.confirm("This vault has notes. Keep llmwiki's files in one folder of it?", default=True, err=True):
             own_folder = click.prompt("Folder", default="Memory", err=True)
-    vault, created = services.setup.init(path, own_folder)
+    vault, created = services.setup.init(path, own_folder, main)
     if as_json:
         return print_json({"vault": str(vault), "created": created})
     click.echo(f"Added {len(created)} files and folders to {vault}." if created else f"{vault} is already complete.")

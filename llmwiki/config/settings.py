@@ -11,6 +11,7 @@ from llmwiki import limits
 from llmwiki.config.keys import KEYS, variable
 from llmwiki.errors import InputError, SettingsError, VaultError
 
+UNFINISHED_IMPORT = ".llmwiki-import"
 VAULT_FILE = "llmwiki.yaml"
 _NOT_FOR_RECALL = ("vault.path", "cache.", "llm.", "curate.")
 
@@ -78,6 +79,8 @@ class Settings:
         """Only the default vault may be missing. Any other is more likely mistyped or unmounted than new."""
         if self.fault:
             raise self.fault
+        if os.path.lexists(self.vault / UNFINISHED_IMPORT):
+            raise VaultError(f"A backup is only partly imported into {self.vault}. Run `llmwiki backup import` again.")
         if self.vault.exists() and not self._vault_existed:
             raise VaultError(f"The vault {self.vault} is a file. Name the folder that holds your notes.")
         if not self._vault_existed and self.sources["vault.path"] != "default":

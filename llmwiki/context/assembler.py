@@ -1,7 +1,8 @@
 """Pack ranked passages into a block that is never over its budget."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 from zlib import crc32
 
@@ -17,6 +18,9 @@ _LAYER_ORDER = ("note", "distilled", "chronicle", "raw")
 _RECENCY_FLOOR = 0.35
 _OFFERED_BUDGETS = 2
 _LEADING = 3  # A model that has this many of the best passages has no use for the rest.
+
+
+Instants = Callable[[Iterable[str]], Mapping[str, float]]  # Of turns, by id.
 
 
 class Packing(NamedTuple):
@@ -40,11 +44,11 @@ def fingerprint(text: str) -> int:
 
 
 def assemble(
-    ranked: Sequence[RankedPassage], packing: Packing, count: Callable[[str], int], scrub: Scrubber
+    ranked: Sequence[RankedPassage], packing: Packing, count: Callable[[str], int], scrub: Scrubber, instants: Instants
 ) -> Context:
     """`count` is slow to load, so the usual case adds up the counts that the index stored."""
     offered, room = [], packing.budget * _OFFERED_BUDGETS
-    for passage in _prioritised(ranked, packing.priority):  # Scrubbing takes time, and few passages get in.
+    for passage in _prioritised(ranked, packing.priority, instants):  # Scrubbing takes time, and few passages get in.
         if room >= 0 and (passage := outgoing(passage, scrub, count)).text.strip():
             offered.append(passage)
             room -= min(passage.tokens, packing.budget // _LEADING)
@@ -79,11 +83,12 @@ def _fitted(offered: Sequence[Passage], packing: Packing, count: Callable[[str],
     return _Block("", 0, [])
 
 
-def _prioritised(ranked: Sequence[RankedPassage], priority: str) -> list[Passage]:
+def _prioritised(ranked: Sequence[RankedPassage], priority: str, instants: Instants) -> list[Passage]:
     passages = [found.passage for found in ranked]
     if priority == "recency":
         strong = [found.passage for found in ranked if found.score >= _RECENCY_FLOOR * ranked[0].score]
-        strong.sort(key=lambda passage: (passage.day, passage.turn_id), reverse=True)
+        known = instants(passage.turn_id for passage in strong if passage.turn_id)
+        strong.sort(key=lambda passage: known.get(passage.turn_id) or _start_of(passage.day), reverse=True)
         return strong + passages[len(strong) :]
     if priority == "diversity":  # Every note's best passage, then every note's second best.
         taken: Counter[str] = Counter()
@@ -93,6 +98,10 @@ def _prioritised(ranked: Sequence[RankedPassage], priority: str) -> list[Passage
             rounds[passage.id] = taken[passage.path]
         passages.sort(key=lambda passage: rounds[passage.id])
     return passages
+
+
+def _start_of(day: str) -> float:
+    return datetime.fromisoformat(min(max(day, "1970-01-03"), "3000-01-01")).timestamp()  # Windows knows no others.
 
 
 def _packed(offered: Sequence[Passage], budget: int) -> tuple[list[Passage], int]:

@@ -39,7 +39,8 @@ class CurationRun:
         """The oldest turns that no run has read, and the ancestors' entries, which are facts already."""
         warn_of_unreadable(table)
         self._owners = OwnerFilter(self._scope, table.projects().copy)
-        unread = [turn_id for turn_id in table.ids() if turn_id not in self._runs.turns]
+        self._instants = table.instants()
+        unread = [turn_id for turn_id in self._instants if turn_id not in self._runs.turns]
         self._turns, self.waiting = table.all(unread[: self._writer.settings["curate.batch"]]), len(unread)
         self._entries = [fact for fact in applying.entries(self._writer, table) if fact.turn.id not in self._runs.turns]
 
@@ -86,11 +87,13 @@ class CurationRun:
     def _placed(self, facts: list[Fact]) -> list[Proposal]:
         from llmwiki.curation.placing import proposals_for
 
-        return proposals_for(facts, self._notes, self._runs)
+        return proposals_for(facts, self._notes, self._runs, self._instants)
 
     def _gist_of(self, path: str) -> str:
         """Only a note's start is shown, so its facts come first, the latest leading, without their citations."""
-        facts = sorted(self._notes.facts([path]), key=lambda line: line.moment, reverse=True)
+        facts = sorted(
+            self._notes.facts([path]), key=lambda line: (self._instants.get(line.turn_id, 0), line.moment), reverse=True
+        )
         text = open_part(self._notes.notes[path], self._notes.texts[path], self._owners.opens)
         visible = without_comments(split_properties(text)[1]).split("\n")
         ours = {line.raw for line in facts}

@@ -26,7 +26,11 @@ class Line(NamedTuple):
     origin: str
     scope: str
     target: str  # The link to its turn.
-    moment: str  # Sorts by time, as a turn's id does.
+    moment: str  # The local time, as in a turn's id.
+
+    @property
+    def turn_id(self) -> str:
+        return self.target.partition("#^")[2]
 
 
 def gist(scope: str, statement: str) -> str:

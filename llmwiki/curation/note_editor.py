@@ -12,7 +12,7 @@ from llmwiki.vault.authoring import is_untouched, resealed
 from llmwiki.vault.blocks import parse_blocks
 from llmwiki.vault.curated import is_intact, short_hash
 from llmwiki.vault.markdown import without_comments
-from llmwiki.vault.properties import split_properties
+from llmwiki.vault.properties import MERGED_SEAL, split_properties
 
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -24,7 +24,7 @@ class NoteEditor:
         self.path, self.before = path, before
         content = opening or before or b""
         self._mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
-        self._lines: list[str] = _LINES.findall(decode(content))
+        self._lines: list[str] = _LINES.findall(MERGED_SEAL.sub("", decode(content)))
         first = self._lines[0] if self._lines else ""
         self._newline = first[len(first.rstrip("\r\n")) :] or "\n"
         self._sealed = is_untouched(self.text)

@@ -1,7 +1,7 @@
 """Decide which facts are new, which note each belongs in, and what it overturns."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,24 +18,36 @@ from llmwiki.vault.projects import project_name
 _FACTS_FOR_A_NOTE = 2  # A subject with fewer waits in its project's note.
 
 
+class _Time(NamedTuple):
+    moment: str  # By the clock on the wall, which is all that is left of a turn that is gone.
+    instant: float | None
+
+    def is_after(self, other: "_Time") -> bool:
+        if self.instant is None or other.instant is None:
+            return self.moment > other.moment
+        return self.instant > other.instant
+
+
 class _Standing(NamedTuple):
     statement: str
-    moment: str
+    time: _Time
     path: str
     place: int | None = None  # Among this run's proposals.
 
 
-def proposals_for(facts: Sequence[Fact], notes: CuratedNotes, runs: RunRecords) -> list[Proposal]:
+def proposals_for(
+    facts: Sequence[Fact], notes: CuratedNotes, runs: RunRecords, instants: Mapping[str, float]
+) -> list[Proposal]:
     scrub = notes.writer.scrub
     cleaned = (
         fact._replace(statement=one_line(scrub(fact.statement)), subject=one_line(scrub(fact.subject)))
-        for fact in sorted(facts, key=lambda fact: fact.turn.when)
+        for fact in sorted(facts, key=lambda fact: fact.turn.instant)
     )
-    return _Placer([fact for fact in cleaned if fact.statement], notes, runs).proposals
+    return _Placer([fact for fact in cleaned if fact.statement], notes, runs, instants).proposals
 
 
 class _Placer:
-    def __init__(self, facts: list[Fact], notes: CuratedNotes, runs: RunRecords) -> None:
+    def __init__(self, facts: list[Fact], notes: CuratedNotes, runs: RunRecords, instants: Mapping[str, float]) -> None:
         self.proposals: list[Proposal] = []
         self._notes, self._history = notes, notes.history
         self._placed: list[Fact] = []
@@ -44,7 +56,8 @@ class _Placer:
         self._standing: defaultdict[str, list[_Standing]] = defaultdict(list)
         current = list(notes.facts(notes.notes))
         for line in current:
-            self._standing[line.scope].append(_Standing(line.statement, line.moment, line.path))
+            time = _Time(line.moment, instants.get(line.turn_id))
+            self._standing[line.scope].append(_Standing(line.statement, time, line.path))
         self._superseded = {gist(line.scope, line.statement) for line in notes.facts(notes.histories)}
         self._known = runs.marks | self._superseded | {gist(line.scope, line.statement) for line in current}
         self._superseded -= {gist(line.scope, line.statement) for line in current}
@@ -61,18 +74,19 @@ class _Placer:
                 self.proposals[place] = replace(proposal, path=path, links=links)
 
     def _place(self, fact: Fact) -> None:
-        key, scope, moment = _gist(fact), scope_of(fact.turn.project), f"{fact.turn.when:%Y%m%d-%H%M}"
+        key, scope = _gist(fact), scope_of(fact.turn.project)
+        time = _Time(f"{fact.turn.when:%Y%m%d-%H%M}", fact.turn.instant)
         if key in self._known and key not in self._superseded:
             return
         standing = self._standing[scope]
         opposed = [standing[place] for place in overturned(fact, [other.statement for other in standing])]
-        earlier = [other for other in opposed if other.moment <= moment]
+        earlier = [other for other in opposed if not other.time.is_after(time)]
         # Only going back to a superseded decision may say the same thing twice.
         if key in self._known and not earlier:
             return
         self._known.add(key)
         self._superseded.discard(key)
-        until = min((other.moment for other in self._successors(fact, moment, opposed)), default="")
+        until = min((other.time.moment for other in self._successors(fact, time, opposed)), default="")
         # The heir of a decision takes its place, unless it names a note of its own.
         inherited = earlier[0].path if earlier and self._notes.takes_facts(earlier[0].path) else ""
         path = self._history if until else self._own_note(fact) or inherited or self._general_note(fact)
@@ -80,20 +94,20 @@ class _Placer:
             standing.remove(other)
             self._superseded.add(gist(scope, other.statement))
             if other.place is not None:
-                retired = replace(self.proposals[other.place], path=self._history, until=_day(moment))
+                retired = replace(self.proposals[other.place], path=self._history, until=_day(time.moment))
                 self.proposals[other.place] = retired
         if not until:
-            standing.append(_Standing(fact.statement, moment, path, len(self.proposals)))
+            standing.append(_Standing(fact.statement, time, path, len(self.proposals)))
         links = tuple(note for *_, note in self._notes.mentions(fact.statement) if note != path)
         replaces = tuple(other.statement for other in earlier)
         cited = fact.kind, fact.statement, fact.turn.id, path, fact.turn.path
         self.proposals.append(Proposal(len(self.proposals) + 1, *cited, replaces, _day(until), links))
         self._placed.append(fact)
 
-    def _successors(self, fact: Fact, moment: str, opposed: list[_Standing]) -> Iterator[_Standing]:
+    def _successors(self, fact: Fact, time: _Time, opposed: list[_Standing]) -> Iterator[_Standing]:
         """A turn that is imported late must not overturn what was decided after it."""
         for other in self._standing[scope_of(fact.turn.project)]:
-            if other.moment > moment and (
+            if other.time.is_after(time) and (
                 other in opposed or overturned(Fact(fact.kind, other.statement, fact.turn), [fact.statement])
             ):
                 yield other

@@ -57,7 +57,7 @@ def everything(writer: Writer, removed: Collection[str]) -> list[Edit]:
     marks = RunRecords(writer, strict=False).marks
     for page in pages:
         page.replace(dict.fromkeys(filter(curated.is_intact, page.lines)), marks)
-    distilled = (f"{DISTILLED_MARKS}/{path.name}" for path in writer.target(DISTILLED_MARKS).glob("*"))
+    distilled = (f"{DISTILLED_MARKS}/{path.name}" for path in writer.target(DISTILLED_MARKS).glob("[!.]*"))
     return _changed(pages) + [Edit(path, writer.read(path), None) for path in [*record_paths(writer), *distilled]]
 
 

@@ -32,7 +32,7 @@ class RunRecords:
         """Unless `strict`, a damaged record is passed over."""
         self.turns: set[str] = set()  # Those that have been read.
         self.marks: set[str] = set()  # Hashes of what the runs wrote.
-        for path in writer.target(RUNS).glob("*.json"):
+        for path in writer.target(RUNS).glob("[!.]*.json"):
             with suppress(*(() if strict else [VaultError])):
                 record = _read(str(path), path.read_bytes())
                 self.turns.update(record.turns)
@@ -40,7 +40,7 @@ class RunRecords:
 
 
 def record_paths(writer: Writer) -> list[str]:
-    return [f"{RUNS}/{path.name}" for path in writer.target(RUNS).glob("*.json")]
+    return [f"{RUNS}/{path.name}" for path in writer.target(RUNS).glob("[!.]*.json")]
 
 
 def new_record(counts: Mapping[str, int], marks: Iterable[str], turns: Iterable[str] = ()) -> Edit:

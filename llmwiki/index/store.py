@@ -223,12 +223,15 @@ class Index:
             suspect = self._silently_edited(meta) | set(meta["pending"])
             changed = sorted(path for path, now in listing.stamps.items() if known.get(path) != now or path in suspect)
             removed = sorted(known.keys() - listing.stamps.keys())
-            is_long = _is_long_build(listing, changed, meta["pending"], obsidian.layout)
+            sizes = {path: file_size(listing.stamps[path]) for path in changed if listing.stamps[path]}
+            is_long = _is_long_build(sizes, bool(meta["pending"] or meta.get("begun")), obsidian.layout)
             if is_long and not patient and self.folder:
                 from llmwiki.index.background import build_detached
 
                 build_detached(self._settings)
                 raise BusyError(f"The index of {self.root} is being built in the background. Nothing is recalled yet.")
+            if sum(sizes.values()) > limits.HOOK_RETRY_BYTES:
+                db.set_meta(begun=True)  # The deadline may pass while the turns are read.
             self.turns.refresh(listing, obsidian)
             engine, count = self._engine_of(meta["build"]), self._counter(meta, bulk=is_long)
             Update(self.root, obsidian, db, engine, self.turns, count).apply(listing, changed, removed, self._progress)
@@ -300,9 +303,11 @@ def _lock_seconds(patient: bool) -> float:
     return limits.LOCK_SECONDS if patient else limits.HOOK_LOCK_SECONDS
 
 
-def _is_long_build(listing: Listing, changed: list[str], cut_short: list[str], layout: Layout) -> bool:
-    sizes = {path: file_size(listing.stamps[path]) for path in changed if listing.stamps[path]}
-    # Of a chronicle that has grown, only the end is indexed. It counts once a deadline has cut an update short.
-    chronicles = [size for path, size in sizes.items() if layout.area(path) == "chronicle"]
-    spared = 0 if cut_short else max(chronicles, default=0)
-    return len(sizes) > limits.HOOK_INDEX_NOTES or sum(sizes.values()) - spared > limits.HOOK_INDEX_BYTES
+def _is_long_build(sizes: dict[str, int], was_cut_short: bool, layout: Layout) -> bool:
+    if len(sizes) > limits.HOOK_INDEX_NOTES:
+        return True
+    if was_cut_short:  # What missed one deadline would miss the next.
+        return sum(sizes.values()) > limits.HOOK_RETRY_BYTES
+    # Of a chronicle that has grown, only the end is indexed.
+    spared = max((size for path, size in sizes.items() if layout.area(path) == "chronicle"), default=0)
+    return sum(sizes.values()) - spared > limits.HOOK_INDEX_BYTES

@@ -112,6 +112,10 @@ class Turns:
         """By id, oldest first. A checksum changes when a person edits the turn."""
         return dict(self._select("checksum", among))
 
+    def instants(self, among: Iterable[str] | None = None) -> dict[str, float]:
+        """By id, oldest first."""
+        return dict(self._select("instant", among))
+
     def all(self, among: Iterable[str] | None = None) -> list[Turn]:
         """Oldest first."""
         return [_turn(content) for _, content in self._select("content", among)]

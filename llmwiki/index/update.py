@@ -90,6 +90,7 @@ class Update:
                 unsettled=self._unsettled,
                 generation=self._generation,
                 pending=[],
+                begun=False,
                 commit=self._engine.commit(),
             )
             self._db.execute("COMMIT")

@@ -41,9 +41,11 @@ def analyse_all(
 
 def work(root: Path, obsidian: Obsidian, batches: list[list[str]]) -> None:
     gc.set_threshold(50_000)  # Parsing makes many objects and few cycles.
-    for batch in batches:
-        sys.stdout.buffer.write(pickle.dumps([analyse(root, path, obsidian) for path in batch]))
-        sys.stdout.buffer.flush()
+    # With PYTHONUNBUFFERED, `sys.stdout.buffer` writes only a part when the process is stopped and continued.
+    with open(sys.stdout.fileno(), "wb", buffering=_PIPE_BYTES, closefd=False) as output:
+        for batch in batches:
+            output.write(pickle.dumps([analyse(root, path, obsidian) for path in batch]))
+            output.flush()
 
 
 def _start(job: tuple[Path, Obsidian, list[Sequence[str]]], stack: ExitStack) -> IO[bytes] | None:

@@ -6,6 +6,7 @@ from typing import Any
 from llmwiki.services.opening import OpenVault
 from llmwiki.services.setup import settings_of
 from llmwiki.vault import backup
+from llmwiki.vault.writer import Writer
 
 
 def export(vault: OpenVault, archive: Path) -> dict[str, Any]:
@@ -15,5 +16,7 @@ def export(vault: OpenVault, archive: Path) -> dict[str, Any]:
 
 def restore(path: str | None, archive: Path) -> tuple[Path, dict[str, Any]]:
     """Returns the new vault's place too."""
-    root = settings_of(path).vault
-    return root, backup.restore(archive, root)
+    settings = settings_of(path)
+    report = backup.restore(archive, settings.vault)
+    Writer(settings).copy.succeed_original()
+    return settings.vault, report

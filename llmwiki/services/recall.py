@@ -94,7 +94,7 @@ def packed(
         if then_others and snapshot.closed_owners and sum(one.passage.tokens for one in ranked) < packing.budget:
             wider = relevant(snapshot.under(scope._replace(other_projects=True)), request)
             ranked += [one for one in wider if not snapshot.owners.opens(one.passage.owner)]
-        return assemble(ranked, packing, snapshot.count_tokens, vault.scrub)
+        return assemble(ranked, packing, snapshot.count_tokens, vault.scrub, snapshot.turns.instants)
 
     def cached(snapshot: Snapshot) -> Context:
         state = snapshot.generation, snapshot.vectors.generation(), snapshot.turns.forgotten

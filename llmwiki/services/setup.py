@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,8 +34,11 @@ def would_scatter(path: str | None) -> bool:
     return any(stamp and not layout.is_ours(note) for note, stamp in Listing(settings.vault).stamps.items())
 
 
-def init(path: str | None, folder: str | None = None) -> tuple[Path, list[str]]:
-    """Returns the vault's place, and what was added to it. `folder` becomes its `vault.folder`."""
+def init(path: str | None, folder: str | None = None, main: bool = False) -> tuple[Path, list[str]]:
+    """Returns the vault's place, and what was added to it. `folder` becomes its `vault.folder`.
+
+    A new vault is its own main copy, and `main` makes any other one so.
+    """
     settings, created = settings_of(path), []
     if folder is not None:
         folder = settings.choose("vault.folder", "--folder", folder)
@@ -50,9 +52,14 @@ def init(path: str | None, folder: str | None = None) -> tuple[Path, list[str]]:
         created = [] if (settings.vault / VAULT_FILE).exists() else [VAULT_FILE]
         change_setting(path, "vault.folder", folder, in_vault=True)
         settings = settings_of(path)
+    created += lay_template(settings.vault, (writer := Writer(settings)).layout)
+    main = main or (writer.layout.place("SCHEMA.md") in created and not writer.copy.knows_of_main())
     # Taking the lock records the folder, so that its summary is still read if the setting changes.
-    with Writer(settings).locked() if settings["vault.folder"] else nullcontext():
-        return settings.vault, created + lay_template(settings.vault, Layout.of(settings))
+    if main or settings["vault.folder"]:
+        with writer.locked():
+            if main:
+                writer.copy.make_main()
+    return settings.vault, created
 
 
 def change_setting(path: str | None, key: str, value: Any, in_vault: bool, action: Action = "set") -> tuple[Path, Any]:

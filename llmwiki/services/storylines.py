@@ -52,7 +52,7 @@ def status(vault: OpenVault, topic: str, scope: Scope) -> str:
         else ()
     )
     found = [hit.turn_id for hit in sorted(hits, key=lambda hit: -hit.score)]
-    return report(storylines.storylines(), topic, found)
+    return vault.index.turns.read(scope, lambda turns: report(storylines.storylines(), topic, found, turns), ())
 
 
 def cards(vault: OpenVault, turn_ids: Sequence[str]) -> dict[str, dict[str, str]]:

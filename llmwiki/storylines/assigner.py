@@ -31,6 +31,7 @@ class TurnAssigner:
 
         def differing(table: Turns) -> dict[str, Turn]:
             self._checksums, nodes = table.checksums(), storylines.nodes
+            storylines.instants = table.instants()
             ids = [key for key, known in self._checksums.items() if key not in nodes or nodes[key].checksum != known]
             return {turn.id: turn for turn in table.all(ids)}
 
@@ -68,16 +69,16 @@ class TurnAssigner:
         else:
             verdict = rules.judge(turn.user, subject, node.project, lead, self._profiles, self._project_of)
         if tie_breaker and verdict.rivals:
-            verdict = tie_breaker.second_opinion(
-                turn, verdict, [storylines.storyline(name) for name in verdict.rivals], lead
-            )
+            rivals = [storylines.storyline(name) for name in verdict.rivals]
+            verdict = tie_breaker.second_opinion(turn, verdict, rivals, lead, storylines.instants)
         storylines.add(node, verdict.storyline or opened_by(turn.id), lead.turn_id if lead and verdict.forks else None)
         self._show(turn.id, subject)
 
     def _lead(self, node: Node, earlier: Sequence[str]) -> rules.PreviousTurn | None:
         """Turns without a session count as one conversation for each project, until there is a pause."""
         for before in map(self.storylines.nodes.__getitem__, reversed(earlier)):
-            if node.session is None and node.when - before.when > rules.PAUSE:
+            pause = self.storylines.instant(node) - self.storylines.instant(before)
+            if node.session is None and pause > rules.PAUSE.total_seconds():
                 break
             if before.session == node.session and (node.session or before.project == node.project):
                 return rules.PreviousTurn(self.storylines.homes[before.id], before.id, before.outcome)

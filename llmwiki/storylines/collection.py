@@ -1,6 +1,6 @@
 """The storylines while they are being changed. Only those that were touched are summed up again."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 
 from llmwiki.model import Node, Storyline
@@ -21,20 +21,24 @@ class StorylineSet:
         self.members = {one.id: list(one.nodes) for one in self._summed.values()}
         self.nodes = {node.id: node for nodes in self.members.values() for node in nodes}
         self.homes = {node.id: name for name, nodes in self.members.items() for node in nodes}
+        self.instants: Mapping[str, float] = {}  # Whoever adds turns fills this. A node has only its local time.
+
+    def instant(self, node: Node) -> float:
+        return self.instants[node.id]
 
     def add(self, node: Node, storyline: str, fork_from: str | None = None) -> None:
         self._forks.setdefault(storyline, (self.homes[fork_from], fork_from) if fork_from else (None, None))
         nodes = self.members.setdefault(storyline, [])
         nodes.append(node)
-        if len(nodes) > 1 and node.when < nodes[-2].when:
-            nodes.sort(key=lambda member: member.when)
+        if len(nodes) > 1 and self.instant(node) < self.instant(nodes[-2]):
+            nodes.sort(key=self.instant)
         self.nodes[node.id], self.homes[node.id] = node, storyline
         self._summed.pop(storyline, None)
 
     def replace(self, node: Node) -> None:
         storyline = self.homes[node.id]
         self.nodes[node.id] = node
-        self.members[storyline] = sorted((self.nodes[old.id] for old in self.members[storyline]), key=lambda n: n.when)
+        self.members[storyline] = sorted((self.nodes[old.id] for old in self.members[storyline]), key=self.instant)
         self._summed.pop(storyline, None)
 
     def drop(self, turn_ids: Collection[str]) -> None:

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from llmwiki import limits
 from llmwiki.errors import VaultError
-from llmwiki.files import make_folder
+from llmwiki.files import make_folder, write_atomically
 from llmwiki.model import OUTCOMES, STATUSES, TYPES, Edit, Storyline
 from llmwiki.vault.layout import DEV_LOG
 from llmwiki.vault.writer import Writer
@@ -31,6 +32,9 @@ class DevLogContents(NamedTuple):
     storylines: Sequence[Storyline] = ()
     damaged: bool = False
     newer: bool = False
+
+
+_NO_LOG = DevLogContents()
 
 
 class DevLog:
@@ -54,13 +58,8 @@ class DevLog:
 
     def write(self, storylines: Sequence[Storyline], over: DevLogContents) -> DevLogContents:
         """Without storylines there is no file. The caller holds the vault's lock."""
-        self._texts = {one.id: (one, self._text(one)) for one in storylines}
-        listed = ",\n".join(text for _, text in self._texts.values())
-        raw = f'{{"version": {FORMAT}, "storylines": [\n{listed}\n]}}\n'.encode() if storylines else None
-        if len(raw or b"") > limits.DEV_LOG_BYTES:
-            raise VaultError(
-                f"{DEV_LOG} would pass its limit of {limits.DEV_LOG_BYTES // 2**20} MiB. Forget old chronicles."
-            )
+        raw = self._encoded(storylines)
+        self._writer.copy.let_git_merge("built again if a merge damages it", [DEV_LOG])
         with self._mutex:
             place, (source, *stale) = self._writer.layout.place(DEV_LOG), self._paths()
             edits = [Edit(place, over.raw if source == place else None, raw)]
@@ -84,6 +83,16 @@ class DevLog:
         for path in self._paths()[1:]:
             self._writer.target(path).unlink()
 
+    def _encoded(self, storylines: Sequence[Storyline]) -> bytes | None:
+        self._texts = {one.id: (one, self._text(one)) for one in storylines}
+        listed = ",\n".join(text for _, text in self._texts.values())
+        raw = f'{{"version": {FORMAT}, "storylines": [\n{listed}\n]}}\n'.encode() if storylines else None
+        if len(raw or b"") > limits.DEV_LOG_BYTES:
+            raise VaultError(
+                f"{DEV_LOG} would pass its limit of {limits.DEV_LOG_BYTES // 2**20} MiB. Forget old chronicles."
+            )
+        return raw
+
     def _paths(self) -> list[str]:
         """The file that counts, and any stale ones. One from before `vault.folder` changed moves at the next write."""
         place, *earlier = self._writer.layout.places(DEV_LOG)
@@ -103,6 +112,38 @@ class DevLog:
         head = _encode({name: value for name, value in vars(storyline).items() if name != "nodes"})
         nodes = ",\n    ".join(_encode(node._asdict() | {"when": node.when.isoformat()}) for node in storyline.nodes)
         return f'  {head[:-1]}, "nodes": [\n    {nodes}\n  ]}}'
+
+
+class CachedDevLog(DevLog):
+    """That of a copy which is not the vault's main one. It lies in the cache, and starts from the main copy's."""
+
+    def __init__(self, writer: Writer, shared: DevLog) -> None:
+        super().__init__(writer)
+        self._file, self._shared = writer.settings.vault_cache / DEV_LOG, shared
+
+    def read(self) -> DevLogContents:
+        with self._mutex, suppress(OSError):
+            if (raw := self._file.read_bytes()) != self._contents.raw:
+                self._contents = _parsed(raw)
+            if self._contents.storylines:
+                return self._contents
+        return shared if (shared := self._shared.read()).storylines else _NO_LOG
+
+    def write(self, storylines: Sequence[Storyline], over: DevLogContents) -> DevLogContents:
+        raw = self._encoded(storylines)
+        with self._mutex:
+            try:
+                write_atomically(self._file, raw or b"")
+            except OSError as error:
+                raise VaultError(f"Cannot write to {self._file}: {error.strerror}. Make it writable.") from None
+            self._contents = DevLogContents(raw, storylines)
+            return self._contents
+
+    def remove_copies(self) -> None:
+        """A file that cannot be read cannot be searched for a turn either."""
+        if self.read().raw != self._contents.raw or not self._contents.storylines:
+            with suppress(OSError):
+                self._file.unlink()
 
 
 def _is_log(path: Path) -> bool:

@@ -5,20 +5,21 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from llmwiki import limits
+from llmwiki.index.turns import Turns
 from llmwiki.model import Node, Storyline
 from llmwiki.text import citations
 from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import counted
 from llmwiki.text.terms import terms
-from llmwiki.vault.chronicle import day_path
 
 _LATEST_TURNS = 3
 _FOUND_WEIGHT = 2.0
 
 
-def report(storylines: Sequence[Storyline], topic: str, found: Iterable[str | None]) -> str:
+def report(storylines: Sequence[Storyline], topic: str, found: Iterable[str | None], turns: Turns) -> str:
     """`found` are the turns that a search for the topic gave, best first. Without a topic, the latest storylines."""
-    chosen = sorted(storylines, key=lambda one: one.nodes[-1].when, reverse=True)
+    instants = turns.instants(one.nodes[-1].id for one in storylines)
+    chosen = sorted(storylines, key=lambda one: instants.get(one.nodes[-1].id, 0), reverse=True)
     if topic:
         chosen = _about(chosen, topic, list(found))
     if not chosen:
@@ -26,7 +27,7 @@ def report(storylines: Sequence[Storyline], topic: str, found: Iterable[str | No
             "No storyline is about that. memory_search may find a note." if storylines else "There are no storylines."
         )
     titles = {one.id: one.title for one in storylines}
-    shown = [_entry(one, titles.get(one.parent or "")) for one in chosen[: limits.REPORTED_STORYLINES]]
+    shown = [_entry(one, titles.get(one.parent or ""), turns) for one in chosen[: limits.REPORTED_STORYLINES]]
     block = citations.OPENING + citations.contained("".join(shown)) + citations.CLOSING
     more = len(chosen) - len(shown)
     return f"{block}\n{more:,} more are not shown. A narrower topic finds them." if more else block
@@ -52,9 +53,9 @@ def _words(one: Storyline) -> str:
     return " ".join([one.project or "", *(node.label for node in one.nodes)])
 
 
-def _entry(one: Storyline, parent: str | None) -> str:
+def _entry(one: Storyline, parent: str | None, turns: Turns) -> str:
     about = [one.status, one.project, counted(len(one.nodes), "turn"), parent and f"fork of: {parent}"]
-    lines = [f"## {one.title}", "; ".join(filter(None, about)), *map(_cited, _telling(one.nodes))]
+    lines = [f"## {one.title}", "; ".join(filter(None, about)), *(_cited(node, turns) for node in _telling(one.nodes))]
     return "\n".join(lines) + "\n\n"
 
 
@@ -66,6 +67,7 @@ def _telling(nodes: Sequence[Node]) -> list[Node]:
     return [node for node in nodes if node in kept]
 
 
-def _cited(node: Node) -> str:
+def _cited(node: Node, turns: Turns) -> str:
     kind = f"{node.type}, {node.outcome}" if node.outcome in ("blocked", "done") else node.type
-    return f"- {kind}: {node.label} ({day_path(node.when.date(), 1)}, turn {node.id})"
+    place = f"{turn.path}, " if (turn := turns.get(node.id)) else ""
+    return f"- {kind}: {node.label} ({place}turn {node.id})"

@@ -1,7 +1,7 @@
 """Ask the configured model about a turn that the rules are unsure of."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import LlmError
@@ -29,26 +29,39 @@ class TieBreaker:
         self._model: LanguageModel | None = None
 
     def second_opinion(
-        self, turn: Turn, verdict: Verdict, rivals: Sequence[Storyline], lead: PreviousTurn | None
+        self,
+        turn: Turn,
+        verdict: Verdict,
+        rivals: Sequence[Storyline],
+        lead: PreviousTurn | None,
+        instants: Mapping[str, float],
     ) -> Verdict:
         shown = [turn.id, *(node.id for rival in rivals for node in rival.nodes)]
         if self.warning or not all(turn_id in self._open_turns for turn_id in shown):
             return verdict
         try:
             self._model = self._model or LanguageModel.of(self._settings)
-            return _verdict(self._model.ask_json(_request(self._model, turn, rivals, lead)), rivals)
+            return _verdict(self._model.ask_json(_request(self._model, turn, rivals, lead, instants)), rivals)
         except LlmError as error:
             self.warning = f"{error} The remaining turns were sorted into storylines by rules alone."
             return verdict
 
 
-def _request(model: LanguageModel, turn: Turn, rivals: Sequence[Storyline], lead: PreviousTurn | None) -> list[Message]:
+def _request(
+    model: LanguageModel,
+    turn: Turn,
+    rivals: Sequence[Storyline],
+    lead: PreviousTurn | None,
+    instants: Mapping[str, float],
+) -> list[Message]:
     storylines = [
         {
             "number": number,
             "current": lead is not None and lead.storyline == rival.id,
             "title": model.scrub(rival.title),
-            "latest": [model.scrub(node.label) for node in rival.nodes if node.when <= turn.when][-_SHOWN_LABELS:],
+            "latest": [model.scrub(node.label) for node in rival.nodes if instants[node.id] <= turn.instant][
+                -_SHOWN_LABELS:
+            ],
         }
         for number, rival in enumerate(rivals, 1)
     ]

@@ -1,7 +1,6 @@
 """Keep DEV_LOG.json in step with the chronicles."""
 
 import os
-from collections.abc import Sequence
 
 from llmwiki.errors import BusyError, ConflictError, VaultError, warn
 from llmwiki.index.scope import EVERYTHING, Scope
@@ -10,7 +9,7 @@ from llmwiki.locks import Lock
 from llmwiki.model import Change, Progress, Storyline
 from llmwiki.storylines.assigner import TurnAssigner
 from llmwiki.storylines.collection import StorylineSet
-from llmwiki.storylines.dev_log import DevLog, DevLogContents
+from llmwiki.storylines.dev_log import CachedDevLog, DevLog, DevLogContents
 from llmwiki.storylines.tie_breaker import TieBreaker
 from llmwiki.vault.layout import DEV_LOG
 from llmwiki.vault.writer import Writer
@@ -24,9 +23,14 @@ class StorylineUpdater:
     def __init__(self, writer: Writer, turns: TurnTable) -> None:
         self.warnings: list[str] = []
         self._writer, self._settings, self._turns = writer, writer.settings, turns
-        self._log = DevLog(writer)
+        self._shared = DevLog(writer)
+        self._cached = CachedDevLog(writer, self._shared)
         self._lock = Lock(self._settings.vault_cache / "storylines.lock", "still sorting turns into storylines")
         self._start_from(DevLogContents())
+
+    @property
+    def _log(self) -> DevLog:
+        return self._shared if self._writer.copy.is_main() else self._cached
 
     def update(self, progress: Progress | None, model_sees: Scope | None) -> list[Storyline]:
         """Judge the turns that are new, drop those that are gone, and store the result. A model may break ties."""
@@ -40,15 +44,17 @@ class StorylineUpdater:
             return storylines
 
     def stored(self) -> list[Storyline]:
-        return _oldest_first(self._log.read().storylines)
+        return sorted(self._log.read().storylines, key=lambda one: one.nodes[0].when)
 
     def follow(self, change: Change) -> None:
         """Take out at once whatever turns a change has removed. Nothing is judged, and the history gets no entry."""
         try:
-            nodes = StorylineSet(self._log.read().storylines).nodes.keys()
-            if "chronicle" in map(self._writer.layout.area, change.paths) or (nodes and nodes - self._ids()):
+            logs = self._shared, self._cached
+            nodes = {node.id for log in logs for one in log.read().storylines for node in one.nodes}
+            if "chronicle" in map(self._writer.layout.area, change.paths) or (nodes and nodes.difference(self._ids())):
                 with self._writer.locked():
-                    self._expunge()
+                    for log in logs:
+                        self._expunge(log)
         except (VaultError, BusyError, ConflictError) as error:
             warn(f"{DEV_LOG} may still hold a line about a removed turn. {error}")
 
@@ -59,15 +65,15 @@ class StorylineUpdater:
         self._basis, self._unsaved = contents, False
         self._assigner = TurnAssigner(StorylineSet(contents.storylines), self._turns, self._writer.scrub)
 
-    def _expunge(self) -> None:
+    def _expunge(self, log: DevLog) -> None:
         """A damaged file cannot be searched for a turn, so all of it goes. This shares no state with an update."""
-        if (contents := self._log.read()).damaged:
-            self._log.set_aside(contents)
-        self._log.remove_copies()
+        if (contents := log.read()).damaged:
+            log.set_aside(contents)
+        log.remove_copies()
         storylines = StorylineSet(contents.storylines)
         if storylines.nodes and (gone := storylines.nodes.keys() - self._ids()):
             storylines.drop(gone)
-            self._log.write(storylines.storylines(), contents)
+            log.write(storylines.storylines(), contents)
         if contents.newer:
             warn(f"{_NEWER}, and may still hold a line about a removed turn. Upgrade llmwiki, or delete that file.")
 
@@ -90,11 +96,13 @@ class StorylineUpdater:
                 warnings.append(f"The storylines were not saved. {error}")
         if self._log.read().newer:
             warnings.append(f"{_NEWER}, and these storylines are not saved. Upgrade llmwiki.")
-        return _oldest_first(self._assigner.storylines.storylines())
+        found = self._assigner.storylines
+        return sorted(found.storylines(), key=lambda one: found.instant(one.nodes[0]))
 
     def _store(self, warnings: list[str]) -> None:
         self._assigner.storylines.storylines()  # Summed up before the lock is taken.
         with self._writer.locked():
+            self._writer.copy.settle()
             self._assigner.drop_all_but(self._ids())  # A turn may have been forgotten while it was being judged.
             if (present := self._log.read()).newer:
                 return
@@ -102,7 +110,3 @@ class StorylineUpdater:
                 copy, present = self._log.set_aside(present), DevLogContents()
                 warnings.append(f"{DEV_LOG} was damaged or too large. It was set aside as {copy}, and built again.")
             self._basis, self._unsaved = self._log.write(self._assigner.storylines.storylines(), present), False
-
-
-def _oldest_first(storylines: Sequence[Storyline]) -> list[Storyline]:
-    return sorted(storylines, key=lambda storyline: storyline.nodes[0].when)

@@ -8,19 +8,23 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from llmwiki.config.settings import UNFINISHED_IMPORT
 from llmwiki.errors import InputError, VaultError
-from llmwiki.files import make_folder, private
+from llmwiki.files import load_json, make_folder, private, save_json
+from llmwiki.locks import Lock
 
 FORMAT = 1
 
 _MANIFEST = "manifest.json"
 _MANIFEST_BYTES = 256 * 2**20
 _PREFIX = "vault/"
+_MOVING = "moving.json"
 _LEFT_OUT = (".git", ".llmwiki/lock", ".llmwiki/pending")
 # RuntimeError is how zipfile reports encryption and unknown compression.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError, json.JSONDecodeError)
@@ -58,7 +62,7 @@ def export(root: Path, archive: Path) -> dict[str, Any]:
 def restore(archive: Path, root: Path) -> dict[str, Any]:
     """Unpack an archive into a new or empty folder, all or nothing. Gives the same report as its export."""
     try:
-        if os.path.lexists(root) and (not root.is_dir() or any(root.iterdir())):
+        if os.path.lexists(root) and (not root.is_dir() or set(os.listdir(root)) - _left_by_import(root)):
             raise InputError(f"{root} is not an empty folder. Import the backup into a new or empty one.")
         if not archive.is_file():
             raise InputError(f"There is no backup file at {archive}. Check the path.")
@@ -144,22 +148,48 @@ def _checked_members(bundle: zipfile.ZipFile, listed: dict[str, int], archive: P
 def _unpack(
     bundle: zipfile.ZipFile, members: list[zipfile.ZipInfo], modified: dict[str, int], root: Path, size: int
 ) -> None:
-    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
-    free = shutil.disk_usage(nearest).free
-    if size > free:
-        raise VaultError(f"The backup needs {size:,} bytes and {nearest} has {free:,} free. Make room first.")
-    with tempfile.TemporaryDirectory(prefix=".llmwiki-import-", dir=nearest) as scratch:
-        draft = Path(scratch, _PREFIX)
-        make_folder(draft)
-        for member in members:
-            _extract(bundle, member, Path(scratch, member.filename))
-        for name, time in modified.items():
-            os.utime(Path(scratch, name), ns=(time, time))
-        if nearest == root:
-            _move_contents(draft, root)
-        else:
-            make_folder(root.parent)
-            draft.rename(root)
+    """The folder is filled rather than replaced: it may be a mount point, or a shell's working folder."""
+    made = [folder for folder in (root, *root.parents) if not folder.exists()]
+    scratch = root / UNFINISHED_IMPORT
+    draft = scratch / _PREFIX
+    make_folder(scratch)
+    with Lock(scratch / "lock", f"importing a backup into {root}").held(0):
+        try:
+            _take_back(root)
+            if size > (free := shutil.disk_usage(root).free):
+                raise VaultError(f"The backup needs {size:,} bytes and {root} has {free:,} free. Make room first.")
+            make_folder(draft)
+            for member in members:
+                _extract(bundle, member, scratch / member.filename)
+            for name, time in modified.items():
+                os.utime(scratch / name, ns=(time, time))
+            save_json(scratch / _MOVING, {"names": (names := os.listdir(draft))})
+            for name in names:
+                (draft / name).rename(root / name)
+        except BaseException:
+            _take_back(root)
+            shutil.rmtree(scratch, ignore_errors=True)
+            for folder in made:
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+    # In one step, since the folder is what says that the vault is not whole.
+    shutil.rmtree(scratch.rename(root / f"{UNFINISHED_IMPORT}-done"), ignore_errors=True)
+
+
+def _left_by_import(root: Path) -> set[str]:
+    """What one that was killed has put in the folder."""
+    moving = load_json(root / UNFINISHED_IMPORT / _MOVING).get("names", [])
+    return {UNFINISHED_IMPORT, *moving}.intersection(os.listdir(root))
+
+
+def _take_back(root: Path) -> None:
+    draft = root / UNFINISHED_IMPORT / _PREFIX
+    make_folder(draft)
+    for name in _left_by_import(root) - {UNFINISHED_IMPORT}:
+        (root / name).rename(draft / name)
+    (root / UNFINISHED_IMPORT / _MOVING).unlink(missing_ok=True)
+    shutil.rmtree(draft)
 
 
 def _extract(bundle: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
@@ -170,15 +200,3 @@ def _extract(bundle: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> No
             shutil.copyfileobj(source, target)
     mode = member.external_attr >> 16 & 0o775 or 0o600  # An archive may not make anything writable by all.
     path.chmod(mode | (0o700 if member.is_dir() else 0o400))
-
-
-def _move_contents(draft: Path, root: Path) -> None:
-    """Fill the folder rather than replace it: it may be a mount point, or a shell's working folder."""
-    moved = []
-    try:
-        for path in list(draft.iterdir()):
-            moved.append(path.rename(root / path.name))
-    except (OSError, KeyboardInterrupt):
-        for path in moved:
-            path.rename(draft / path.name)
-        raise

@@ -16,10 +16,11 @@ from urllib.parse import unquote
 
 from llmwiki.files import decode
 from llmwiki.model import Turn
-from llmwiki.text.inert import inert, restored
+from llmwiki.text.inert import inert_message, restored
 from llmwiki.vault.layout import Layout
 
-_FOLDER = "chronicle/daily"
+FOLDER = "chronicle/daily"
+COPY, FOOTER_OPENING = " copy-", "%%llmwiki 2%%"
 TURN_ID = re.compile(r"\d{8}-\d{4}-[0-9a-f]{12}(?:-\d+)?")
 FOOTER_MARK = "%%llmwiki "
 _OPENING_BYTES = 4096
@@ -77,6 +78,12 @@ class Chronicle:
         owned = {number for record in self.records for number in record.lines}
         kept = ("" if number in owned else line for number, line in enumerate(self.lines))
         return "\n".join(line for line in kept if not _SESSION_END.match(line) and not _TITLE.match(line))
+
+    def stray_footer(self) -> str | None:
+        """The id in a footer that ends no turn. A merge leaves one when it splices two turns that share lines."""
+        owned = {record.lines[-1] for record in self.records}
+        footers = (_FOOTER.match(line) for number, line in enumerate(self.lines) if number not in owned)
+        return next((footer[5] for footer in footers if footer), None)
 
     def entries(self) -> Iterator[AncestorEntry]:
         for section in re.split(r"^(?=#{1,3} |---\s*$)", self.other_text(), flags=re.MULTILINE):
@@ -201,9 +208,9 @@ def is_corrected(turn: Turn) -> bool:
     return all(content_key(turn.session, turn.user, turn.assistant[:end]) != key_of(turn.id) for end in reversed(ends))
 
 
-def day_path(day: date, number: int) -> str:
-    """A day has a second file only when its first is full or unreadable."""
-    return f"{_FOLDER}/{day} {number}.md" if number > 1 else f"{_FOLDER}/{day}.md"
+def day_path(day: date, number: int, copy: str = "") -> str:
+    """A copy of the vault has a second file for a day only when its first is full or unreadable."""
+    return f"{FOLDER}/{day}{copy and COPY + copy}{f' {number}' if number > 1 else ''}.md"
 
 
 def link_to(turn: Turn) -> str:
@@ -215,7 +222,7 @@ def title_line(day: date) -> str:
 
 
 def quoted(text: str) -> str:
-    return "\n".join(f"> {line}" if line else ">" for line in inert(text).split("\n"))
+    return "\n".join(f"> {line}" if line else ">" for line in inert_message(text).split("\n"))
 
 
 def turn_text(turn: Turn) -> str:
@@ -228,7 +235,7 @@ def turn_text(turn: Turn) -> str:
         f"\n## {turn.when:%H:%M}{session}\n\n"
         f"**User:**\n{quoted(turn.user)}\n\n"
         f"**Assistant:**\n{quoted(turn.assistant)}\n\n"
-        f"%%llmwiki 2%% {turn.when.time().replace(tzinfo=zone).isoformat('seconds')}{details} ^{turn.id}\n"
+        f"{FOOTER_OPENING} {turn.when.time().replace(tzinfo=zone).isoformat('seconds')}{details} ^{turn.id}\n"
     )
 
 

@@ -37,8 +37,8 @@ class Layout:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         earlier = []
-        for mark in _names_in(settings.vault / _USED_FOLDERS):
-            with suppress(ValueError):  # Such as .DS_Store.
+        for mark in names_in(settings.vault / _USED_FOLDERS):
+            with suppress(ValueError):
                 earlier.append(own_folder(mark.replace("%", "/")))
         return cls(_as_on_disk(settings.vault, settings["vault.folder"]), earlier)
 
@@ -80,9 +80,10 @@ class Layout:
         return bool(area := self.area(path)) and folded(path).startswith(folded(self.place(f"{area}/")))
 
 
-def _names_in(folder: Path) -> list[str]:
+def names_in(folder: Path) -> list[str]:
+    """Less hidden files, such as the `._NAME` and `.DS_Store` that macOS leaves."""
     try:
-        return sorted(os.listdir(folder))
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except OSError:
         return []
 
@@ -91,7 +92,7 @@ def _as_on_disk(root: Path, folder: str) -> str:
     """Most systems ignore letter case, and a file must not be known under two spellings."""
     parts: list[str] = []
     for part in filter(None, folder.split("/")):
-        alike = [name for name in _names_in(root.joinpath(*parts)) if folded(name) == folded(part)]
+        alike = [name for name in names_in(root.joinpath(*parts)) if folded(name) == folded(part)]
         parts.append(alike[0] if alike and part not in alike else part)
     return "/".join(parts)
 

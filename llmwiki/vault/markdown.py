@@ -103,9 +103,13 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
     trail: list[tuple[str, str]] = []
     lead_in = ""
     bare_heading = False
+    marks_left = 2 * limits.NOTE_LINKS  # Some to spare: a line that is cut in pieces may show more than it has.
 
     def piece(text: str) -> Piece:
-        linked = (target for kind, target in inline.links_and_tags(text) if kind == "link" and target in links)
+        nonlocal marks_left
+        marks = list(islice(inline.links_and_tags(text), marks_left))
+        marks_left -= len(marks)
+        linked = (target for kind, target in marks if kind == "link" and target in links)
         return Piece(text, tuple(name for _, name in trail), tuple(linked))
 
     for token in [*tokens, None]:

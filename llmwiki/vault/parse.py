@@ -9,7 +9,7 @@ from typing import Any
 from llmwiki import limits
 from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
-from llmwiki.text.inert import inert, readable, restored
+from llmwiki.text.inert import inert_message, readable, restored
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.scrub import private_depth
 from llmwiki.text.sentences import shortened
@@ -216,10 +216,15 @@ def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
     note.layer, note.days = "chronicle", [chronicle.day]
     if holds_only_turns(text, chronicle):
         note.only_turns = [record.turn for record in chronicle.records]
+    if stray := chronicle.stray_footer():
+        note.problems.append(
+            f"the footer of turn {stray} ends no turn, so a merge may have spliced two; "
+            "take each turn whole, from heading to footer, from the two versions that were merged"
+        )
     for turn, _, ours, *_ in chronicle.records:
         for speaker, message in (("User", turn.user), ("Assistant", turn.assistant)):
             # Each message is parsed alone, so that a fence or comment left open ends with it.
-            for piece in _read_markdown(note, inert(message) if ours else message):
+            for piece in _read_markdown(note, inert_message(message) if ours else message):
                 separator = "\n" if piece.text.startswith(("```", "~~~", "- ", "|", "1.", ">")) else " "
                 headings = (f"{turn.when:%H:%M}", *piece.headings[-1:])
                 text = f"{speaker}:{separator}{piece.text}"

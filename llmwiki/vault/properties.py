@@ -10,6 +10,9 @@ from frontmatter.default_handlers import YAMLHandler
 from llmwiki.config.keys import OFF
 from llmwiki.config.safe_yaml import load_mapping
 
+# All but the last of the seals that git leaves when it keeps both sides of a note.
+MERGED_SEAL = re.compile(r"^llmwiki: \d-[0-9a-f]{12}\r?\n(?=llmwiki: )", re.MULTILINE)
+
 
 class ObsidianHandler(YAMLHandler):  # type: ignore[misc,unused-ignore]
     """Exactly three dashes at the very start, and YAML 1.2 values."""
@@ -17,7 +20,7 @@ class ObsidianHandler(YAMLHandler):  # type: ignore[misc,unused-ignore]
     FM_BOUNDARY = re.compile(r"^---[ \t]*$\n?", re.MULTILINE)
 
     def load(self, fm: str, **kwargs: object) -> dict[str, Any]:
-        return load_mapping("\n" + fm)  # So that errors count lines as the note does.
+        return load_mapping("\n" + MERGED_SEAL.sub("\n", fm))  # So that errors count lines as the note does.
 
 
 _HANDLER = ObsidianHandler()

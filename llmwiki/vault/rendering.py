@@ -17,7 +17,7 @@ from markdown_it.token import Token
 
 from llmwiki import limits
 from llmwiki.model import Turn
-from llmwiki.text.inert import JOINER, inert, readable
+from llmwiki.text.inert import JOINER, inert_message, readable
 from llmwiki.vault import inline, links, markdown, obsidian
 from llmwiki.vault.blocks import parse_blocks
 from llmwiki.vault.chronicle import Chronicle
@@ -138,7 +138,7 @@ class Rendering:
         # Each message is rendered alone, so that a fence or element left open ends with it.
         messages = "".join(
             f'<div class="turn-{speaker.lower()}"><b class="turn-speaker">{speaker}</b>'
-            f"<div>{self.markdown(inert(text) if ours else text)}</div></div>"
+            f"<div>{self.markdown(inert_message(text) if ours else text)}</div></div>"
             for speaker, text in (("User", turn.user), ("Assistant", turn.assistant))
             if text.strip()
         )

@@ -1,6 +1,7 @@
 """List a vault's files with one stat of each note, and read them."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from llmwiki.model import Problem
 PARSED = (".md", ".canvas")
 UNREADABLE = "unreadable"  # Starts the reason for an error of the system, which may pass without the file changing.
 _SETTLING_SECONDS = 2.5
+_TURN_HEADING = re.compile(r"\n {0,3}## +\d\d?:\d\d")
 
 
 class Listing:
@@ -169,4 +171,6 @@ def read_note(path: Path) -> str:
         raise UnreadableNoteError(path, "not UTF-8; save it again as UTF-8") from None
     if "\0" in text:
         raise UnreadableNoteError(path, "not UTF-8 text (it holds NUL bytes); save it again as UTF-8")
+    if len(text) > limits.NOTE_TURNS and len(_TURN_HEADING.findall(text)) > limits.NOTE_TURNS:
+        raise UnreadableNoteError(path, f"over the limit of {limits.NOTE_TURNS:,} turns; split it")
     return text

@@ -129,7 +129,7 @@ class Transaction:
         if self._stage.is_dir():
             self._journal.unlink(missing_ok=True)
             for staged in self._stage.iterdir():
-                staged.unlink()
+                staged.unlink(missing_ok=True)  # macOS removes a file's `._NAME` with it.
 
 
 def read(path: Path) -> bytes | None:

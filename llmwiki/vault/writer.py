@@ -13,6 +13,7 @@ from llmwiki.files import close_to_others, is_open_to_others, make_folder
 from llmwiki.locks import Lock
 from llmwiki.model import Change, Edit
 from llmwiki.text.scrub import Scrubber
+from llmwiki.vault.copies import VaultCopy
 from llmwiki.vault.layout import STATE, Layout
 from llmwiki.vault.transaction import Addition, Transaction, read
 
@@ -35,6 +36,7 @@ class Writer:
         self.settings = settings
         self.layout = Layout.of(settings)
         self.scrub = Scrubber(settings["privacy.patterns"])
+        self.copy = VaultCopy(self)
         self._lock = Lock(self.root / STATE / "lock", f"writing to {self.root}")
 
     def target(self, path: str) -> Path:

@@ -103,7 +103,8 @@ def test_nothing_on_a_page_loads_or_runs(fresh, text):
         assert not any(content.strip().startswith("$=") for content in code)
         assert not any(token.content.strip().startswith("=") for token in tokens if token.type == "code_inline")
         assert "<%" not in page
-        assert "%%" not in page.replace("\n%%llmwiki 2%% ", "")
+        prose = [token.content for token in tokens if token.type not in ("fence", "code_inline")]
+        assert not any("%%" in content.removeprefix("%%llmwiki 2%% ") for content in prose)
     assert any("[[Kiln#^cone|the kiln]]" in token.content for token in tokens if token.type == "text")
     assert sum(block.type == "heading_open" and block.level == 0 for block in blocks) == 3
 
@@ -397,3 +398,25 @@ def test_the_command_reads_json_on_a_cp1252_console(cli, wiki, vault):
 def test_the_command_names_what_is_wrong_with_its_json(cli, vault, piped, cause):
     assert cause in cli("capture", stdin=piped, code=2).stderr
     assert list(vault.iterdir()) == []
+
+
+def test_what_only_looks_like_a_tag_or_a_link_stays_text(wiki, write):
+    write({"Kiln.md": "An electric kiln.", "2026-03-01.md": "Fired."})
+    answer = (
+        "Use #ff0000, **#0af** and\n#include with [[1, 2], [3, 4]], [[0]], or [[ -f x ]] in [main](src/main.py). "
+        "See [[Kiln#Cones|the kiln]], [[2026-03-01]] and [the maker](https://example.com/#top)."
+    )
+    wiki.capture("Which colour?", answer, when=NOON)
+    page = wiki.note(DAY)
+    assert (page.tags, page.unresolved, page.links) == ([], [], ["2026-03-01.md", "Kiln.md"])
+    assert answer.partition(". See")[2] in page.text
+    for mark in ("#ff", "#0af", "#include", "[[1", "[[0", "[[ ", "](src"):  # Obsidian reads the file itself.
+        assert mark not in page.text
+    assert wiki.note(wiki.save("Glazes", "About #pottery and [[0]].")).tags == ["pottery"]
+
+
+def test_code_can_be_copied_exactly(wiki, vault):
+    code = 'echo "${file%%.*}" #short\n[[ -f x ]]'
+    wiki.capture("%% Strip it?", f"Only 100%% safe:\n\n```sh\n{code}\n```\n\nOr `${{f%%/*}}`. %%", when=NOON)
+    page = (vault / DAY).read_text("utf-8").replace("\n> ", "\n")
+    assert code in page and "`${f%%/*}`" in page and page.count("%%") == 4

@@ -102,3 +102,8 @@ def test_a_transcript_whose_folder_holds_half_a_character(cli, tmp_path, wiki):
     (tmp_path / "log").write_text("\n".join(map(json.dumps, dsh(numbered(1), cwd="/srv/ferry\ud83d"))), "utf-8")
     cli("import", tmp_path / "log")
     assert [turn.assistant for turn in wiki.turns()] == ["Café 0 uses 5000."]
+
+
+def test_links_past_the_limit_are_not_even_looked_for(monkeypatch):
+    monkeypatch.setattr(limits, "NOTE_LINKS", 10)
+    assert sum(len(piece.links) for piece in read_body("[[Kiln]]\n\n" * 1000).pieces) == 20

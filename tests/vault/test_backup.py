@@ -3,11 +3,13 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import zipfile
 from types import SimpleNamespace
 
 import pytest
 
+from llmwiki import Wiki
 from llmwiki.errors import LlmwikiError
 from llmwiki.vault.backup import export, restore
 
@@ -105,3 +107,27 @@ def test_a_foreign_archive_is_refused(tmp_path, name, changes, message):
 def test_a_backup_must_fit_the_disk(archive, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100))
     assert_refused(archive, "Make room")
+
+
+KILLED = """
+import os, sys
+from pathlib import Path
+from llmwiki.vault.backup import restore
+steps = iter(range(int(sys.argv[1]), -1, -1))
+sys.addaudithook(lambda event, _: event in ("os.rename", "os.utime") and not next(steps, 1) and os._exit(9))
+restore(Path(sys.argv[2]), Path(sys.argv[3]))
+"""
+
+
+@pytest.mark.parametrize("step", [0, 9, 10, 12])
+def test_an_import_that_is_killed_is_no_vault_and_can_be_repeated(step, archive, vault, tmp_path):
+    copy = tmp_path / "copy"
+    assert subprocess.run([sys.executable, "-c", KILLED, str(step), archive, copy]).returncode == 9
+    with pytest.raises(LlmwikiError, match="only partly imported"):
+        Wiki(copy)
+    (copy / "Mine.md").touch()
+    with pytest.raises(LlmwikiError, match="not an empty folder"):
+        restore(archive, copy)
+    (copy / "Mine.md").unlink()
+    restore(archive, copy)
+    assert files_in(copy) == files_in(vault)

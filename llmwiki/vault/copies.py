@@ -1,0 +1,131 @@
+"""Which copy of a synced vault this is, so that two copies never write to one chronicle or to `DEV_LOG.json`.
+
+The main copy writes the plain names, and marks the vault to say so. Any other puts its own name in those of its
+chronicles. That name comes from where the folder lies, so it outlasts the cache and the state folder, and two clones
+under one home differ. The state folder only has to tell a vault that was moved from one that was copied.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from llmwiki.files import load_json, private, save_json
+from llmwiki.model import Edit
+from llmwiki.vault import chronicle
+from llmwiki.vault.layout import STATE, names_in
+
+if TYPE_CHECKING:
+    from llmwiki.vault.writer import Writer
+
+# Empty files named `NUMBER-COPY`. The last counts, so copies that both made one agree as soon as they are merged.
+_MARKS = f"{STATE}/main"
+_MARK = re.compile(r"(\d{1,9})-([0-9a-f]{8})")
+_DAYS_LOOKED_AT = 30
+
+
+class VaultCopy:
+    def __init__(self, writer: "Writer") -> None:
+        self._writer, self._root = writer, writer.root
+
+    @property
+    def name(self) -> str:
+        inode = self._root.stat().st_ino if self._root.exists() else 0
+        return sha256(b"%d %s" % (inode, os.fsencode(self._root))).hexdigest()[:8]
+
+    def is_main(self) -> bool:
+        """Whether it is, or will be at its next write."""
+        if not (marks := self._marks()):
+            return bool(self._last_seen(self.name)) or not (self._is_clone() or self._has_unmarked_writer())
+        number, main = marks[-1]
+        if main == self.name or (earlier := self._last_seen(main)) == self._root:
+            return True
+        # It was moved here if it is no longer where it was.
+        return earlier is not None and not any(copy == main or one > number for one, copy in self._marks(earlier))
+
+    def knows_of_main(self) -> bool:
+        """Whether any copy has shown itself to be the main one."""
+        return bool(self._marks()) or self._has_unmarked_writer()
+
+    def settle(self) -> str:
+        """What goes in the names of this copy's chronicles: nothing for the main one. The caller holds the lock."""
+        if not self.is_main():
+            return self.name
+        self.make_main()
+        return ""
+
+    def make_main(self) -> None:
+        number, main = max(marks := self._marks(), default=(0, ""))
+        if main != (name := self.name):
+            old = [Edit(path := f"{_MARKS}/{one}-{copy}", self._writer.read(path), None) for one, copy in marks]
+            self._writer.write([Edit(f"{_MARKS}/{number + 1}-{name}", None, b""), *old])
+        self._note_here(name)
+
+    def succeed_original(self) -> None:
+        """For a restored backup, which is the vault moved, unless that vault had other copies."""
+        is_shared = any(chronicle.COPY in path.name for path in self._chronicles())
+        if (marks := self._marks()) and not is_shared:
+            self._note_here(marks[-1][1])
+
+    def let_git_merge(self, what: str, patterns: Iterable[str]) -> None:
+        """Have git keep the lines of both sides. Once for each `what`, so that a person can take the rules out.
+
+        This is only for files whose lines each stand alone. In a chronicle it would splice turns that share some.
+        """
+        file = self._root / self._writer.layout.place(".gitattributes")
+        if not self._repository() or file.is_symlink():
+            return
+        heading = f"# llmwiki: {what}"
+        with suppress(OSError):  # Then a merge conflicts, and loses nothing.
+            if heading.encode() not in (present := file.read_bytes() if file.exists() else b""):
+                lines = [heading, *(f"/{pattern} merge=union" for pattern in (".gitattributes", *patterns)), ""]
+                with open(file, "ab", opener=private) as stream:
+                    stream.write(b"\n" * bool(present) + "\n".join(lines).encode())
+
+    def _marks(self, root: Path | None = None) -> list[tuple[int, str]]:
+        found = filter(None, map(_MARK.fullmatch, names_in((root or self._root) / _MARKS)))
+        return sorted((int(mark[1]), mark[2]) for mark in found)
+
+    def _record(self, name: str) -> Path:
+        return self._writer.settings.state_root / "copies" / f"{name}.json"
+
+    def _last_seen(self, name: str) -> Path | None:
+        """Where on this machine the main copy of that name lay."""
+        path = load_json(self._record(name)).get("path")
+        return Path(path) if isinstance(path, str) else None
+
+    def _note_here(self, name: str) -> None:
+        if self._last_seen(name) != self._root:
+            with suppress(OSError):  # A turn is worth more than knowing the vault again after a move.
+                save_json(self._record(name), {"path": str(self._root)})
+
+    def _repository(self) -> Path | None:
+        """Its `.git`. A repository of the whole home folder is for settings, and seldom holds a vault."""
+        home = Path(os.path.realpath(os.path.expanduser("~")))
+        folders = (self._root, *(folder for folder in self._root.parents if not home.is_relative_to(folder)))
+        return next((folder / ".git" for folder in folders if os.path.exists(folder / ".git")), None)
+
+    def _is_clone(self) -> bool:
+        """Then the original may be about to make the same mark."""
+        if not (git := self._repository()):
+            return False
+        try:
+            with open(git / "logs/HEAD", "rb") as log:
+                return log.readline().partition(b"\t")[2].startswith((b"clone:", b"initial pull"))
+        except OSError:
+            return git.is_file()  # A worktree or a submodule.
+
+    def _has_unmarked_writer(self) -> bool:
+        """Some services sync no hidden folder. Turns of today's format without a mark came through one."""
+        for path in sorted(self._chronicles(), key=lambda path: path.name, reverse=True)[:_DAYS_LOOKED_AT]:
+            with suppress(OSError):
+                if path.is_file() and chronicle.FOOTER_OPENING.encode() in path.read_bytes():
+                    return True
+        return False
+
+    def _chronicles(self) -> list[Path]:
+        folders = (self._root / folder for folder in self._writer.layout.places(chronicle.FOLDER))
+        return [folder / name for folder in folders for name in names_in(folder)]

@@ -1,0 +1,42 @@
+"""Berlin's clocks go back at 03:00 on 25 October 2026, so 02:10 in winter time comes after 02:50 in summer time."""
+
+import time
+from datetime import datetime
+
+import pytest
+
+EARLIER = datetime.fromisoformat("2026-10-25T02:50+02:00"), "We decided to run background jobs on Celery."
+LATER = (
+    datetime.fromisoformat("2026-10-25T02:10+01:00"),
+    "We decided to run background jobs on Postgres instead of Celery.",
+)
+
+pytestmark = pytest.mark.skipif(not hasattr(time, "tzset"), reason="The time zone cannot be set.")
+
+
+@pytest.fixture(autouse=True)
+def berlin():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize("order", [(EARLIER, LATER), (LATER, EARLIER)], ids=["in order", "imported late"])
+@pytest.mark.parametrize("runs", [1, 2])
+def test_the_later_decision_stands(order, runs, wiki, cli, vault):
+    for number, (when, prompt) in enumerate(order, 1):
+        wiki.capture(prompt, "Noted.", "night", when, project="ferry")
+        if runs == 2 or number == 2:
+            cli("curate", "--apply")
+    facts = [line for line in (vault / "projects/ferry.md").read_text("utf-8").split("\n") if line.startswith("- ")]
+    assert len(facts) == 1 and "Postgres" in facts[0]
+
+
+def test_storylines_and_recency(wiki):
+    ids = [wiki.capture(prompt, "Noted.", "night", when, project="ferry").id for when, prompt in (EARLIER, LATER)]
+    assert [node.id for one in wiki.storylines() for node in one.nodes] == ids
+    budget = wiki.recall("background jobs Celery", 2000).tokens * 2 // 3
+    hits = wiki.recall("background jobs Celery", budget, priority="recency").hits
+    assert {hit.turn_id for hit in hits if "Celery" in hit.text} == {ids[1]}

@@ -1,0 +1,211 @@
+"""Two copies of a vault, under real git or a file sync."""
+
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from llmwiki import Wiki
+from tests.support.repositories import git
+
+DAY = "chronicle/daily/2026-03-02.md"
+RELEASE = Path(__file__).parents[1] / "data/releases/0.1.0/vault"
+SHARED = "Running them.\n\n```\n12 passed\n```\n\n"
+
+
+@pytest.fixture
+def on(tmp_path, monkeypatch):
+    """Open a vault under the cache and state folders of a named machine."""
+
+    def opened(machine, folder):
+        for kind in ("CACHE", "STATE"):
+            monkeypatch.setenv(f"LLMWIKI_{kind}_DIR", str(tmp_path / machine / kind))
+        return Wiki(folder)
+
+    return opened
+
+
+def work(wiki, session, minute=0, prompt="run the tests", day=2):
+    with wiki:
+        turn = wiki.capture(
+            prompt, f"{SHARED}Done on {session}.", session, datetime(2026, 3, day, 18, minute), project="ferry"
+        )
+        assert turn.id in {node.id for one in wiki.storylines() for node in one.nodes}
+    return turn
+
+
+def commit(folder):
+    git(folder, "add", "-A")
+    git(folder, "commit", "--allow-empty", "-m", f"Work in {folder.name}")
+
+
+def merge(first, second):
+    """Fails if git finds a conflict."""
+    commit(first)
+    commit(second)
+    git(first, "pull", "--no-rebase", "--no-edit", second)
+    git(second, "pull", "--no-rebase", "--no-edit", first)
+
+
+def cloned(vault):
+    git(vault, "init")
+    commit(vault)
+    git(vault.parent, "clone", vault, "clone")
+    return vault.parent / "clone"
+
+
+def visible(folder):
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path: (folder / path).read_bytes() for path in files if not path.parts[0].startswith(".")}
+
+
+def assert_whole(wiki, turns):
+    with wiki:
+        assert set(turns) <= set(wiki.turns())
+        assert {turn.id for turn in wiki.turns()} == {node.id for one in wiki.storylines() for node in one.nodes}
+        assert wiki.health()["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("start", "other"), [("a turn", "b"), ("a turn", "a"), ("init", "b"), ("0.1.0", "b"), ("0.1.0", "a"), ("bare", "b")]
+)
+def test_two_clones_merge(start, other, on, cli, vault):
+    on("a", vault).close()
+    turns = [work(on("a", vault), "first")] if start == "a turn" else []
+    if start == "init":
+        cli("init")
+    if start == "0.1.0":
+        shutil.copytree(RELEASE, vault, dirs_exist_ok=True)
+    clone = cloned(vault)
+    for minute in (1, 2):
+        turns += [work(on(other, clone), "laptop", minute), work(on("a", vault), "desk", minute)]
+        merge(vault, clone)
+    assert turns[-1].path == DAY and turns[-2].path.startswith("chronicle/daily/2026-03-02 copy-")
+    assert_whole(on("a", vault), turns)
+    assert_whole(on(other, clone), turns)
+    with on(other, clone) as wiki:
+        assert turns[-4].id in {hit.turn_id for hit in wiki.search("laptop", since="2026-03-02", until="2026-03-02")}
+
+
+@pytest.mark.parametrize("skipped", [(), (".*",)], ids=["all files", "no hidden ones"])
+def test_a_file_sync_sees_no_file_changed_on_both_sides(skipped, on, vault, tmp_path):
+    turns = [work(on("a", vault), "first")]
+    copy = shutil.copytree(vault, tmp_path / "copy", ignore=shutil.ignore_patterns(*skipped))
+    before = visible(vault).items()
+    turns += [work(on("a", vault), "desk", 1), work(on("b", copy), "laptop", 1)]
+    turns += [work(on("b", copy), "laptop", day=3), work(on("a", vault), "desk", day=3)]
+    here, there = (dict(visible(folder).items() - before) for folder in (vault, copy))
+    assert there and not here.keys() & there.keys()
+    for path, content in there.items():
+        (vault / path).write_bytes(content)
+    assert_whole(on("a", vault), turns)
+
+
+@pytest.mark.parametrize(
+    "name", ["2026-03-02 (conflicted copy 2026-03-04)", "2026-03-02.sync-conflict-20260304-101500-ABC"]
+)
+def test_copies_that_could_not_know_of_each_other_lose_nothing_and_then_agree(name, on, vault, tmp_path):
+    (copy := tmp_path / "copy").mkdir()
+    turns = [work(on("a", vault), "desk"), work(on("b", copy), "laptop")]
+    shutil.copy(copy / DAY, vault / f"chronicle/daily/{name}.md")
+    for source, target in ((copy, vault), (vault, copy)):
+        shutil.copytree(source / ".llmwiki/main", target / ".llmwiki/main", dirs_exist_ok=True)
+    work(on("a", vault), "laptop")  # It is there already, in the conflict copy.
+    with on("a", vault) as wiki:
+        assert [(turn.id, turn.when) for turn in wiki.turns()] == [(turn.id, turn.when) for turn in turns]
+    later = {work(on("a", vault), "desk", 5).path, work(on("b", copy), "laptop", 5).path}
+    assert DAY in later and len(later) == 2
+
+
+def test_one_machine_keeps_the_plain_names(on, cli, vault, tmp_path):
+    paths = [work(on("a", vault), "desk").path]
+    shutil.rmtree(tmp_path / "a")
+    paths.append(work(on("a", vault), "desk", 1).path)
+    paths.append(work(on("another state folder", vault), "desk", 2).path)
+    vault.rename(moved := tmp_path / "moved")
+    on("a", moved).close()
+    cli("init")
+    work(on("a", vault), "another vault in the old place")
+    paths.append(work(on("a", moved), "desk", 3).path)
+    shutil.rmtree(moved / ".llmwiki")
+    paths.append(work(on("a", moved), "desk", 4).path)
+    cli("backup", "export", tmp_path / "backup.zip", vault=moved)
+    on("new", moved).close()
+    cli("backup", "import", tmp_path / "backup.zip", vault=tmp_path / "restored")
+    paths.append(work(on("new", tmp_path / "restored"), "desk", 5).path)
+    assert set(paths) == {DAY} and not (moved / ".gitattributes").exists()
+
+
+def test_another_copy_can_become_the_main_one(on, cli, vault):
+    work(on("a", vault), "desk")
+    clone = cloned(vault)
+    cli("init", vault=clone)
+    assert work(on("b", clone), "laptop", 1).path != DAY
+    cli("init", "--main", vault=clone)
+    merge(vault, clone)
+    assert work(on("b", clone), "laptop", 2).path == DAY != work(on("a", vault), "desk", 2).path
+
+
+def test_forgetting_on_the_other_copy_reaches_both_logs(on, vault, tmp_path):
+    doomed = work(on("a", vault), "desk", prompt="Fix the zeppelin mooring")
+    clone = cloned(vault)
+    work(on("b", clone), "laptop", 1)
+    logs = [clone / "DEV_LOG.json", *(tmp_path / "b").rglob("DEV_LOG.json")]
+    assert [b"zeppelin" in log.read_bytes() for log in logs] == [True, True]
+    with on("b", clone) as wiki:
+        wiki.forget(doomed.id)
+    assert not any(log.exists() and b"zeppelin" in log.read_bytes() for log in logs)
+
+
+@pytest.mark.parametrize("note_exists", [False, True])
+def test_both_clones_curate(note_exists, on, cli, vault):
+    def curate(machine, folder, minute, decision):
+        work(on(machine, folder), machine, minute, f"We decided to {decision}.")
+        cli("curate", "--apply", vault=folder)
+
+    on("a", vault).close()
+    cli("init")
+    if note_exists:
+        curate("a", vault, 0, "serve the timetable from a CDN")
+    clone = cloned(vault)
+    curate("a", vault, 1, "run background jobs on Celery")
+    curate("b", clone, 2, "keep invoices in Postgres")
+    merge(vault, clone)
+    with on("a", vault) as wiki:
+        note = wiki.note("projects/ferry")
+        assert note.properties["project"] == "ferry" and note.text.count("Celery") == note.text.count("Postgres") == 1
+        assert wiki.health()["warnings"] == []
+    assert (vault / "summary.md").read_text("utf-8").count("projects/ferry") == 1
+    curate("a", vault, 3, "send receipts through Mailgun")
+    assert (vault / "projects/ferry.md").read_text("utf-8").count("llmwiki: ") == 1
+
+
+def test_health_reports_a_splice(on, vault, tmp_path):
+    (copy := tmp_path / "copy").mkdir()
+    work(on("a", vault), "desk")
+    work(on("b", copy), "laptop")
+    (tmp_path / "nothing").touch()
+    git(tmp_path, "merge-file", "--union", vault / DAY, "nothing", copy / DAY)
+    with on("a", vault) as wiki:
+        [warning] = wiki.health()["warnings"]
+        assert len(wiki.turns()) == 1 and warning["path"] == DAY and "spliced" in warning["reason"]
+
+
+def test_what_macos_leaves_in_our_folder_is_ignored(on, cli, vault):
+    work(on("a", vault), "desk", prompt="We decided to run background jobs on Celery.")
+    cli("curate", "--apply")
+    for name in ("curation", "distilled", "folders", "forgotten", "projects", "main", "pending"):
+        (vault / ".llmwiki" / name).mkdir(exist_ok=True)
+    for folder in [vault / ".llmwiki", *filter(Path.is_dir, (vault / ".llmwiki").rglob("*"))]:
+        (folder / "._x.json").write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X\xff")
+    assert work(on("a", vault), "desk", 1, "We decided to keep invoices in Postgres.").path == DAY
+    cli("curate", "--apply")
+    assert "Postgres" in (vault / "projects/ferry.md").read_text("utf-8")
+    for command in (
+        ["history"],
+        ["rollback", "--yes"],
+        ["clear", "--confirm", "clear my memory"],
+        ["history", "purge", "--yes"],
+    ):
+        cli(*command)
