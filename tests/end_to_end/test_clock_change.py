@@ -37,6 +37,5 @@ def test_the_later_decision_stands(order, runs, wiki, cli, vault):
 def test_storylines_and_recency(wiki):
     ids = [wiki.capture(prompt, "Noted.", "night", when, project="ferry").id for when, prompt in (EARLIER, LATER)]
     assert [node.id for one in wiki.storylines() for node in one.nodes] == ids
-    budget = wiki.recall("background jobs Celery", 2000).tokens * 2 // 3
-    hits = wiki.recall("background jobs Celery", budget, priority="recency").hits
-    assert {hit.turn_id for hit in hits if "Celery" in hit.text} == {ids[1]}
+    blocks = (wiki.recall("background jobs Celery", budget, priority="recency") for budget in range(50, 300, 5))
+    assert next(block.hits for block in blocks if block.hits)[0].turn_id == ids[1]  # The first for which there is room.
