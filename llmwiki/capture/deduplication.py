@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from llmwiki.capture.exchange import opening_key
+from llmwiki.files import decode
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.turns import TurnTable
 from llmwiki.model import Turn
@@ -73,6 +74,12 @@ class ImportDeduplicator:
         for imported in self._imported.values():
             imported.settled = not keys.isdisjoint(set(imported.inherited) - imported.keys)
         self._match(self._unmatched)
+        for name in filter(lambda name: key_of(name) not in self._waiting, self._forgotten):
+            opening = decode((self._root / TOMBSTONES / name).read_bytes(), "replace").strip()
+            minute = datetime.strptime(name[:_MINUTE], "%Y%m%d-%H%M")
+            alike = (one for one in self._waiting.get(f"prompt {opening}", ()) if not one.settled)
+            if nearest := min(alike, key=lambda one: abs(one.when - minute), default=None):
+                nearest.keys.add(key_of(name))
         return sorted(self._imported.values(), key=_time)
 
     def is_forgotten(self, imported: ImportedTurn) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
+from llmwiki.capture.exchange import opening_key
 from llmwiki.errors import warn
 from llmwiki.files import decode
 from llmwiki.index.turns import Turns, warn_of_unreadable
@@ -50,7 +51,10 @@ class Remover:
             return []
         warn_of_unreadable(self.turns)
         unwanted = {*turn_ids, *self.turns.origins(turn_ids)}
-        edits = [Edit(path, None, b"") for path in map(tombstone, sorted(unwanted)) if self.writer.read(path) is None]
+        # A transcript may have other words for the rest of a turn, so its mark holds a hash of how it opens.
+        keys = {turn.id: opening_key(turn).encode() for turn in self.turns.all(unwanted) if turn.session}
+        marks = {tombstone(turn_id): keys.get(turn_id, b"") for turn_id in sorted(unwanted)}
+        edits = [Edit(path, None, key) for path, key in marks.items() if self.writer.read(path) is None]
         paths = {*self.turns.paths(unwanted), *(found.path for found in self.turns.rounds(unwanted))}
         return edits + self._cleaned(paths.union(self._other_copies(unwanted)), unwanted)
 

@@ -238,7 +238,8 @@ class Index:
         return Changes(sum(bool(listing.stamps[path]) for path in changed), len(removed))
 
     def _create(self, shape: list[str], layout: Layout, patient: bool) -> dict[str, Any]:
-        self._catalogue.delete()
+        if self._meta():  # A new one is empty, and other processes may be looking at it.
+            self._catalogue.delete()
         self._remove_terms()
         exact = self._can_count_exactly(download=patient)
         if not exact and self._settings["context.tokenizer"] != "estimate" and self.root.is_dir():

@@ -100,9 +100,9 @@ class Past:
         history.rewrite(clean, reword)
 
 
-def traces(vault: OpenVault) -> None:
+def traces(vault: OpenVault, session: str = "") -> None:
     """Of all that the vault no longer holds, outside the history."""
-    vault.state.erase(unanswered=True)
+    vault.state.erase(session=session, reads=True)
     was_built = vault.index.is_built()
     vault.index.erase()
     _of_vaults_that_are_gone(vault.settings)

@@ -30,7 +30,7 @@ def forget(vault: OpenVault, reference: str, dry_run: bool = False, erase: bool 
     target = past.resolve(reference) if past else references.resolve(vault, reference, EVERYTHING, gone=())
     change = _forget(vault, target, dry_run, past)
     if erase and not dry_run:
-        erasing.traces(vault)
+        erasing.traces(vault, target.session)
     return change
 
 

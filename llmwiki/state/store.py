@@ -100,16 +100,16 @@ class State:
                 _store(db, key, conversation, used)
             db.execute("DELETE FROM conversations WHERE used < ?", [time.time() - _KEPT_DAYS * 86_400])
 
-    def erase(self, unanswered: bool = False) -> None:
-        """Drop the text of turns that have ended, which may since have been forgotten, or of all."""
+    def erase(self, unanswered: bool = False, session: str = "", reads: bool = False) -> None:
+        """Drop the text of stored turns, which may since have been forgotten. The others stay, but for `session`'s."""
         with self._opened().writing() as db:
             db.execute("DELETE FROM injections")
-            db.execute("DELETE FROM waiting WHERE ?", [unanswered])
-            db.execute("DELETE FROM meta WHERE key = 'reads' AND ?", [unanswered])  # A path holds a title.
+            db.execute("DELETE FROM waiting WHERE ? OR json_extract(content, '$.session') = ?", [unanswered, session])
+            db.execute("DELETE FROM meta WHERE key = 'reads' AND ?", [unanswered or reads])  # A path holds a title.
             for key, content, used in db.execute("SELECT session, content, used FROM conversations").fetchall():
                 turns = (conversation := _conversation(content)).turns
                 turns.closed = [turn.dropped() for turn in turns.closed]
-                turns.open = [turn.dropped() if unanswered else turn for turn in turns.open]
+                turns.open = [turn.dropped() if unanswered or key == _key(session) else turn for turn in turns.open]
                 conversation.subject = ""
                 _store(db, key, conversation, used)
         self._database.wipe_log()

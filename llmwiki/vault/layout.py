@@ -98,7 +98,7 @@ def _as_on_disk(root: Path, folder: str) -> str:
 
 
 def tombstone(turn_id: str) -> str:
-    """An empty file that marks a turn as forgotten. One file each, so that synced vaults merge without conflict."""
+    """A file that marks a turn as forgotten. One file each, so that synced vaults merge without conflict."""
     return f"{TOMBSTONES}/{turn_id}"
 
 
@@ -108,7 +108,7 @@ def conversation_tombstone(session: str) -> str:
 
 
 def tombstone_names(root: Path) -> list[str]:
-    return _names_in(root / TOMBSTONES)
+    return names_in(root / TOMBSTONES)
 
 
 def kind_of_folder(folder: str) -> str | None:

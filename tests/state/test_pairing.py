@@ -211,3 +211,18 @@ def test_a_turn_waits_while_the_drive_is_away(vault, tmp_path, leaves_mount_poin
 )
 def test_only_what_the_user_typed_is_theirs(message, typed):
     assert typed_text(message) == typed
+
+
+def test_a_forgotten_turn_stays_out_though_the_transcript_words_it_otherwise(send, wiki, tmp_path):
+    send("UserPromptSubmit", prompt="Feed the quokka")
+    send("Stop", last_assistant_message="It is fed.")
+    wiki.forget(wiki.turns()[0].id)
+    said = [("user", "Feed the quokka"), ("assistant", text("I found the hay. It is fed."))]
+    assert imported(wiki, transcript(tmp_path / "s1.jsonl", *said)) == 0
+
+
+def test_erasing_one_turn_loses_no_other_conversations_prompt(wiki):
+    turn = wiki.capture("Feed the quokka", "It is fed.", "s")
+    wiki.before_turn("Who owns the kiln?", "t")
+    wiki.forget(turn.id, erase=True)
+    assert wiki.after_turn("Mira.", "t").user == "Who owns the kiln?"

@@ -96,7 +96,7 @@ def test_an_interrupted_build_goes_on_to_the_same_result(wiki, vault, log):
 
     capture_month(wiki)
     with pytest.raises(KeyboardInterrupt):
-        wiki._vault().storylines.update(interrupt)
+        wiki._vault().storylines.update(interrupt, None)
     resumed = wiki.storylines()
     log.unlink()
     assert work_of(vault)[0] == resumed
