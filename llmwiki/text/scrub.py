@@ -2,16 +2,21 @@
 
 import os
 import re
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 
 from llmwiki.text.citations import NOTICE, TAG
-from llmwiki.text.secret_names import without_named_secrets
-from llmwiki.text.secret_shapes import REDACTED, without_shaped_secrets
+from llmwiki.text.private import private_depth, without_private
+from llmwiki.text.secret_names import telling_words
+from llmwiki.text.secret_places import placed_secrets
+from llmwiki.text.secret_shapes import without_shaped_secrets
+from llmwiki.text.secret_values import REDACTED
 
-_PRIVATE_TAG = r"(?i)<(/?)private\s*+>"
+__all__ = ["REDACTED", "Scrubber", "private_depth", "with_short_home"]
 
-_DEEPEST = 8
-_LONE_VALUE = r"(?m)^#+ (?P<name>.{1,120})\n++(?P<value>\S{6,}+)$"
+_PASSES = 4
+_COLOUR = r"((?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,20}[mK])"
 _ENCODED = (
     r"(?m)^(?:[ >]*+(?=\S*?[A-Z])(?=\S*?[a-z])(?=\S*?\d)[A-Za-z0-9+/]{60,}+=*+ *+(?:\n|\Z))++(?:[A-Za-z0-9+/]++=*+$)?"
     r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{200,}+=*+"
@@ -47,39 +52,41 @@ class Scrubber:
 
     def for_model(self, text: str) -> str:
         """For text on its way out. It may be the middle of a key, so no long run of encoded data stays either."""
-        return self._redacted(re.sub(_LONE_VALUE, _named_by_heading, re.sub(_ENCODED, REDACTED, text)))
+        return self._redacted(
+            re.sub(_ENCODED, REDACTED, text) if max(map(len, text.split()), default=0) >= 60 else text
+        )
 
     def _redacted(self, text: str) -> str:
-        text = without_named_secrets(without_shaped_secrets(_without_private(text)))
+        # Taking one secret out can bring another within reach of a name.
+        for _ in range(_PASSES):
+            before, text = text, without_shaped_secrets(without_private(text))
+            text = _without(_named_secrets, _without(placed_secrets, text))
+            if text == before:
+                break
         for source in self._patterns:
             text = _without_matches(text, source)
         return text
 
 
-def _named_by_heading(found: re.Match[str]) -> str:
-    """A heading such as "Staging password" may be all that gives a lone value away."""
-    is_secret = found["value"] not in without_named_secrets(f"{found['name']}: {found['value']}")
-    return found[0].removesuffix(found["value"]) + REDACTED if is_secret else found[0]
+def _named_secrets(text: str) -> Iterable[tuple[int, int]]:
+    if not (words := list(telling_words(text))):
+        return ()
+    from llmwiki.text.secret_search import named_secrets  # Slow to import, and most prompts have no use for it.
+
+    return named_secrets(text, words)
 
 
-def private_depth(depth: int, text: str) -> int:
-    """How many `<private>` tags are open after a text, if so many were before it."""
-    for tag in re.finditer(_PRIVATE_TAG, text):
-        depth = min(max(depth - 1, 0) if tag[1] else depth + 1, _DEEPEST)
-    return depth
-
-
-def _without_private(text: str) -> str:
-    kept, depth, position = [], 0, 0
-    for tag in re.finditer(_PRIVATE_TAG, text):
-        if not tag[1]:
-            if not depth:
-                kept.append(text[position : tag.start()])
-            depth += 1
-        elif depth:
-            depth -= 1
-            position = tag.end()
-    return "".join(kept) + ("" if depth else text[position:])
+def _without(find: Callable[[str], Iterable[tuple[int, int]]], text: str) -> str:
+    """Secrets are sought in the text as a terminal shows it, without its colour codes."""
+    parts = re.split(_COLOUR, text) if "\x1b" in text or "\\" in text else [text]
+    shown_at = list(accumulate(map(len, parts[::2])))
+    hidden = list(accumulate(map(len, parts[1::2]), initial=0))
+    kept, position = [], 0
+    for start, end in sorted(find("".join(parts[::2]))):
+        if (start := start + hidden[bisect_right(shown_at, start)]) >= position:
+            kept += [text[position:start], REDACTED]
+        position = max(position, end + hidden[bisect_left(shown_at, end)])
+    return "".join(kept) + text[position:]
 
 
 def _without_matches(text: str, source: str) -> str:

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from llmwiki import limits
 from llmwiki.errors import InputError
-from llmwiki.text.scrub import Scrubber
+from llmwiki.text.scrub import Scrubber, private_depth
 from tests.support.invented_secrets import secrets
+from tests.support.secret_corpus import forms, hard_secrets, is_stored, random_passwords
 
 scrub = Scrubber()
 
@@ -61,6 +62,13 @@ HARMLESS = [
     "It starts with -----BEGIN " + "PRIVATE KEY----- and then the key",
     "src/auth/token.py:120: error",
     "The <llmwiki-memory> tag ends with </llmwiki-memory>.",
+    "docker login example.com && docker run -p 8080:80 nginx",
+    "We moved the password to 1Password.",
+    'existingSecret: "postgres-credentials"',
+    'EOS_TOKEN = "endoftext"',
+    "git checkout sk-1234-fix-login-redirectURL",
+    '{"input_tokens":22423,"cache_read_tokens":66403,"id":"x"}',
+    "### 2. **Secret Availability**: the API key is **valid** (81% Pass Rate)",
     "İ Đ 你好 🎉 \ud800\r\n\x00 token",
 ]
 
@@ -91,8 +99,20 @@ def test_a_secret_vanishes_and_its_surroundings_stay(text, secret):
         (r"cd app\nmysql -p§ shop", "hunter22"),
         ("https://example.com/?token=§&page=2", "abc123def"),
         ("SECRET_KEY=§", "a1" * 5000),
+        ('SECRET_KEY="§" # long', "a1" * 5000),
+        ("AWS Secret Access Key [None]: §", "Wq7zR4mKp2x"),
+        ("DB_PASSWORD_STAGING=§", "swordfish"),
+        ("client_secret:\n  §\nport: 1", "Wq7zR4mKp2x"),
+        ("\x1b[1;32mAPI_KEY\x1b[0m=\x1b[1m§\x1b[0m", "Wq7zR4mKp2x"),
+        ("POSTGRES_PASSWORD=${POSTGRES_PASSWORD:-§}", "Wq7zR4mKp2x"),
+        ('requests.get(url, auth=("admin", "§"))', "Wq7zR4mKp2x"),
+        ("## Staging password\n\n§\n\nAsk first.", "hunter2"),
+        ("secrets:\n  stripe: §\n  mail: §\nport: 1", "Wq7zR4mKp2x"),
+        ("| Host | Password |\n|---|---|\n| db1 | § |\n| db2 | § |", "Maple#17"),
+        ("Use § as the password.", "Maple#17"),
+        ("数据库密码是§，谢谢", "hunter2"),
     ],
-    ids=range(13),
+    ids=lambda value: ascii(value[:30]),
 )
 def test_only_the_value_is_replaced(layout, secret):
     assert scrub(layout.replace("§", secret)) == layout.replace("§", "[REDACTED]")
@@ -101,6 +121,26 @@ def test_only_the_value_is_replaced(layout, secret):
 @pytest.mark.parametrize("text", HARMLESS, ids=range(len(HARMLESS)))
 def test_talk_about_code_is_untouched(text):
     assert scrub(text) == text
+
+
+@pytest.mark.parametrize("tuning", [True, False])
+def test_most_of_the_corpus_is_judged_rightly(tuning):
+    stored = [is_stored(secret, scrub(text)) for text, secret in hard_secrets(tuning)]
+    altered = [scrub(text) != text for text in forms("harmless", tuning)]
+    assert sum(stored) <= len(stored) / 10
+    assert sum(altered) <= len(altered) / 8
+
+
+def test_random_passwords_go_whole():
+    assert sum(is_stored(secret, scrub(text)) for text, secret in random_passwords(seed=1)) <= 3
+
+
+@given(
+    st.lists(st.sampled_from([text for text, _ in hard_secrets(True)] + forms("harmless", True) + ["\n"]), max_size=8)
+)
+def test_forms_that_run_together_are_scrubbed_once_and_for_all(texts):
+    clean = scrub(" ".join(texts))
+    assert scrub(clean) == clean
 
 
 @given(st.lists(st.sampled_from(HARMLESS + [text for text, _ in secrets()]), max_size=6))
@@ -117,10 +157,31 @@ def test_scrubbing_twice_changes_nothing_more(lines):
         ("a<private>x<private>y</private>z</private>b", "ab"),
         ("a<private>x</private>b<private>never closed", "ab"),
         ("a</private>b", "a</private>b"),
+        ("a<Private>x</Private>b", "ab"),
+        ("PKey<Private> a<private>PKey<Private> x</private>b", "PKey<Private> ab"),
+        ("```\nHOST=<private>x</private>\n```\nb", "```\nHOST=\n```\nb"),
+        ("`a`<private>`x`</private>`b`", "`a``b`"),
     ],
 )
 def test_private_text_is_omitted(text, left):
     assert scrub(text) == left
+    assert private_depth(0, text) == text.endswith("never closed")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "How do I load a PKey<Private> from PEM? The file is key.pem",
+        "Rsa::<Private>::generate(2048) fails",
+        "Put it between `<private>` and `</private>`, then save.",
+        "Run `ssh -i <private> host` first.",
+        "```\nconnected to <private> on port 1\n```\nWhy is it hidden?",
+        "```jsx\n<Private><Page /></Private>\n```",
+    ],
+)
+def test_code_and_types_are_not_the_private_tag(text):
+    assert scrub(text) == scrub.for_model(text) == text
+    assert private_depth(0, text) == 0
 
 
 @pytest.mark.parametrize("style", ["markdown", "xml", "json"])

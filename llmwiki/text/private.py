@@ -1,0 +1,50 @@
+"""The `<private>` tag, as distinct from code and types that look like it."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator
+
+_TAG = r"(?i)<(/?)(private)\s*+>"
+_CODE = r"(?m)^[ \t]*+(```|~~~).*+\n(?:(?![ \t]*+(?:```|~~~)).*+\n)*+[ \t]*+\1|`[^`\n]++`"
+_DEEPEST = 8
+
+
+def private_depth(depth: int, text: str) -> int:
+    """How many `<private>` tags are open after a text, if so many were before it."""
+    for _, depth_after in _tags(text, depth):
+        depth = depth_after
+    return min(depth, _DEEPEST)
+
+
+def without_private(text: str) -> str:
+    kept, depth, position = [], 0, 0
+    for tag, depth_after in _tags(text, 0):
+        if not depth:
+            kept.append(text[position : tag.start()])
+        depth, position = depth_after, tag.end()
+    return "".join(kept) + ("" if depth else text[position:])
+
+
+def _tags(text: str, depth: int) -> Iterator[tuple[re.Match[str], int]]:
+    """Each tag of ours, and the depth after it."""
+    if "<" not in text:
+        return
+    tags = [tag for tag in re.finditer(_TAG, text) if not _is_quoted(text, tag)]
+    edges = [edge for code in re.finditer(_CODE, text) for edge in code.span()] if tags else []
+    for tag, following in zip(tags, [*tags[1:], None], strict=False):
+        in_code, is_lower = bisect(edges, tag.start()) % 2, tag[2].islower()
+        is_type = not is_lower and re.match(r"(?a)[\w:]", text[max(tag.start() - 1, 0) : tag.start()])
+        # What may be code counts only if the user also closed it.
+        is_closed = not depth and following and following[1] and (is_lower or not in_code)
+        if tag[1] and depth:
+            depth -= 1
+        elif not tag[1] and (is_closed or not (in_code or is_type)):
+            depth += 1
+        else:
+            continue
+        yield tag, depth
+
+
+def _is_quoted(text: str, tag: re.Match[str]) -> bool:
+    """The tag is all that a code span holds, so it is spoken of."""
+    return bool(re.compile(r"(?<=`)(?<!\w`)<[^>]*>`(?!\w)").match(text, tag.start()))
