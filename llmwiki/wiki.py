@@ -84,7 +84,7 @@ class Wiki:
         until: Day = None,
         all: bool = False,
     ) -> list[Hit]:
-        """The best notes, one hit each. The query may hold operators. `all` includes superseded and expired notes."""
+        """The best notes and turns, for words and operators. `all` includes superseded and expired notes."""
         filters: dict[str, Any] = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
         return services.recall.search(
             self._vault(), query, top_k, project, all, strategies=strategies, now=now, **filters

@@ -71,11 +71,11 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
 
 @click.command(context_settings=_FREE_TEXT)
 @click.argument("query", nargs=-1)
-@click.option("--top-k", type=click.IntRange(1), metavar="N", help="How many notes to show.")
+@click.option("--top-k", type=click.IntRange(1), metavar="N", help="How many notes and turns to show.")
 @click.option("--all", is_flag=True, help="Include superseded and expired notes.")
 @_retrieval_options
 def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
-    """List the notes that best match QUERY.
+    """List the notes and turns that best match QUERY.
 
     Operators: tag:x path:x kind:x tool:x project:x [property:value] "a phrase" /regex/, and - before
     any of them, or before a word, to exclude.
@@ -86,16 +86,19 @@ def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     vault = open_vault()
     if arguments["project"]:
         arguments["project"] = services.projects.require(vault, arguments["project"])
-    hits = services.recall.search(vault, text, **arguments)
+    hits, more = services.recall.search_page(vault, text, **arguments)
     if as_json:
-        return print_json([hit.as_dict() for hit in hits])
-    for hit in hits:
+        print_json([hit.as_dict() for hit in hits])
+    for hit in () if as_json else hits:
         place = click.style(_place(hit), fg="cyan", bold=True)
         if sys.stdout.isatty():
             place = f"\x1b]8;;{services.notes.uri(vault.root, hit.path)}\x1b\\{place}\x1b]8;;\x1b\\"
         details = click.style(f"{hit.date}{f'  turn {hit.turn_id}' if hit.turn_id else ''}", dim=True)
         click.echo(f"{place}  {details}\n  {_snippet(hit.text, text)}\n")
-    return None if hits else tell(_why_nothing(vault, "No note matches."))
+    if more:
+        tell(f"Only the best {len(hits)} are shown. A larger --top-k gives more.")
+    elif not hits and not as_json:
+        tell(_why_nothing(vault, "No note matches."))
 
 
 @click.command()

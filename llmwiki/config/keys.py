@@ -166,7 +166,7 @@ KEYS = {
         "`tantivy`, or `memory`, which needs no files and reads the vault again in each process.",
     ),
     "retrieve.strategies": Key(STRATEGIES, strategies, "The strategies to fuse."),
-    "retrieve.default_top_k": Key(5, whole(1), "How many notes a search returns."),
+    "retrieve.default_top_k": Key(5, whole(1), "How many notes and turns a search returns."),
     "retrieve.days_back": Key(7, whole(1), 'How many days "recently" covers.'),
     "context.token_budget": Key(2000, whole(0), "The most tokens that a recalled block may have."),
     "context.priority": Key("relevance", one_of(*PRIORITIES), "`relevance`, `recency`, `diversity` or `structured`."),

@@ -57,13 +57,16 @@ class Tools:
         since: Day = None,
         until: Day = None,
     ) -> str:
-        """Search the user's notes and earlier conversations. Gives the best passage of each note, with its path."""
+        """Search the user's notes and earlier conversations. Gives the best passage of each note or turn, cited."""
         filters: dict[str, Any] = {"tag": tag, "path": path, "kind": kind, "tool": tool, "since": since, "until": until}
-        hits = services.recall.search(self._vault, query, top_k, project, scope=self._scope(query, project), **filters)
+        scope = self._scope(query, project)
+        hits, more = services.recall.search_page(self._vault, query, top_k, project=project, scope=scope, **filters)
         if not hits:
             return "Nothing in memory matches. Other words or fewer filters may find something."
         block = citations.OPENING + "".join(map(_cited, hits[:_MOST_HITS])) + citations.CLOSING
-        return f"{block}\nOnly the best {_MOST_HITS} notes are shown." if len(hits) > _MOST_HITS else block
+        if len(hits) + more > _MOST_HITS:
+            return f"{block}\nOnly the best {_MOST_HITS} are shown. Narrow the search to see others."
+        return f"{block}\nOnly the best {len(hits)} are shown. A larger top_k gives more." if more else block
 
     def memory_recall(self, query: str, token_budget: int | None = None, project: OtherProject = None) -> str:
         """Gather the passages from memory that bear on a question, from any number of notes, within a budget."""

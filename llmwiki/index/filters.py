@@ -2,14 +2,14 @@
 
 import json
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from datetime import date
 from itertools import filterfalse
 from typing import Any
 
 from llmwiki.index.engine import Clause
 from llmwiki.index.snapshot import Snapshot
-from llmwiki.model import Filters, Period, id_range, note_of
+from llmwiki.model import POSITION_BITS, Filters, Period, id_range, note_of
 from llmwiki.state.database import AMONG, array
 from llmwiki.text.terms import terms
 from llmwiki.vault.project_modes import ProjectModes
@@ -25,8 +25,7 @@ def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
     notes = _notes_meeting(filters, snapshot)
     if notes is None:
         notes = set(snapshot.db.column("SELECT id FROM notes WHERE passages > 0"))
-    for excluded in filters.excluding:
-        notes -= {note_of(passage) for passage in passages_meeting(excluded, snapshot) or ()}
+    unwanted = {passage for excluded in filters.excluding for passage in _excluded_by(excluded, snapshot)}
 
     projects = [_spellings(label, filters) for label in filters.labels if label.startswith("project:")]
     tests = [_phrase_test(phrase) for phrase in filters.phrases]
@@ -34,9 +33,10 @@ def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
         from llmwiki.text.patterns import UserPattern
 
         tests += [UserPattern(source).matches for source in filters.patterns]
-    of_rounds = [_with_their_turns(label, snapshot) for label in filters.labels if _is_of_rounds(label)]
+    sets = [_with_their_turns(label, snapshot) for label in filters.labels if _is_of_rounds(label)]
+    sets += [_with_word(word, snapshot) for word in filters.words]
     if not tests and not projects:
-        return set(snapshot.passage_ids(sorted(notes))).intersection(*of_rounds)
+        return set(snapshot.passage_ids(sorted(notes))).intersection(*sets) - unwanted
     sql = "SELECT id, project, heading || char(10) || text FROM passages WHERE id BETWEEN ? AND ?"
     return {
         identity
@@ -44,7 +44,42 @@ def passages_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
         for identity, project, text in snapshot.db.execute(sql, id_range(note))
         if all(any(is_project(project, one.removeprefix("project:")) for one in ids) for ids in projects)
         and all(test(text) for test in tests)
-    }.intersection(*of_rounds)
+    }.intersection(*sets) - unwanted
+
+
+def hits_of(passages: Iterable[int], snapshot: Snapshot) -> dict[int, int | str]:
+    """What each passage is part of, for a search: the id of its turn, which includes the round, or else of its note."""
+    sql = f"""SELECT p.id, iif(p.turn_id != '' AND layer IN ('chronicle', 'raw'), p.turn_id, n.id)
+        FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS} WHERE p.id {AMONG}"""
+    return dict(snapshot.db.execute(sql, [array(passages)]))
+
+
+def spanning(periods: Collection[Period], snapshot: Snapshot) -> dict[int, float]:
+    """The notes of a week, month, quarter or year, each with the largest share of its days that a period has."""
+    shares = {}
+    sql = "SELECT substr(label, 6), note FROM labels WHERE label GLOB 'span:*' ORDER BY label DESC"
+    for span, note in snapshot.db.execute(sql):
+        first, last = map(date.fromisoformat, span.split("/"))
+        common = max((min(last, period.last) - max(first, period.first)).days + 1 for period in periods)
+        shares[note] = max(common, 0) / ((last - first).days + 1)
+    return shares
+
+
+def _excluded_by(condition: Filters, snapshot: Snapshot) -> set[int]:
+    """All passages of the notes and turns that meet it somewhere."""
+    meeting = passages_meeting(condition, snapshot) or set()
+    hits, notes = set(hits_of(meeting, snapshot).values()), set(map(note_of, meeting))
+    if condition.words or condition.phrases or condition.patterns:  # What a turn says, it says with its round.
+        turns = array(hit for hit in hits if isinstance(hit, str))
+        sql = f"SELECT id FROM passages WHERE turn_id != '' AND turn_id {AMONG}"
+        notes.update(map(note_of, snapshot.db.column(sql, turns)))
+    return {passage for passage, hit in hits_of(snapshot.passage_ids(notes), snapshot).items() if hit in hits}
+
+
+def _with_word(word: str, snapshot: Snapshot) -> set[int]:
+    spellings = {tuple(terms(word, language)[:1]) for language in snapshot.meta["languages"]} - {()}
+    written = snapshot.keywords.passages([Clause(spelling) for spelling in spellings], _ALL, None)
+    return {*written, *snapshot.passage_ids(snapshot.labelled(f"tag:{word.lower()}"))}
 
 
 def _spellings(label: str, filters: Filters) -> set[str]:
@@ -78,12 +113,10 @@ def _notes_meeting(filters: Filters, snapshot: Snapshot) -> set[int] | None:
     for key, value in filters.properties:
         rows = snapshot.db.execute("SELECT id, properties FROM notes WHERE properties != '{}'")
         sets.append({note for note, stored in rows if _has_property(json.loads(stored), key, value)})
-    for word in filters.words:
-        spellings = {tuple(terms(word, language)[:1]) for language in snapshot.meta["languages"]} - {()}
-        sets.append(set(snapshot.keywords.notes([Clause(spelling) for spelling in spellings], _ALL, None)))
     if filters.since or filters.until:
         period = Period(filters.since or date.min, filters.until or date.max)
-        sets.append({*snapshot.dated(period), *snapshot.dated(period, "mtime")})
+        overlapping = (note for note, share in spanning([period], snapshot).items() if share)
+        sets.append({*snapshot.dated(period), *snapshot.dated(period, "mtime"), *overlapping})
     return set.intersection(*sets) if sets else None
 
 

@@ -13,6 +13,7 @@ from llmwiki.retrieval.candidates import Candidates, best_first
 from llmwiki.retrieval.keyword import meetings
 from llmwiki.retrieval.query import Query
 from llmwiki.retrieval.semantic import Similarities
+from llmwiki.text import languages
 from llmwiki.vault.layout import Layout
 
 _PASSAGES_EXAMINED = 20
@@ -26,6 +27,8 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
     best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]
     if not topical or not best:
         return False
+    if _shares_identifier(query, best, candidates):
+        return True
     # The model may not have seen the best match yet, and knows nothing of a name that the user made up.
     judged = bool(similarities.of(best[:1]))
     if judged and nearest < weights.UNRELATED:
@@ -38,6 +41,13 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
         weights.DECISIVE_SHARE if judged and not is_memory(candidates[best[0]], candidates) else weights.LONE_WORD_SHARE
     )
     return any(count >= needed or shares[key] >= lone_share for key, count in met.items())
+
+
+def _shares_identifier(query: Query, best: list[int], candidates: Candidates) -> bool:
+    """A log, or a question in another language, can have nothing but names in common with its answer."""
+    names = [word for word in query.words if word.is_identifier and word.spellings]
+    holding = meetings(names, best, candidates)[0]
+    return any(query.is_paste or languages.differ(query.text, candidates[key].text) for key in holding)
 
 
 def is_memory(passage: Passage, candidates: Candidates) -> bool:

@@ -1,19 +1,22 @@
 """Read a prompt as plain text: its weighted terms, the periods that it names, and the notes."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from llmwiki import limits
+from llmwiki.index.compounds import Compounds
 from llmwiki.index.engine import Clause
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Period
 from llmwiki.retrieval import weights
-from llmwiki.text import dates, languages
-from llmwiki.text.terms import grams, ideographs, is_unspaced, name_key, stem, word_terms, words
+from llmwiki.text import dates, korean, languages, reviews
+from llmwiki.text.pastes import read_paste
+from llmwiki.text.terms import grams, ideographs, is_identifier, is_unspaced, name_key, parts, stem, word_terms, words
 
 _MOST_LANGUAGES = 4
 _MOST_CORRECTIONS = 6
@@ -21,6 +24,10 @@ _SHORTEST_TYPO = 5
 _MOST_BORROWED = 6
 _LONGEST_NAME = 8
 _LONGEST_PHRASE = 12
+_MOST_RESPELLED = 24  # Words of a prompt that are tried in parts, and as parts.
+_LONGEST_COMPOUND = 40
+_RESPELLED = 0.5  # Two words that make a third, or a word inside another, can be chance.
+_REST_OF_PASTE = 0.4  # Most of a log is not about its error.
 
 
 class Word(NamedTuple):
@@ -32,6 +39,8 @@ class Word(NamedTuple):
     topical: bool
     passages: int
     is_name: bool = False
+    is_identifier: bool = False
+    loose: tuple[str, ...] = ()  # Those of the spellings that are longer words, of which it is a part.
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,22 @@ class Query:
     phrases: tuple[Clause, ...]
     periods: tuple[Period, ...]
     only_period: bool  # It asks about a period and nothing in particular.
+    review: tuple[str, ...] | None  # It may do so too, unless the period has one of these terms.
     anchored: bool  # It says "yesterday" or "last week": only that period can answer.
     has_topic: bool
     is_order: bool  # It tells the agent to do some work.
+    is_paste: bool
     capitalised: frozenset[str]
     titled: tuple[int, ...]  # Notes whose title or alias is the whole prompt.
     mentioned: dict[int, float]  # Notes whose title or alias is in the prompt, by the share of it that they make up.
 
     @property
     def terms(self) -> list[Clause]:
-        return [Clause((term,), word.weight) for word in self.words for term in word.spellings]
+        return [
+            Clause((term,), word.weight * (_RESPELLED if term in word.loose else 1))
+            for word in self.words
+            for term in word.spellings
+        ]
 
     @property
     def clauses(self) -> list[Clause]:
@@ -58,19 +73,27 @@ class Query:
 
 
 def read_query(prompt: str, snapshot: Snapshot, today: date, days_back: int, use_dates: bool, earlier: str) -> Query:
-    if len(prompt) > limits.PROMPT_CHARS:  # The question is at one end of a long paste or the other.
-        prompt = f"{prompt[: limits.PROMPT_CHARS // 2]}\n{prompt[-limits.PROMPT_CHARS // 2 :]}"
-    mentions = dates.mentions(prompt, today, days_back) if use_dates else []
-    undated = searched = prompt
-    for mention in mentions:
-        blank = " " * (mention.end - mention.start)
-        undated = undated[: mention.start] + blank + undated[mention.end :]
-        searched = searched[: mention.start] + blank + searched[mention.end :] if mention.relative else searched
+    is_order = languages.is_order(prompt)
+    if paste := read_paste(prompt):
+        prompt = paste.core
+    dated = paste.typed if paste else prompt
+    mentions = dates.mentions(dated, today, days_back) if use_dates else []
+    undated = searched = dated
+    for mention in reversed(mentions):
+        undated = f"{undated[: mention.start]}\0{undated[mention.end :]}"
+        searched = f"{searched[: mention.start]} {searched[mention.end :]}" if mention.relative else searched
+    searched = prompt if paste else searched
+    only_period = bool(mentions) and not paste and not reviews.subject_words(undated)
+    looks_back = not only_period and any(one.relative and one.period.first < today for one in mentions)
 
-    reader = _Reader(snapshot)
     written = words(searched)
-    only_period = bool(mentions) and not languages.topic_words(undated, about_a_period=True)
-    own = reader.words(written)
+    reader = _Reader(snapshot, written)
+    own = reader.words(written, paste.rest if paste else [])
+    phrases = (*reader.phrases(written), *reader.spaced_out)
+    review = None
+    if looks_back and not paste and reviews.may_be_review(undated):
+        subject = reader.words(reviews.subject_words(undated))
+        review = tuple(term for word in subject if word.topical for term in word.spellings)
     spellings = {word.spellings for word in own}
     borrowed = [word for word in reader.words(words(earlier)) if word.topical and word.spellings not in spellings][
         :_MOST_BORROWED
@@ -79,12 +102,14 @@ def read_query(prompt: str, snapshot: Snapshot, today: date, days_back: int, use
     return Query(
         text=prompt,
         words=(*own, *(word._replace(weight=word.weight * weights.EARLIER_PROMPT, topical=False) for word in borrowed)),
-        phrases=tuple(reader.phrases(written)),
+        phrases=phrases,
         periods=tuple(mention.period for mention in mentions[:10]),
         only_period=only_period,
+        review=review,
         anchored=any(mention.relative for mention in mentions),
-        has_topic=bool(languages.topic_words(searched)),
-        is_order=languages.is_order(prompt),
+        has_topic=bool(paste or languages.topic_words(searched)),
+        is_order=is_order,
+        is_paste=bool(paste),
         capitalised=frozenset(word.title() for word in written) - {"User", "Assistant"},
         titled=tuple(snapshot.labelled(f"name:{key}")) if key else (),
         mentioned=reader.mentioned(prompt),
@@ -94,20 +119,27 @@ def read_query(prompt: str, snapshot: Snapshot, today: date, days_back: int, use
 class _Reader:
     """Looks a prompt's words up in one vault's vocabulary."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, written: list[str]) -> None:
         self._snapshot = snapshot
         sizes: dict[str, int] = snapshot.meta["languages"]
         self._size = sum(sizes.values())
         # A prompt is too short to tell its language, so it is stemmed in each of the vault's.
         self._languages = list(sizes)[:_MOST_LANGUAGES] or ["english"]
-        self._corrections = 0
+        self._tongue = languages.detect(" ".join(written))
+        self._compounds = Compounds(snapshot, self._tongue)
+        self._corrections = self._respelled = 0
+        self.spaced_out: list[Clause] = []  # "Sign off", for a prompt with "signoff".
 
-    def words(self, written: list[str]) -> tuple[Word, ...]:
-        tongue = languages.detect(" ".join(written)) if self._languages != ["english"] else "english"
-        content = [word for word in written if not languages.is_function_word(word, tongue)] or written
+    def words(self, written: list[str], rest: Sequence[str] = ()) -> tuple[Word, ...]:
+        """`rest` are the other words of a paste, which count only if the vault has them."""
+        content = [word for word in written if not languages.is_function_word(word, self._tongue)] or written
+        joined = self._joined(written)
         found: dict[object, Word] = {}
+        for text in rest:
+            if not languages.is_function_word(text) and (word := self._word(text, _REST_OF_PASTE)).spellings:
+                found[word.spellings] = word._replace(is_identifier=is_identifier(text))
         for text, count in Counter(content).items():
-            for name, word in self._unspaced(text) if is_unspaced(text) else self._spaced(text):
+            for name, word in self._unspaced(text) if is_unspaced(text) else self._spaced(text, joined[text]):
                 word = word._replace(weight=word.weight * (1 + weights.REPEAT * math.log2(count)))
                 capitalised = text[0].isupper() and (text != written[0] or count > 1)
                 word = word._replace(
@@ -143,20 +175,85 @@ class _Reader:
             if not any(left <= start and end <= right and right - left > end - start for _, left, right in found)
         }
 
-    def _spaced(self, text: str) -> Iterator[tuple[str, Word]]:
+    def _spaced(self, text: str, joined: list[str]) -> Iterator[tuple[str, Word]]:
         topical = bool(languages.topic_words(text))
         word = self._word(text, 1.0 if topical else weights.CONVERSATION_WORD, topical)
         pieces = word_terms(text, self._languages[0])[1:]
+        if pieces:
+            word = self._known([*word.spellings, *self._stems("".join(parts(text)))], word.weight, topical)
+        elif topical and text.isalpha() and len(text) <= _LONGEST_COMPOUND and self._respelled < _MOST_RESPELLED:
+            self._respelled += 1
+            word, pieces = self._in_other_spellings(text, word)
+        if joined:
+            word = self._widened(word, joined)._replace(topical=True)
         if not word.spellings and not pieces and topical:
             word = self._corrected(text.lower()) or word
         if word.spellings or not pieces:
-            yield text.lower(), word
+            yield text.lower(), word._replace(is_identifier=is_identifier(text))
         for piece in pieces:
             if not languages.is_function_word(piece):
                 weight = weights.IDENTIFIER_PART if word.spellings else 1.0
                 yield piece, self._known([piece], weight, topical=not word.spellings)
 
+    def _joined(self, written: list[str]) -> defaultdict[str, list[str]]:
+        """For "sign" and "off", the vault's "signoff"."""
+        joined: defaultdict[str, list[str]] = defaultdict(list)
+        for first, second in pairwise(written[: limits.QUERY_WORDS]):
+            if min(len(first), len(second)) > 1 and (first + second).isalnum() and not is_unspaced(first):
+                # An ending is no word: "connect or" must not find "connect".
+                terms = set(self._stems(first + second)).difference(self._stems(first))
+                if not languages.is_function_word(first + second, self._tongue):
+                    for text in (first, second):
+                        joined[text] += filter(self._snapshot.keywords.frequency, sorted(terms))
+        return joined
+
+    def _in_other_spellings(self, text: str, word: Word) -> tuple[Word, tuple[str, ...]]:
+        """A word with its hyphenated forms and its compounds, and its parts if the vault has it only in parts."""
+        keywords, lowered = self._snapshot.keywords, text.lower()
+        cuts = [(lowered[:cut], lowered[cut:]) for cut in range(1, len(text) - 1)]
+        word = self._known([*word.spellings, *map("-".join, cuts)], word.weight, word.topical)
+        pieces: tuple[str, ...] = ()
+        for (head, tail), language in product(cuts[1:], self._languages[:2]):
+            if keywords.frequency(first := stem(head, language)) and keywords.frequency(last := stem(tail, language)):
+                phrase = Clause((first, last), _RESPELLED)
+                if phrase not in self.spaced_out and keywords.passages([phrase], 1, None):
+                    self.spaced_out.append(phrase)
+                    pieces = phrase.terms
+        pieces = () if word.spellings else pieces or self._parts_of_compound(cuts)
+        return self._widened(word, self._compounds.holding(text, bool(word.spellings))), pieces
+
+    def _parts_of_compound(self, cuts: list[tuple[str, str]]) -> tuple[str, ...]:
+        """Kündigungsfrist is also "die Frist für die Kündigung"."""
+        frequency = self._snapshot.keywords.frequency
+        for language in (one for one in self._languages if one in languages.COMPOUNDING):
+            for head, tail in cuts[3:-1]:
+                heads = (stem(one, language) for one in (head, head.removesuffix("s")))
+                if frequency(last := stem(tail, language)) and (first := next(filter(frequency, heads), "")):
+                    return first, last
+        return ()
+
+    def _widened(self, word: Word, longer: list[str]) -> Word:
+        if not (loose := [term for term in longer if term not in word.spellings]):
+            return word
+        return self._known([*word.spellings, *loose], word.weight, word.topical)._replace(loose=(*word.loose, *loose))
+
+    def _korean(self, text: str) -> Iterator[tuple[str, Word]]:
+        """A word is known by how it begins. Its particle or ending is one of many that it could have."""
+        topical = bool(languages.topic_words(text)) and not korean.is_function_word(text)
+        first, *others = grams(text)
+        if topical:
+            yield first, self._known([first] * (len(first) > 1) + korean.short_word(text), 1.0, topical=True)
+        bare = korean.without_ending(text)
+        for gram in others if topical else grams(text):
+            word = self._known([gram], 1.0 if topical and gram in bare else weights.FILLER, topical=False)
+            yield gram, word._replace(topical=topical and gram in bare and bool(word.spellings))
+        for syllable in bare if topical else ():
+            yield syllable, self._known([syllable], weights.CHARACTER, topical=False)
+
     def _unspaced(self, run: str) -> Iterator[tuple[str, Word]]:
+        if korean.is_korean(run):
+            yield from self._korean(run)
+            return
         pieces = languages.without_function_words(run)
         meaningful = {gram for piece in pieces for gram in grams(piece)}
         for gram in dict.fromkeys([*grams(run), *sorted(meaningful)]):
@@ -169,7 +266,10 @@ class _Reader:
             yield character, self._known([character], weights.CHARACTER, topical=False)
 
     def _word(self, text: str, weight: float, topical: bool = True) -> Word:
-        return self._known([word_terms(text, language)[0] for language in self._languages], weight, topical)
+        return self._known(self._stems(text), weight, topical)
+
+    def _stems(self, text: str) -> list[str]:
+        return [word_terms(text, language)[0] for language in self._languages]
 
     def _known(self, terms: list[str], weight: float, topical: bool) -> Word:
         counts = {term: count for term in terms if (count := self._snapshot.keywords.frequency(term))}

@@ -1,10 +1,11 @@
 """Run the strategies for one request and fuse what they find."""
 
+from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
 from llmwiki.errors import warn
-from llmwiki.index.filters import passages_meeting
+from llmwiki.index.filters import hits_of, passages_meeting
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Filters, Hit, RankedPassage, id_range, note_of
 from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
@@ -16,6 +17,7 @@ from llmwiki.retrieval.semantic import Similarities
 from llmwiki.vault.links import folded
 
 _TITLED_PASSAGES = 3
+_RUNNERS_UP = 1_000
 
 
 class Request(NamedTuple):
@@ -44,20 +46,26 @@ def relevant(snapshot: Snapshot, request: Request) -> list[RankedPassage]:
     return []
 
 
-def best_notes(snapshot: Snapshot, request: Request, count: int) -> list[Hit]:
-    """The best passage of each of the best notes, however weak the match."""
+def best_notes(snapshot: Snapshot, request: Request, count: int, by_turn: bool = True) -> list[Hit]:
+    """The best passage of each of the best notes and turns, however weak the match."""
     # A title may look like operators, as "Plan - draft [old]" does.
     text, filters = split_operators(request.text, request.filters)
     if not snapshot.named(folded(request.text)):
         request = request._replace(text=text, filters=filters)
     query, candidates, similarities = _prepare(snapshot, request)
-    best: dict[str, RankedPassage] = {}
-    for found in _ranked(query, candidates, similarities, request.strategies, browsing=True):
-        best.setdefault(found.passage.path, found)
+    ranked = _ranked(query, candidates, similarities, request.strategies, browsing=True)
+    hits = hits_of((found.passage.id for found in ranked), snapshot)
+    best: dict[int | str, RankedPassage] = {}
+    for found in ranked:
+        best.setdefault(hits[found.passage.id] if by_turn else note_of(found.passage.id), found)
     # A few long notes can hold all of the best passages, and filters alone rank nothing.
-    if len(best) < count:
-        for key in _runners_up(query, candidates, count + len(best)):
-            best.setdefault(candidates[key].path, RankedPassage(candidates[key], 0.0, {}))
+    batches = _runners_up(query, candidates)
+    while len(best) < count and (batch := next(batches, None)):
+        hits = hits_of(batch, snapshot)
+        for key in batch:
+            hit = hits[key] if by_turn else note_of(key)
+            if len(best) < count and hit not in best and candidates.allowed([key]):
+                best[hit] = RankedPassage(candidates[key], 0.0, {})
     return [found.as_hit() for found in list(best.values())[:count]]
 
 
@@ -124,13 +132,18 @@ def _put_first(
             ranks[key].setdefault("keyword", place + 1)
 
 
-def _runners_up(query: Query, candidates: Candidates, count: int) -> list[int]:
+def _runners_up(query: Query, candidates: Candidates) -> Iterator[list[int]]:
+    """Ever more passages: by their words, or without any, from the latest notes."""
     snapshot, filtered = candidates.snapshot, candidates.filtered
-    if query.only_period:
-        return []
-    if not query.words:
-        openings = {note_of(key): key for key in sorted(filtered or (), reverse=True)}
-        return candidates.allowed(openings[note] for note in snapshot.latest(openings, count))
-    notes = snapshot.keywords.notes(query.terms, count, None if filtered is None else set(map(note_of, filtered)))
-    matches = (candidates.matching(query, snapshot.passage_ids([note])) for note in best_first(notes))
-    return [best_first(scores)[0] for scores in matches if scores]
+    if query.only_period or not query.words:
+        dated = (note for period in query.periods for note in snapshot.dated(period))
+        notes = set(dated if query.only_period else map(note_of, filtered or ()))
+        yield from filter(None, (snapshot.passage_ids([note]) for note in snapshot.latest(notes, len(notes))))
+        return
+    limit = _RUNNERS_UP
+    while True:
+        scores = snapshot.keywords.passages(query.clauses, limit, filtered)
+        yield best_first(scores)
+        if len(scores) < limit:
+            return
+        limit *= 8

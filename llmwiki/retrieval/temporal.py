@@ -2,12 +2,16 @@
 
 from datetime import date, timedelta
 
+from llmwiki.index.engine import Clause
+from llmwiki.index.filters import spanning
 from llmwiki.model import Period, note_of
 from llmwiki.retrieval import keyword, weights
 from llmwiki.retrieval.candidates import Candidates, Ranking
 from llmwiki.retrieval.query import Query
 
 _MOST_ENTRY_NOTES = 60
+_GUESS = 0.5  # The evidence for a period's entries, when the prompt may have asked for something else.
+_LEAST_SHARE = 1 / 7  # A week's note may tell of one day, and a month's of one week. A quarter's is too far off.
 
 
 def rank(query: Query, candidates: Candidates) -> Ranking:
@@ -17,7 +21,10 @@ def rank(query: Query, candidates: Candidates) -> Ranking:
     snapshot = candidates.snapshot
     matches = keyword.rank(query, candidates, set(snapshot.passage_ids(notes))).scores
     scores = {key: score * notes[note_of(key)] for key, score in matches.items()}
-    if query.only_period:
+    # If the period has none of the prompt's own words, they were a way to ask for it.
+    subject = [Clause((term,)) for term in query.review or ()]
+    is_guess = query.review is not None and not snapshot.keywords.passages(subject, 1, list(matches))
+    if query.only_period or is_guess:
         # Take from every day in turn, so that one busy day does not fill the budget.
         latest = list(notes)[:_MOST_ENTRY_NOTES]
         for age, note in enumerate(latest):
@@ -25,15 +32,20 @@ def rank(query: Query, candidates: Candidates) -> Ranking:
             for place, key in enumerate(entries):
                 entry = candidates.prior(key) / (1 + place // 2 + age / len(latest)) ** 0.25
                 scores[key] = scores.get(key, 0) + entry
-    return Ranking(scores, max((notes[note_of(key)] for key in scores), default=0))
+    evidence = max((notes[note_of(key)] for key in scores), default=0)
+    return Ranking(scores, evidence * (_GUESS if is_guess else 1))
 
 
 def _notes_of_periods(query: Query, candidates: Candidates) -> dict[int, float]:
     """Notes by how surely they belong, the latest first."""
     snapshot = candidates.snapshot
-    notes = {note: 1.0 for period in query.periods for note in snapshot.dated(period)}
+    shares = spanning(query.periods, snapshot)
+    # A weekly, monthly or quarterly note belongs if most of it lies in the period.
+    notes = {note: 1.0 for note, share in shares.items() if share > 0.5}
+    notes |= {note: 1.0 for period in query.periods for note in snapshot.dated(period) if note not in shares}
     if query.only_period and notes:
         return notes
+    notes = {note: _GUESS for note, share in shares.items() if share >= _LEAST_SHARE} | notes
     days, weight = weights.TOLD_LATER
     for period in query.periods:
         if not query.only_period and not query.anchored and period.last < date.max - timedelta(days):

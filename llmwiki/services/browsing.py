@@ -57,7 +57,7 @@ def find(vault: OpenVault, query: str) -> Json:
     named = [path for path in paths if all(map(folded(path).__contains__, words))]
     named.sort(key=lambda path: (-sum(map(folded(title_of(path)).__contains__, words)), len(title_of(path)), path))
     found = {path: _listed(path) for path in named[: limits.FOUND_NOTES]}
-    for hit in recall.search(vault, query, limits.FOUND_NOTES, strategies=["keyword"], all=True):
+    for hit in recall.search(vault, query, limits.FOUND_NOTES, strategies=["keyword"], all=True, by_turn=False):
         place = {"text": plain_text(hit.text), "heading": hit.heading, "turn_id": hit.turn_id}
         found.setdefault(hit.path, _listed(hit.path) | {"title": hit.title} | place)
     return {"notes": list(found.values())}

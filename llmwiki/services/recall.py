@@ -47,6 +47,7 @@ def search(
     project: Project = None,
     all: bool = False,
     scope: Scope | None = None,
+    by_turn: bool = True,
     **options: Any,
 ) -> list[Hit]:
     """A person sees their notes as they are. For an agent, which brings its `scope`, they are scrubbed."""
@@ -54,10 +55,17 @@ def search(
     request = request._replace(filters=request.filters._replace(merges=ProjectModes.load(vault.settings).merges))
     count = vault.settings.choose("retrieve.default_top_k", "top_k", top_k)
     reader = EVERYTHING if all else (scope or Scope())._replace(valid_on=request.today)
-    hits = vault.index.read(reader, lambda snapshot: best_notes(snapshot, request, count))
+    hits = vault.index.read(reader, lambda snapshot: best_notes(snapshot, request, count, by_turn))
     if scope:
         hits = [replace(hit, text=scrubbed_under(hit.heading, hit.text, vault.scrub)) for hit in hits]
     return hits
+
+
+def search_page(vault: OpenVault, query: str, top_k: int | None, **options: Any) -> tuple[list[Hit], bool]:
+    """The hits of `search`, and whether there are more."""
+    count = vault.settings.choose("retrieve.default_top_k", "top_k", top_k)
+    hits = search(vault, query, count + 1, **options)
+    return hits[:count], len(hits) > count
 
 
 def request_for(

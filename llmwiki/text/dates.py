@@ -15,7 +15,7 @@ _SPELLED = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
 _NUMBERS |= {word: number for number, word in enumerate(_SPELLED.split("|"), 1)}
 _NUMBERS |= dict(zip("一二三四五六七八九", range(1, 10), strict=True))
 _UNITS = {"天": "day", "日": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
-_UNITS |= {"周末": "weekend"}
+_UNITS |= {"周末": "weekend", "季度": "quarter"}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NAMED = {
     "day before yesterday": ("day", 2), "yesterday": ("day", 1), "last night": ("day", 1), "today": ("day", 0),
@@ -43,6 +43,8 @@ _MONTH += r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 _WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
+_WEEK = r"(?:week|wk|w|kw)[- ]?(?P<week>\d\d?)\b"
+_QUARTER = r"q(?P<quarter>[1-4])\b"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|{_SPELLED}|(?:a )?(?:few|couple)(?: of)?)"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 _ZH_NUMBER = r"(?:\d{1,3}|[一二两三四五六七八九十几]{1,3})"
@@ -73,21 +75,27 @@ def _number(word: str) -> int:
 
 
 def _calendar(unit: str, back: int, today: date) -> Period:
-    """The whole day, week, month or year that lies so many before today's. Weeks start on Monday."""
+    """The whole day, week, month, quarter or year that lies so many before today's. Weeks start on Monday."""
     unit = _UNITS.get(unit, unit)
     if unit == "day":
         return Period(today - timedelta(back), today - timedelta(back))
     if unit in ("week", "weekend"):
         monday = today - timedelta(today.weekday() + 7 * back)
         return Period(monday + timedelta(5 if unit == "weekend" else 0), monday + timedelta(6))
-    if unit == "month":
-        year, month = divmod(today.year * 12 + today.month - 1 - back, 12)
+    if months := {"month": 1, "quarter": 3}.get(unit):
+        year, month = divmod(today.year * 12 + ((today.month - 1) // months - back) * months, 12)
         first = date(year, month + 1, 1)
-        return Period(first, (first + timedelta(31)).replace(day=1) - timedelta(1))
+        return Period(first, (first + timedelta(31 * months)).replace(day=1) - timedelta(1))
     return Period(date(today.year - back, 1, 1), date(today.year - back, 12, 31))
 
 
 def _absolute(fields: _Fields, clock: _Clock) -> Period:
+    if "quarter" in fields:
+        month = 3 * _number(fields["quarter"]) - 2
+        year = int(fields.get("year", clock.today.year - (month > clock.today.month)))
+        return _calendar("quarter", 0, date(year, month, 1))
+    if "week" in fields:
+        return _calendar("week", 0, date.fromisocalendar(int(fields["year"]), int(fields["week"]), 1))
     if "month" not in fields:
         return _calendar("year", 0, date(int(fields["year"]), 1, 1))
     name = fields["month"][:3]
@@ -155,6 +163,11 @@ _MONTH_CUE = "|".join(MONTHS)
 _RULES: tuple[_Rule, ...] = (
     (r"\d{4}", rf"(?<!\d){_YEAR}([-/._])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)", _absolute),
     (r"\d{4}", rf"(?<![\d.])(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_YEAR}", _numeric),
+    (r"\d{4}", rf"(?<!\d){_YEAR}[-/, ]{{0,2}}{_WEEK}", _absolute),
+    (r"\d{4}", rf"\b{_WEEK}(?: of)?[-/, ]{{1,2}}{_YEAR}", _absolute),
+    (r"\d{4}", rf"(?<!\d){_YEAR}[-/ ]?{_QUARTER}", _absolute),
+    (r"q\d", rf"\b{_QUARTER}(?: of)?[-/, ]{{1,2}}{_YEAR}", _absolute),
+    (r"q\d", rf"\b(?:in|during|since) {_QUARTER}", _absolute),
     (r"\d{4}", rf"(?<!\d){_YEAR}-(?P<month>[01]\d)(?![\d-])", _absolute),
     (_MONTH_CUE, rf"\b{_DAY}[ .-]{{1,2}}(?:of )?{_MONTH}(?:(?:, ?|[ -]){_YEAR})?", _absolute),
     (_MONTH_CUE, rf"\b{_MONTH} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?", _absolute),
@@ -191,8 +204,12 @@ _RULES: tuple[_Rule, ...] = (
         r"(?<![每下\x00])(?<![每下]个)(?:(?P<week>上上|上|这|本)个?)?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])",
         _weekday,
     ),
-    ("week|month|year", r"\b(?P<step>this|last|previous) (?P<unit>weekend|week|month|year)\b(?! of)", _stepped),
-    ("[周期拜月]", r"(?P<step>上上|上|这|本)一?个?(?P<unit>周末|周|星期|礼拜|月)", _stepped),
+    (
+        "week|month|quarter|year",
+        r"\b(?P<step>this|last|previous) (?P<unit>weekend|week|month|quarter|year)\b(?! of)",
+        _stepped,
+    ),
+    ("[周期拜月季]", r"(?P<step>上上|上|这|本)一?个?(?P<unit>周末|周|星期|礼拜|月|季度)", _stepped),
     ("day|night|this|last|[天日晚早年]", rf"(?<![a-z])(?P<name>{'|'.join(_NAMED)})(?![a-z])", _named),
     ("recent|lately|other day|近", r"\b(?:recently|recent|lately|the other day)\b|最近|近期|近来", _trailing),
 )
@@ -206,6 +223,14 @@ _RESPELLED = (
     (rf"\b{_MONTH}[-/]?{_DAY} ?[-/,.] ?{_YEAR}", r"\g<day> \g<month> \g<year>"),
     (rf"(?<!\d){_YEAR}[-/. ]{_MONTH}[-/ ]{_DAY}(?! \d{{4}})", r"\g<day> \g<month> \g<year>"),
     (rf"\b(?P<day>\d\d?)/?({'|'.join(MONTHS)})/?{_YEAR}", r"\g<day> \2 \g<year>"),
+)
+_SPANS_RESPELLED = (
+    _RESPELLED[0],
+    (rf"^{_YEAR}[. ]([01]\d)$", r"\1-\2"),
+    (rf"^{_YEAR}-([01]\d)-(?=\D)", r"\1-\2 "),
+    (r"(\d{4})년 ?(\d\d?)월", r"\1年\2月"),
+    (rf"(?<!\d){_YEAR}[-. ]{_MONTH}", r"\g<month> \g<year>"),
+    (rf"\b{_MONTH}-{_YEAR}", r"\g<month> \g<year>"),
 )
 
 
@@ -257,10 +282,28 @@ def written_day(text: str) -> date | None:
     """The first full date in a file name or property, however it is spelled."""
     if not re.search(r"\d{4}", text):
         return None
+    return next((first for first, last in _written(text, _RESPELLED) if first == last), None)
+
+
+def written_span(path: str) -> Period | None:
+    """The week, month, quarter or year that a note is named for. The year may be that of its folder."""
+    *folders, name = path.rpartition(".")[0].split("/")
+    if re.fullmatch(_YEAR, name):
+        return _calendar("year", 0, date(int(name), 1, 1))
+    if not re.search(_YEAR, name):
+        years = [folder for folder in folders if re.fullmatch(_YEAR, folder)]
+        if not years or not re.fullmatch(f"{_WEEK}|{_QUARTER}|(?:[01]\\d[- ])?{_MONTH}", name.lower()):
+            return None
+        name = f"{years[-1]}-{name}"
+    # "Trends in 2025" is about a year, and no record of it.
+    return next((span for span in _written(name, _SPANS_RESPELLED) if 0 < (span.last - span.first).days < 100), None)
+
+
+def _written(text: str, respellings: tuple[tuple[str, str], ...]) -> Iterator[Period]:
     text = " ".join(unicodedata.normalize("NFKC", text[:200]).lower().split())
-    for spelling, usual in _RESPELLED:
+    for spelling, usual in respellings:
         text = re.sub(spelling, usual, text)
     # A year that no text names, so that dates without one are recognised and passed over.
     no_year = date(1600, 12, 31)
-    found = _plain_mentions(text, _Clock(no_year, 0))
-    return next((m.period.first for m in found if m.period.first == m.period.last > no_year + timedelta(7)), None)
+    found = (mention.period for mention in _plain_mentions(text, _Clock(no_year, 0)))
+    return (period for period in found if period.first > no_year + timedelta(7))

@@ -12,6 +12,7 @@ from llmwiki.text.terms import is_unspaced, stem, words
 # Words in other alphabets choose their stemmer by script, one at a time.
 _LATIN = ["german", "french", "spanish", "portuguese", "italian", "dutch"]
 _LATIN += ["swedish", "norwegian", "danish", "finnish", "hungarian"]
+COMPOUNDING = ("german", "dutch", "swedish", "norwegian", "danish", "finnish", "hungarian")
 _SAMPLE_WORDS = 200
 _OPENING = re.compile(r"\W*(?:(?:ok|okay|now|and|also|please|let'?s|(?P<polite>(?:can|could) you))\W+)*(?P<verb>\w+)")
 
@@ -33,6 +34,19 @@ def detect(text: str) -> str:
 def is_english(text: str, language: str | None = None) -> bool:
     """`language` is that of the whole note, if known. Other scripts take more bytes than characters."""
     return size(text) <= len(text) * 1.2 and (language or detect(text)) == "english"
+
+
+def differ(first: str, second: str) -> bool:
+    """Whether two texts are in different languages."""
+    return _tongue(first) != _tongue(second)
+
+
+def _tongue(text: str) -> str:
+    """`detect` says English of all that it does not know, but English is hard to write without its grammar."""
+    if (language := detect(text)) != "english":
+        return language
+    sample = words(text[: _SAMPLE_WORDS * 8])
+    return "english" if any(len(word) > 2 and word.lower() in wordlists.FUNCTION_WORDS for word in sample) else ""
 
 
 def is_function_word(word: str, language: str = "english") -> bool:

@@ -8,10 +8,14 @@ from typing import Any
 
 import Stemmer
 
+from llmwiki.text import korean
+
 _HAN = "\u3005\u3400-\u9fff"
 _SYLLABIC = "\u3041-\u30fa\u30fc\uac00-\ud7a3"
 _THAI = "\u0e01-\u0e4e\u0e81-\u0edf\u1000-\u103f\u1780-\u17d3"  # With Lao, Burmese and Khmer.
-_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0df3"
+# Hebrew's and Arabic's vowel points, and the stroke that stretches an Arabic word. Most writers leave them out.
+_POINTS = "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed"
+_MARKS = f"\u0300-\u036f{_POINTS}\u0900-\u0963\u0981-\u0df3"
 
 _ASCII_WORD = r"[A-Za-z0-9](?:(?<=[Cc])\+\+|(?<=\b[CcFf])#|[A-Za-z0-9]*+(?:[._-]{1,2}[A-Za-z0-9]++)*+)"
 _HUMP = re.compile(r"[._-]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -48,13 +52,18 @@ def terms(text: str, language: str = "english") -> list[str]:
 def word_terms(word: str, language: str) -> tuple[str, ...]:
     """A word's terms. An identifier gives itself first, then its parts."""
     if is_unspaced(word):
-        return (*grams(word), *(ideographs(word) if len(word) > 1 else ()))
+        return (*grams(word), *(ideographs(word) if len(word) > 1 else ()), *korean.short_word(word))
     pieces = parts(word)
     return tuple(stem(piece, language) for piece in ([word, *pieces] if len(pieces) > 1 else pieces))
 
 
 def parts(word: str) -> list[str]:
     return _HUMP.split(word)
+
+
+def is_identifier(word: str) -> bool:
+    """Whether it is spelled as only code is: `load_invoice`, `KeyError`, `ledger.py`, `E1042` or `ECONNRESET`."""
+    return bool(re.search(r"_|[a-z][A-Z]|[A-Za-z]{2}\.[A-Za-z]{2}|^[A-Z]+-?\d{3}|^[A-Z]{6}", word))
 
 
 def grams(run: str) -> list[str]:
@@ -70,7 +79,7 @@ def ideographs(run: str) -> list[str]:
 
 
 def stem(word: str, language: str) -> str:
-    word = word[:_LONGEST_TERM].casefold()
+    word = _folded(word)[:_LONGEST_TERM]
     if not word.isalpha() and word.isascii():
         return word
     if word[0] >= "\u0370":
@@ -81,7 +90,15 @@ def stem(word: str, language: str) -> str:
 
 def name_key(name: str) -> str:
     """What a title or alias must share with a query to be the same name."""
-    return " ".join(_without_accents(piece.casefold()) for word in words(name) for piece in re.split("[._-]+", word))
+    return " ".join(_without_accents(_folded(piece)) for word in words(name) for piece in re.split("[._-]+", word))
+
+
+def _folded(word: str) -> str:
+    """Turkish has an i with a dot and one without, and capitals do not tell which of them another language meant."""
+    word = word.casefold()
+    if word.isascii():
+        return word
+    return re.sub(f"[{_POINTS}]", "", word).replace("i\u0307", "i").replace("\u0131", "i") or word
 
 
 def _without_accents(word: str) -> str:

@@ -57,7 +57,7 @@ COURTESIES = _words("""
 # What people ask of a period: "what did we decide last week" wants that week, not the word "decide".
 RECOLLECTION_WORDS = _words("""
     decide decision discuss talk chat conversation note entry log journal write wrote written learn remember remind
-    recap summary cover accomplish change ask
+    recap summary overview highlight progress status report cover accomplish change ask
 """)
 
 # For scripts without spaces, words are cut out wherever they stand.

@@ -8,7 +8,7 @@ from typing import Any
 
 from llmwiki import limits
 from llmwiki.model import Turn
-from llmwiki.text.dates import written_day
+from llmwiki.text.dates import written_day, written_span
 from llmwiki.text.inert import inert_message, readable, restored
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.scrub import private_depth
@@ -73,6 +73,9 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
             _read_round(note, found)
         else:
             note.pieces += _read_markdown(note, body)
+    if note.layer == "note" and (span := written_span(path)) and not _named_day(path, obsidian):
+        note.days.insert(0, span.first)
+        note.labels.append(f"span:{span.first}/{span.last}")
     _assign_owners(note, obsidian)
     _keep_within_limits(note)
     note.problems = list(dict.fromkeys(note.problems))

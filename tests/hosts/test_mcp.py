@@ -293,3 +293,9 @@ def test_being_injected_or_found_earns_nothing(call, write, wiki):
         call("memory_recall", query=name), call("memory_search", query=name)
         assert scores(wiki) == plain
     assert wiki._vault().state.interest(datetime.now().date()) == ()
+
+
+def test_a_cut_list_says_so(write, call):
+    write(TWINS)
+    assert "Only the best 1 are shown" in call("memory_search", query="kiln", top_k=1)
+    assert "Only the best" not in call("memory_search", query="kiln", top_k=2)
