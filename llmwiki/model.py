@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
+from enum import IntFlag, auto
 from typing import Any, NamedTuple
 
 # Called with (what is being done, steps done, steps in all).
@@ -48,6 +49,22 @@ def local_time(moment: datetime | None) -> datetime:
     return moment.astimezone().replace(tzinfo=None) if moment.tzinfo else moment
 
 
+class Trait(IntFlag):
+    """What kind of thing a passage of a conversation is. Most are named after their cue."""
+
+    NONE = 0
+    USER = auto()
+    CODE = auto()
+    PASTED = auto()
+    RULE = auto()
+    DECISION = auto()
+    CAUSE = auto()
+    CONCLUSION = auto()
+    NARRATION = auto()
+    REVERSAL = auto()
+    REJECTION = auto()
+
+
 class Passage(NamedTuple):
     """A paragraph, list or message, with the token costs of its text and of the lines that cite it."""
 
@@ -61,10 +78,14 @@ class Passage(NamedTuple):
     turn_id: str
     project: str
     owner: str
+    traits: int
+    before: int  # How many passages of its message come before it,
+    after: int  # and after it.
     tokens: int
     source_tokens: int
     heading_tokens: int
     other_project: str = ""  # Its project's name, if that is not the reader's.
+    other_branch: str = ""  # The same for its turn's git branch.
 
 
 class Period(NamedTuple):
@@ -104,6 +125,8 @@ class RankedPassage(NamedTuple):
     score: float
     ranks: Mapping[str, int]
     via: str | None = None
+    needs: tuple[int, ...] = ()  # The later passages without which it would mislead.
+    revises: bool = False  # It corrects or reverses an earlier one.
 
     def as_hit(self) -> "Hit":
         passage = self.passage

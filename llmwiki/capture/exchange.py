@@ -11,8 +11,8 @@ from typing import Any
 from llmwiki import limits
 from llmwiki.errors import InputError
 from llmwiki.model import Exchange, ToolCall, Turn
-from llmwiki.text.cues import Extent, off_the_record
 from llmwiki.text.inert import readable
+from llmwiki.text.requests import Extent, off_the_record
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened, size
 from llmwiki.vault.chronicle import content_key, quoted, turn_id

@@ -23,12 +23,16 @@ def render(passages: Sequence[Passage], style: str) -> str:
 def lead_in(previous: Passage | None, passage: Passage) -> tuple[str, int]:
     """The Markdown before a passage, and its tokens. An hour of conversation is cited once, with its gaps marked."""
     in_conversation = previous and passage.layer == "chronicle" and previous.turn_id and passage.turn_id
-    if previous and in_conversation and previous.heading[:2] == passage.heading[:2]:
+    if previous and in_conversation and _hour(previous) == _hour(passage) and previous.id < passage.id:
         runs_on = previous.id + 1 == passage.id or previous.turn_id == passage.turn_id
         return ("", 0) if runs_on else (citations.GAP, citations.GAP_TOKENS)
     if previous and previous.heading == passage.heading:
         return "", 0
     return citations.heading_line(passage.heading), passage.heading_tokens
+
+
+def _hour(passage: Passage) -> str:
+    return passage.heading[:2] + passage.other_branch
 
 
 def _markdown(notes: list[list[Passage]]) -> Iterator[str]:

@@ -15,7 +15,8 @@ def outgoing(passage: Passage, scrub: Scrubber, count: Callable[[str], int]) -> 
     """`count` is slow to load, so only what changes is counted again."""
     if (text := scrubbed_under(passage.heading, passage.text, scrub)) != passage.text:
         passage = passage._replace(text=text, tokens=count(citations.passage_lines(text)))
-    if (heading := scrub.for_model(passage.heading)) != passage.heading:
+    label = f" (on branch {passage.other_branch})" if passage.other_branch else ""
+    if (heading := scrub.for_model(passage.heading + label).strip()) != passage.heading:
         passage = passage._replace(heading=heading, heading_tokens=count(citations.heading_line(heading)))
     if (path := scrub.for_model(passage.path)) != passage.path or passage.other_project:
         source = citations.source_line(path, passage.day, passage.other_project)

@@ -43,7 +43,8 @@ class Tools:
 
     def _scope(self, asked: str = "", named: str | None = None) -> Scope:
         other = self._vault.projects.identify(named)
-        return services.scopes.of_client(self._vault, self._project, f"project {other}\n{asked}" if other else asked)
+        asked = f"project {other}\n{asked}" if other else asked
+        return services.scopes.of_client(self._vault, self._project, asked, self._folder)
 
     def memory_search(
         self,

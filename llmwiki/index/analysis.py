@@ -1,10 +1,12 @@
 """Work out what the index stores for one note. This is the slow part of indexing, and needs no index."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from llmwiki.index.engine import Document
 from llmwiki.index.turns import turn_checksum
 from llmwiki.index.vectors.keys import embedded_text, vector_key
 from llmwiki.model import POSITION_BITS
@@ -27,13 +29,7 @@ _REPEATS = 4096  # Notes that were made from one template share headings and who
 class AnalysedPassage(NamedTuple):
     position: int
     heading: str
-    text: str
-    turn_id: str
-    project: str
-    owner: str
-    links: tuple[str, ...]
-    overrules: tuple[str, ...]
-    derived: bool
+    piece: Piece
     terms: str
     vector: int
     english: bool
@@ -45,7 +41,7 @@ class AnalysedNote(NamedTuple):
     plain: bool
     language: str = "english"
     passages: tuple[AnalysedPassage, ...] = ()
-    whole: str = ""  # The terms of the note as one document.
+    wholes: tuple[Document, ...] = ()  # The note, or else each turn, as one document, by the position where it starts.
     names: tuple[str, ...] = ()
     turns: tuple[int, ...] = ()  # Their checksums, for a chronicle to which more can simply be added.
 
@@ -71,32 +67,29 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
     language = language or detect(" ".join(bodies[:_SAMPLE]))
 
     names = list(dict.fromkeys([title_of(path), note.title, *note.aliases[:50]]))
-    name_terms = _analysed(" ".join(names), language) if note.layer != "chronicle" else ""
-    passages, headings, contents = [], {}, []
+    is_chronicle = note.layer == "chronicle"
+    name_terms = "" if is_chronicle else _analysed(" ".join(names), language)
+    passages = []
+    parts: dict[str, tuple[AnalysedPassage, dict[str, str], list[str]]] = {}
     for (position, piece), body in zip(pieces.items(), bodies, strict=True):
         heading, context = _heading(tuple(name for name in piece.headings if name != note.title), note.layer, language)
-        headings[heading] = context
-        contents.append(_analysed(body, language))
-        stored = (
-            position,
-            heading,
-            piece.text,
-            piece.turn_id,
-            piece.project,
-            piece.owner or "",
-            piece.links,
-            piece.overrules,
-            piece.derived,
+        content, vector = _analysed(body, language), vector_key(embedded_text(heading, piece.text, note.layer))
+        terms = f"{name_terms} {context} {content}"
+        passages.append(AnalysedPassage(position, heading, piece, terms, vector, is_english(body, language)))
+        _, headings, contents = parts.setdefault(piece.turn_id if is_chronicle else "", (passages[-1], {}, []))
+        headings[heading] = "" if is_chronicle and piece.turn_id else context
+        contents.append(content)
+    shared = [name_terms, name_terms, "" if is_chronicle else _analysed(" ".join(note.tags), language)]
+    wholes = [
+        Document(
+            first.position, first.piece.owner or "" if turn else "", " ".join([*shared, *headings.values(), *contents])
         )
-        vector = vector_key(embedded_text(heading, piece.text, note.layer))
-        passages.append(
-            AnalysedPassage(*stored, f"{name_terms} {context} {contents[-1]}", vector, is_english(body, language))
-        )
-    whole = [name_terms, name_terms, _analysed(" ".join(note.tags), language), *headings.values(), *contents]
+        for turn, (first, headings, contents) in parts.items()
+    ]
     # A person's own lines are numbered after the turns, and the first passages decide the language.
     can_grow = passages[-1].position >= _SAMPLE and not note.problems
     keys, checksums = tuple(map(name_key, names)), tuple(map(turn_checksum, turns)) if can_grow else ()
-    return AnalysedNote(note, checksum(text), plain, language, tuple(passages), " ".join(whole), keys, checksums)
+    return AnalysedNote(note, checksum(text), plain, language, tuple(passages), tuple(wholes), keys, checksums)
 
 
 @lru_cache(_REPEATS)
@@ -106,8 +99,10 @@ def _analysed(text: str, language: str) -> str:
 
 @lru_cache(_REPEATS)
 def _heading(trail: tuple[str, ...], layer: str, language: str) -> tuple[str, str]:
-    """As it is cited, and its terms. A chronicle's first heading is only a time of day."""
-    return readable(" > ".join(trail[-2:])), _analysed(" ".join(trail[1:] if layer == "chronicle" else trail), language)
+    """As it is cited, and its terms. A turn is cited by its time of day."""
+    if layer == "chronicle" and trail and re.fullmatch(r"\d\d:\d\d", trail[0]):
+        return trail[0], _analysed(" ".join(trail[1:]), language)
+    return readable(" > ".join(trail[-2:])), _analysed(" ".join(trail), language)
 
 
 def _numbered(note: ParsedNote, first: int) -> Iterator[tuple[int, Piece]]:

@@ -9,6 +9,7 @@ class Clause(NamedTuple):
 
     terms: tuple[str, ...]
     weight: float = 1.0
+    is_flat: bool = False  # A match counts its weight, however long the text and however often the term is in it.
 
 
 class Document(NamedTuple):
@@ -26,19 +27,16 @@ class Searcher(Protocol):
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         """BM25 scores of the best passages."""
 
-    def notes(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
-        """BM25 scores of the best whole notes."""
+    def wholes(self, clauses: Sequence[Clause], limit: int, notes: Collection[int] | None) -> dict[int, float]:
+        """BM25 scores of the best whole notes and turns."""
 
     def frequency(self, term: str) -> int:
         """How many passages hold a term."""
 
 
 class Engine(Protocol):
-    def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
-        """Add a note's passages and the note as a whole."""
-
-    def extend(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
-        """Add more passages, and replace the note as a whole."""
+    def add(self, note_id: int, passages: Iterable[Document], wholes: Iterable[Document]) -> None:
+        """Add to what a note has. A whole is the note, or one turn, and has the id of its first passage."""
 
     def remove(self, note_id: int) -> None: ...
 

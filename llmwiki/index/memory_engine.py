@@ -17,7 +17,7 @@ class _Corpus(BM25Okapi):  # type: ignore[misc]
     """BM25 with tantivy's constants, and postings so that only matching documents are scored."""
 
     def __init__(self, documents: dict[int, str], others: int) -> None:
-        self._ids, self._texts = list(documents), list(documents.values())
+        self.ids, self._texts = list(documents), list(documents.values())
         # tantivy counts passages and whole notes together in its statistics, so the others count here, as empty.
         super().__init__([text.split() for text in self._texts] + [[]] * (others or 1), k1=1.2, b=0.75)
         self.postings: defaultdict[str, list[int]] = defaultdict(list)
@@ -31,15 +31,15 @@ class _Corpus(BM25Okapi):  # type: ignore[misc]
 
     def search(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         scores: defaultdict[int, float] = defaultdict(float)
-        for terms, weight in clauses:
+        for terms, weight, is_flat in clauses:
             found = self.postings.get(terms[0], [])
-            found = found if within is None else [place for place in found if self._ids[place] in within]
+            found = found if within is None else [place for place in found if self.ids[place] in within]
             if len(terms) > 1:
                 matches = self._phrase_scores(terms, found)
             else:
                 matches = dict(zip(found, self.get_batch_scores(terms, found) if found else [], strict=True))
             for place, score in matches.items():
-                scores[self._ids[place]] += weight * score
+                scores[self.ids[place]] += weight * (1 if is_flat else score)
         return dict(heapq.nlargest(limit, scores.items(), key=lambda item: item[1]))
 
     def _phrase_scores(self, terms: Sequence[str], places: list[int]) -> dict[int, float]:
@@ -56,13 +56,11 @@ class _Corpus(BM25Okapi):  # type: ignore[misc]
 
 class MemoryEngine:
     def __init__(self) -> None:
-        self._notes: dict[int, tuple[list[Document], str]] = {}
+        self._notes: dict[int, tuple[list[Document], list[Document]]] = {}
 
-    def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
-        self._notes[note_id] = list(passages), whole
-
-    def extend(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
-        self._notes[note_id] = [*self._notes[note_id][0], *passages], whole
+    def add(self, note_id: int, passages: Iterable[Document], wholes: Iterable[Document]) -> None:
+        held = self._notes.get(note_id, ([], []))
+        self._notes[note_id] = [*held[0], *passages], [*held[1], *wholes]
 
     def remove(self, note_id: int) -> None:
         self._notes.pop(note_id, None)
@@ -81,11 +79,11 @@ class MemoryEngine:
 
 
 class MemorySearcher:
-    def __init__(self, notes: dict[int, tuple[list[Document], str]]) -> None:
+    def __init__(self, notes: dict[int, tuple[list[Document], list[Document]]]) -> None:
         self._documents = [document for documents, _ in notes.values() for document in documents]
         self._open: set[int] | None = None
         passages = {key: terms for key, _, terms in self._documents}
-        wholes = {key: whole for key, (_, whole) in notes.items()}
+        wholes = {key: terms for _, documents in notes.values() for key, _, terms in documents}
         self._passages, self._wholes = _Corpus(passages, len(wholes)), _Corpus(wholes, len(passages))
 
     def without(self, owners: Collection[str], notes: Collection[int]) -> "MemorySearcher":
@@ -96,7 +94,8 @@ class MemorySearcher:
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         return self._passages.search(clauses, limit, self._open if within is None else within)
 
-    def notes(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
+    def wholes(self, clauses: Sequence[Clause], limit: int, notes: Collection[int] | None) -> dict[int, float]:
+        within = self._open if notes is None else {key for key in self._wholes.ids if note_of(key) in notes}
         return self._wholes.search(clauses, limit, within)
 
     def frequency(self, term: str) -> int:

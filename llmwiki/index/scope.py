@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from llmwiki.config.keys import is_within
-from llmwiki.text.cues import names_project
+from llmwiki.text.requests import names_project
 from llmwiki.vault import owners
 from llmwiki.vault.curated import scope_of
 from llmwiki.vault.project_modes import ProjectModes
@@ -23,6 +23,7 @@ class Scope(NamedTuple):
     known: frozenset[str] = frozenset()  # Turn ids and paths that the reader already has.
     modes: ProjectModes | None = None  # With these, projects are kept apart.
     project: str | None = None  # The reader's own.
+    branch: str | None = None  # The one that the reader has checked out.
     other_projects: bool = False  # All that are not private. Otherwise, those that are shared or that `asked` names.
     asked: str = ""
     include: tuple[str, ...] = ()

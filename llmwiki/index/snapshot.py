@@ -9,15 +9,18 @@ from llmwiki.index.engine import Searcher
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.index.vectors.store import VectorStore
-from llmwiki.model import POSITION_BITS, Passage, Period, Problem, id_range, note_of
+from llmwiki.model import POSITION_BITS, Passage, Period, Problem, Trait, id_range, note_of
 from llmwiki.state.database import AMONG, Connection, array
 from llmwiki.text.tokens import Counter
 from llmwiki.vault.curated import statement_in
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 11
+VERSION = 15
 
-SCHEMA = """
+_REVERSES = (
+    f"traits & {Trait.REVERSAL | Trait.DECISION:d} AND (traits & {Trait.USER | Trait.CONCLUSION:d} OR NOT after)"
+)
+SCHEMA = f"""
 -- A plain file is a note without lines that curation wrote, and without any part of a turn.
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, skipped TEXT, plain INTEGER);
 CREATE INDEX files_by_name ON files (name);
@@ -32,9 +35,11 @@ CREATE INDEX notes_retiring ON notes (visibility, expires) WHERE visibility = 'w
 CREATE INDEX notes_by_vector ON notes (vector);
 CREATE INDEX notes_by_own_id ON notes (own_id) WHERE own_id IS NOT NULL;
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, owner TEXT, tokens INTEGER,
-    heading_tokens INTEGER, vector INTEGER, english INTEGER, derived INTEGER, text TEXT
+    id INTEGER PRIMARY KEY, heading TEXT, turn_id TEXT, project TEXT, owner TEXT, traits INTEGER,
+    before INTEGER, after INTEGER, tokens INTEGER, heading_tokens INTEGER, vector INTEGER,
+    english INTEGER, derived INTEGER, text TEXT
 );
+CREATE INDEX passages_that_reverse ON passages (id) WHERE {_REVERSES};
 CREATE INDEX passages_by_vector ON passages (vector);
 CREATE INDEX passages_by_turn ON passages (turn_id) WHERE turn_id != '';
 CREATE TABLE links (source INTEGER, passage INTEGER, relation TEXT, written TEXT, name TEXT, target INTEGER);
@@ -42,8 +47,8 @@ CREATE INDEX links_by_source ON links (source, passage);
 CREATE INDEX links_by_name ON links (name);
 CREATE INDEX links_by_target ON links (target, source, passage);
 CREATE INDEX links_superseding ON links (relation) WHERE relation = 'supersedes';
--- The latest chronicles that hold only turns: the checksums of those turns, and the terms of the whole.
-CREATE TABLE extensible (id INTEGER UNIQUE, turns TEXT, whole TEXT);
+-- The latest chronicles that hold only turns, and the checksums of those turns.
+CREATE TABLE extensible (id INTEGER UNIQUE, turns TEXT);
 CREATE TABLE overruled (passage INTEGER, origin TEXT, PRIMARY KEY (passage, origin)) WITHOUT ROWID;
 CREATE INDEX overruled_by_origin ON overruled (origin);
 -- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, owner:, day: (written) or mtime:.
@@ -52,7 +57,7 @@ CREATE INDEX labels_by_note ON labels (note);
 """
 
 _PASSAGE = f"""
-SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project, p.owner,
+SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project, p.owner, p.traits, p.before, p.after,
        p.tokens, n.source_tokens, p.heading_tokens
 FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
 """
@@ -163,6 +168,20 @@ class Snapshot:
     def passage_ids(self, notes: Iterable[int], most_each: int = -1) -> list[int]:
         sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ? LIMIT ?"
         return [identity for note in notes for identity in self.db.column(sql, *id_range(note), most_each)]
+
+    def passages_of_turns(self, turn_ids: Iterable[str], most_each: int) -> list[int]:
+        """The last of each, where a long turn concludes."""
+        sql = "SELECT id FROM passages WHERE turn_id != '' AND turn_id = ? ORDER BY id DESC LIMIT ?"
+        return [identity for turn_id in turn_ids for identity in reversed(self.db.column(sql, turn_id, most_each))]
+
+    def reversals(self) -> list[int]:
+        """The passages in which the user decides or changes their mind, or the agent reports a change."""
+        return self.db.column(f"SELECT id FROM passages WHERE {_REVERSES}")
+
+    def openings(self, turn_ids: Iterable[str]) -> list[int]:
+        """The first passage of each turn, in its chronicle."""
+        sql = f"SELECT id FROM passages WHERE turn_id != '' AND turn_id {AMONG} AND traits & ? AND NOT before"
+        return self.db.column(sql, array(turn_ids), int(Trait.USER))
 
     def vector_keys(self, passages: Iterable[int]) -> list[tuple[int, int, int]]:
         """(passage, the key of its vector, the key of its title's)"""

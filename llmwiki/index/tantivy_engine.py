@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import cast
 
@@ -34,7 +35,7 @@ class TantivyEngine:
     def __init__(self, folder: Path, create: bool) -> None:
         builder = tantivy.SchemaBuilder()
         builder.add_unsigned_field("id", indexed=True, fast=True)
-        builder.add_unsigned_field("note", indexed=True, fast=True)
+        builder.add_unsigned_field("note", indexed=True)
         builder.add_text_field("owner", tokenizer_name="raw", index_option="basic")
         builder.add_text_field("passage", tokenizer_name="whitespace")
         builder.add_text_field("whole", tokenizer_name="whitespace", index_option="freq")
@@ -48,10 +49,10 @@ class TantivyEngine:
         if create:
             close_to_others(folder)
 
-    def put(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
+    def add(self, note_id: int, passages: Iterable[Document], wholes: Iterable[Document]) -> None:
         with _translated():
             writer = self._writing()
-            for field, identity, owner, terms in [("whole", 0, "", whole), *(("passage", *one) for one in passages)]:
+            for field, (identity, owner, terms) in [*zip(repeat("whole"), wholes), *zip(repeat("passage"), passages)]:
                 document = tantivy.Document()
                 document.add_unsigned("id", identity)
                 document.add_unsigned("note", note_id)
@@ -59,12 +60,6 @@ class TantivyEngine:
                 if owner:
                     document.add_text("owner", owner)
                 writer.add_document(document)
-
-    def extend(self, note_id: int, passages: Iterable[Document], whole: str) -> None:
-        with _translated():
-            both = [(Occur.Must, Query.term_query(self._schema, *term)) for term in (("note", note_id), ("id", 0))]
-            self._writing().delete_documents_by_query(Query.boolean_query(both))
-        self.put(note_id, passages, whole)
 
     def remove(self, note_id: int) -> None:
         with _translated():
@@ -111,8 +106,8 @@ class TantivySearcher:
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         return self._search("passage", "id", clauses, limit, within)
 
-    def notes(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
-        return self._search("whole", "note", clauses, limit, within)
+    def wholes(self, clauses: Sequence[Clause], limit: int, notes: Collection[int] | None) -> dict[int, float]:
+        return self._search("whole", "note", clauses, limit, notes)
 
     def frequency(self, term: str) -> int:
         try:
@@ -133,7 +128,7 @@ class TantivySearcher:
             elif self._closed:
                 query = Query.boolean_query([(Occur.Must, query), *((Occur.MustNot, one) for one in self._closed)])
             hits = self._searcher.search(query, min(limit, self._searcher.num_docs) or 1, count=False).hits
-            keys = cast("list[int]", self._searcher.fast_field_values(key, [address for _, address in hits]))
+            keys = cast("list[int]", self._searcher.fast_field_values("id", [address for _, address in hits]))
         return {identity: score for identity, (score, _) in zip(keys, hits, strict=True)}
 
     def _any_of(self, key: str, values: Collection[int] | Collection[str]) -> Query:
@@ -146,4 +141,4 @@ class TantivySearcher:
             query = Query.term_query(self._schema, field, clause.terms[0], index_option="freq")
         else:
             query = Query.phrase_query(self._schema, field, list(clause.terms))
-        return Query.boost_query(query, clause.weight)
+        return (Query.const_score_query if clause.is_flat else Query.boost_query)(query, clause.weight)

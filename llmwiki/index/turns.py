@@ -28,7 +28,7 @@ from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, is_settle
 
 T = TypeVar("T")
 
-_VERSION = 3
+_VERSION = 4
 _SCHEMA = """
 -- `length` is set for a chronicle that ends with a turn, so that only what is added after it needs parsing.
 CREATE TABLE files (
@@ -40,7 +40,7 @@ CREATE INDEX files_by_kind ON files (kind) WHERE kind != '';
 -- A turn is `forgotten` if there is a tombstone for its `origin`, or for its `conversation`. A sync can bring one back.
 CREATE TABLE turns (
     path TEXT, id TEXT, instant REAL, session TEXT, project TEXT, linkable INTEGER, checksum INTEGER, origin TEXT,
-    conversation TEXT, abandoned INTEGER, corrected INTEGER, forgotten INTEGER, content TEXT
+    conversation TEXT, abandoned INTEGER, corrected INTEGER, forgotten INTEGER, branch TEXT, content TEXT
 );
 CREATE TABLE tombstones (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE INDEX turns_forgotten ON turns (id) WHERE forgotten;
@@ -59,6 +59,16 @@ class Round(NamedTuple):
     path: str
     turn_id: str
     tools: list[str]
+
+
+class TurnPlace(NamedTuple):
+    """Where a turn stands. Without a session, a project's turns follow each other unless an hour lies between."""
+
+    conversation: str
+    instant: float
+    branch: str | None
+    previous: str | None
+    following: str | None
 
 
 class Turns:
@@ -128,6 +138,17 @@ class Turns:
         step = "SELECT min(project) FROM turns WHERE project > "
         sql = f"WITH ids(id) AS ({step} '' UNION ALL SELECT ({step} ids.id) FROM ids WHERE ids.id IS NOT NULL)"
         return self._db.column(f"{sql} SELECT id FROM ids WHERE id IS NOT NULL")
+
+    def places(self, among: Iterable[str]) -> dict[str, TurnPlace]:
+        beside = """(
+            SELECT id FROM turns o INDEXED BY turns_by_session WHERE o.session IS t.session AND o.instant {0}= t.instant
+            AND o.instant {1} t.instant {2} iif(t.session IS NULL, 3600, 1e9) AND o.project IS t.project
+            AND (o.instant, o.rowid) {0} (t.instant, t.rowid) AND o.id != t.id AND NOT o.abandoned AND NOT o.forgotten
+            ORDER BY instant {3}, rowid {3} LIMIT 1)"""
+        previous, following = beside.format("<", ">", "-", "DESC"), beside.format(">", "<", "+", "ASC")
+        columns = f"id, coalesce(session, path), instant, branch, {previous}, {following}"
+        sql = f"SELECT {columns} FROM turns t WHERE id {AMONG}"
+        return {row[0]: TurnPlace(*row[1:]) for row in self._db.execute(sql, [array(among)])}
 
     def of_conversation(self, session: str) -> list[str]:
         return self._db.column(f"SELECT DISTINCT id FROM {self._source} WHERE session = ? ORDER BY instant", session)
@@ -324,7 +345,10 @@ def _add_turns(db: Connection, records: list[TurnRecord]) -> None:
         content = json.dumps(vars(turn), default=datetime.isoformat)
         row = turn.path, turn.id, turn.instant, *labels, linkable, turn_checksum(turn)
         standing = *marks, turn.abandoned, chronicle.is_corrected(turn), is_forgotten
-        db.execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [*row, *standing, content])
+        db.execute(
+            "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [*row, *standing, turn.branch, content],
+        )
 
 
 def turn_checksum(turn: Turn) -> int:

@@ -107,8 +107,8 @@ class Update:
 
     def _new_turns(self, path: str) -> tuple[int, AnalysedNote] | None:
         """A chronicle's id, and only what it has gained. None unless that gives what parsing it all would."""
-        sql = "SELECT id, turns, whole, language, passages FROM extensible CROSS JOIN notes USING (id) WHERE path = ?"
-        note, stored, whole, language, passages = self._db.execute(sql, [path]).fetchone()
+        sql = "SELECT id, turns, language, passages FROM extensible CROSS JOIN notes USING (id) WHERE path = ?"
+        note, stored, language, passages = self._db.execute(sql, [path]).fetchone()
         known = json.loads(stored)
         contents, new = self._turns.read(
             EVERYTHING, lambda rows: (rows.contents(path), rows.with_forgotten().in_file(path, len(known))), ()
@@ -122,13 +122,10 @@ class Update:
         found = analyse_text(path, text, self._obsidian, language, passages + 1)
         if not found.turns or found.note.tags or found.passages[-1].position > limits.NOTE_PASSAGES:
             return None
-        # A heading's terms, and the limit on links, count once for the whole note.
-        headings = array(passage.heading for passage in found.passages if " > " in passage.heading)
         [links] = self._db.column("SELECT count(*) FROM links WHERE source = ?", note)
-        sql = f"SELECT 1 FROM passages WHERE id BETWEEN ? AND ? AND heading {AMONG}"
-        if links + len(found.note.links) > limits.NOTE_LINKS or self._db.column(sql, *id_range(note), headings):
+        if links + len(found.note.links) > limits.NOTE_LINKS:
             return None
-        return note, found._replace(checksum=contents[0], turns=tuple(contents[1]), whole=f"{whole} {found.whole}")
+        return note, found._replace(checksum=contents[0], turns=tuple(contents[1]))
 
     def _remove(self, path: str) -> bool:
         known = self._db.column("DELETE FROM files WHERE path = ? RETURNING id", path)
@@ -159,7 +156,7 @@ class Update:
         sql = "UPDATE notes SET passages = passages + ?, generation = ? WHERE id = ?"
         self._db.execute(sql, [len(found.passages), self._generation, identity])
         self._unsettled.pop(found.note.path, None)
-        self._engine.extend(identity, self._add_contents(identity, found, stamp), found.whole)
+        self._add_contents(identity, found, stamp)
 
     def _free_id(self, path: str) -> int:
         """Derived from the path, so that equal scores fall in the same order on every machine."""
@@ -185,18 +182,17 @@ class Update:
                 note.turn_id,
             ],
         )
-        if passages := self._add_contents(identity, found, stamp):
-            self._engine.put(identity, passages, found.whole)
+        self._add_contents(identity, found, stamp)
 
-    def _add_contents(self, identity: int, found: AnalysedNote, stamp: str) -> list[Document]:
-        """Store links, labels and passages, and return the passages' terms."""
+    def _add_contents(self, identity: int, found: AnalysedNote, stamp: str) -> None:
+        """Store links, labels, passages and terms."""
         note, first = found.note, id_range(identity)[0]
         if not is_settled(stamp, self._started):
             self._unsettled[note.path] = found.checksum
         if found.turns:
-            self._db.execute("REPLACE INTO extensible VALUES (?, ?, ?)", [identity, array(found.turns), found.whole])
+            self._db.execute("REPLACE INTO extensible VALUES (?, ?)", [identity, array(found.turns)])
             self._db.execute("DELETE FROM extensible WHERE rowid <= last_insert_rowid() - ?", [_EXTENSIBLE_NOTES])
-        links = [(first + entry.position, "link", to) for entry in found.passages for to in set(entry.links)]
+        links = [(first + entry.position, "link", to) for entry in found.passages for to in set(entry.piece.links)]
         links += [(0, "link", target) for target in set(note.links) - {link[2] for link in links}]
         links += [(0, "supersedes", target) for target in note.supersedes]
         self._db.executemany(
@@ -206,18 +202,22 @@ class Update:
             self._add_passages(identity, found)
             labels = {*note.labels, *(f"name:{name}" for name in found.names)}
             labels |= {f"day:{day}" for day in note.days} or {f"mtime:{_day_of(found, stamp)}"}
-            labels |= {f"project:{entry.project.lower()}" for entry in found.passages if entry.project}
-            labels |= {f"owner:{entry.owner}" for entry in found.passages if entry.owner}
+            labels |= {f"project:{entry.piece.project.lower()}" for entry in found.passages if entry.piece.project}
+            labels |= {f"owner:{entry.piece.owner}" for entry in found.passages if entry.piece.owner}
             self._db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", [(label, identity) for label in labels])
-        return [Document(first + entry.position, entry.owner, entry.terms) for entry in found.passages]
+            passages = [
+                Document(first + entry.position, entry.piece.owner or "", entry.terms) for entry in found.passages
+            ]
+            self._engine.add(identity, passages, [whole._replace(id=first + whole.id) for whole in found.wholes])
 
     def _add_passages(self, identity: int, found: AnalysedNote) -> None:
         first, rows = id_range(identity)[0], []
-        for position, heading, text, turn_id, project, owner, *_, derived, _, vector, english in found.passages:
-            costs = self._count(citations.passage_lines(text)), self._count(citations.heading_line(heading))
-            rows.append((first + position, heading, turn_id, project, owner, *costs, vector, english, derived, text))
-        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        overruled = {(first + entry.position, origin) for entry in found.passages for origin in entry.overrules}
+        for position, heading, piece, _, vector, english in found.passages:
+            kind = piece.turn_id, piece.project, piece.owner or "", int(piece.traits), piece.before, piece.after
+            costs = self._count(citations.passage_lines(piece.text)), self._count(citations.heading_line(heading))
+            rows.append((first + position, heading, *kind, *costs, vector, english, piece.derived, piece.text))
+        self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        overruled = {(first + entry.position, origin) for entry in found.passages for origin in entry.piece.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
 
     def _resolve(self, changed_names: set[str]) -> None:

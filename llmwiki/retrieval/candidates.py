@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from llmwiki.index.snapshot import Snapshot
+from llmwiki.index.turns import TurnPlace
 from llmwiki.model import Passage
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.query import Query
@@ -29,6 +30,7 @@ class Candidates:
         self.snapshot, self.filtered = snapshot, filtered
         self._interest = interest
         self._passages: dict[int, Passage | None] = {}
+        self._places: dict[str, TurnPlace | None] = {}
         self._everywhere: dict[int, float] | None = None
 
     def __getitem__(self, identity: int) -> Passage:
@@ -40,29 +42,59 @@ class Candidates:
     def allowed(self, ids: Iterable[int]) -> list[int]:
         """Those of the ids that exist and may be returned, loaded."""
         wanted = list(ids) if self.filtered is None else [key for key in ids if key in self.filtered]
-        if missing := {key for key in wanted if key not in self._passages}:
-            self._passages |= dict.fromkeys(missing)
-            self._passages |= {passage.id: passage for passage in self.snapshot.passages(missing)}
+        self.load(wanted)
         return [key for key in wanted if self._passages[key]]
 
-    def matching(self, query: Query, within: Collection[int] | None = None) -> dict[int, float]:
+    def load(self, ids: Iterable[int]) -> None:
+        if missing := {key for key in ids if key not in self._passages}:
+            self._passages |= dict.fromkeys(missing)
+            self._passages |= {passage.id: passage for passage in self.snapshot.passages(missing)}
+
+    def is_visible(self, identity: int) -> bool:
+        """Whether a loaded passage is in scope, whatever the filters."""
+        return bool(self._passages[identity])
+
+    def places(self, turn_ids: Collection[str | None]) -> dict[str, TurnPlace]:
+        if missing := [one for one in turn_ids if one and one not in self._places]:
+            self._places |= dict.fromkeys(missing) | self.snapshot.turns.places(missing)
+        return {one: place for one in turn_ids if one and (place := self._places[one])}
+
+    def labelled(self, identity: int) -> Passage:
+        """With its turn's git branch, if that is not the reader's."""
+        passage, current = self[identity], self.snapshot.scope.branch
+        place = self._places.get(passage.turn_id) if current and not passage.other_project else None
+        return (
+            passage._replace(other_branch=place.branch)
+            if place and place.branch and place.branch != current
+            else passage
+        )
+
+    def matching(
+        self, query: Query, within: Collection[int] | None = None, most: int = weights.CANDIDATES
+    ) -> dict[int, float]:
         """BM25 scores, among the passages that meet the filters."""
         if within is None and self._everywhere is not None:
             return dict(self._everywhere)
         everywhere = within is None
         if self.filtered is not None:
             within = self.filtered if within is None else self.filtered.intersection(within)
-        scores = self.snapshot.keywords.passages(query.clauses, weights.CANDIDATES, within)
+        scores = self.snapshot.keywords.passages(query.clauses, most, within)
         scores = {key: scores[key] for key in self.allowed(scores)}
         if everywhere:
             self._everywhere = dict(scores)
         return scores
 
     def prior(self, identity: int) -> float:
-        """How much a passage is worth, other things being equal."""
+        """What a passage's layer, project and readers add to its log odds."""
         passage = self[identity]
-        in_project = self.snapshot.scope.project and passage.owner and not passage.other_project
-        prior = weights.LAYERS[passage.layer] * (weights.SAME_PROJECT if in_project else 1)
-        prior *= 1 + weights.READ * self._interest.get(passage.path, 0)
-        power = weights.MESSAGE_LENGTH if passage.layer == "chronicle" else weights.LENGTH
-        return prior * math.pow(max(passage.tokens / weights.SHORT_PASSAGE, 1), power)
+        is_own_line = passage.layer == "chronicle" and not passage.turn_id  # It has a note's signals.
+        layer = weights.LAYERS["distilled" if is_own_line else passage.layer]
+        return (
+            layer
+            + weights.READ * self._interest.get(passage.path, 0)
+            - weights.OTHER_PROJECT * bool(passage.other_project)
+        )
+
+    def worth(self, identity: int) -> float:
+        """The same as a factor, which is 1 for a note."""
+        return math.exp((self.prior(identity) - weights.LAYERS["note"]) / weights.SPREAD / 4)

@@ -29,7 +29,8 @@ def rank(query: Query, candidates: Candidates, seeds: Mapping[int, float]) -> Ra
     second = _hop(query, candidates, {key: first[key].strength * weights.SECOND_HOP for key in reached})
     # Going there and back again is no evidence.
     steps = {key: step for key, step in second.items() if note_of(key) != note_of(first[step.via].via)} | first
-    scores = {key: step.strength * candidates.prior(key) for key, step in steps.items()}
+    scores = {key: step.strength * candidates.worth(key) for key, step in steps.items()}
+    scores = {key: scores[key] for key in best_first(scores)[: weights.LINKED_PASSAGES]}
     via = {key: candidates[step.via].path for key, step in steps.items()}
     return Ranking(scores, min(1.0, max(scores.values(), default=0)), via)
 

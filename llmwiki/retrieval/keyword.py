@@ -1,47 +1,38 @@
-"""Keyword strategy: BM25 of a passage, of its neighbours and of its whole note."""
+"""Keyword strategy: weigh each passage's signals, and rank by what it is likely to be worth for each token."""
 
-import re
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Collection, Mapping
 
 from llmwiki.index.engine import Clause
-from llmwiki.model import Passage, note_of, position_of
-from llmwiki.retrieval import weights
-from llmwiki.retrieval.candidates import Candidates, Ranking
+from llmwiki.retrieval import signals, weights
+from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
 from llmwiki.retrieval.query import Query, Word
-from llmwiki.text.languages import topic_words
-from llmwiki.text.terms import grams, is_unspaced
-
-# A line of a transcript or of minutes: "Mira: ...", possibly inside a chronicle's message.
-_SPEAKER = re.compile(r"(?:User: |Assistant: )?(?:[-*] )?\**(\w+)\**:")
-_COURTESY_TOKENS = 16  # Longer messages are not worth testing for a topic.
-_TOPIC_CHARS = 300
+from llmwiki.retrieval.signals import Signals
 
 
 def rank(query: Query, candidates: Candidates, within: Collection[int] | None = None) -> Ranking:
-    own = candidates.matching(query, within)
-    if within is None and query.mentioned:
-        own |= candidates.matching(query, candidates.snapshot.passage_ids(query.mentioned, weights.CANDIDATES))
-    if not own:
-        return Ranking({})
-    best = max(own.values())
-    scores = with_neighbours({key: score / best for key, score in own.items()}, candidates)
-
-    notes = candidates.snapshot.keywords.notes(query.terms, len(scores), {note_of(key) for key in scores})
-    best_note = max(notes.values(), default=1)
-    bonuses = {note: weights.WHOLE_NOTE * score / best_note for note, score in notes.items()}
-    for note, share in query.mentioned.items():
-        bonuses[note] = bonuses.get(note, 0) + weights.NAMED_NOTE * share**0.5
-    for key, score in scores.items():
-        scores[key] = (score + bonuses.get(note_of(key), 0)) * candidates.prior(key) * fit(query, candidates[key])
-    return Ranking(scores)
+    return ranking(log_odds(signals.measure(query, candidates, within), weights.SIGNALS), candidates)
 
 
-def fit(query: Query, passage: Passage) -> float:
-    """How well a passage suits the question, apart from its words."""
-    speaker = _SPEAKER.match(passage.text)
-    return weights.SPEAKER if speaker and speaker[1] in query.capitalised else 1
+def log_odds(measured: Mapping[int, Signals], table: Mapping[str, float]) -> dict[int, float]:
+    """How likely each passage is to hold the answer."""
+    return {key: sum(table[name] * value for name, value in found.items()) for key, found in measured.items()}
+
+
+def ranking(odds: Mapping[int, float], candidates: Candidates) -> Ranking:
+    """Scores from 1 down. A turn's second passage adds less than its first, since they tell the same story."""
+    values = {
+        key: value + candidates.prior(key) - weights.COST * math.log(candidates[key].tokens + weights.CITATION_TOKENS)
+        for key, value in odds.items()
+    }
+    taken: Counter[str] = Counter()
+    for key in best_first(values):
+        if candidates[key].project and (turn_id := candidates[key].turn_id):
+            values[key] -= weights.SAME_TURN * taken[turn_id]
+            taken[turn_id] += 1
+    best = max(values.values(), default=0)
+    return Ranking({key: math.exp((value - best) / weights.SPREAD) for key, value in values.items()})
 
 
 def meetings(words: list[Word], passages: list[int], candidates: Candidates) -> tuple[Counter[int], dict[int, float]]:
@@ -56,36 +47,3 @@ def meetings(words: list[Word], passages: list[int], candidates: Candidates) -> 
             met[key] += 1
             shares[key] += word.rarity / total
     return met, shares
-
-
-def with_neighbours(own: dict[int, float], candidates: Candidates, strength: float = 1) -> dict[int, float]:
-    shares = []
-    for key, score in own.items():
-        source, position = candidates[key], position_of(key)
-        distances = weights.TURN_NEIGHBOURS if source.layer == "chronicle" else weights.NOTE_NEIGHBOURS
-        for distance, share in distances.items():
-            if position and position + distance > 0:  # Position 0 holds the note's properties.
-                shares.append((source, key + distance, strength * share * score))
-    existing = set(candidates.allowed({neighbour for _, neighbour, _ in shares}))
-    scores = defaultdict(float, own)
-    for source, neighbour, share in shares:
-        if neighbour in existing and _is_continuous(source, candidates[neighbour]):
-            scores[neighbour] += share
-    return dict(scores)
-
-
-@lru_cache(maxsize=2048)
-def _topics(message: str) -> frozenset[str]:
-    said = message[:_TOPIC_CHARS].removeprefix("User:").removeprefix("Assistant:").lower()
-    return frozenset(term for word in topic_words(said) for term in (grams(word) if is_unspaced(word) else [word]))
-
-
-def _is_continuous(first: Passage, second: Passage) -> bool:
-    """A conversation runs on across its turns, but a note's heading, or its next fact, starts a new subject."""
-    if first.layer == "chronicle" and first.turn_id and second.turn_id:
-        if second.tokens <= _COURTESY_TOKENS and not _topics(second.text):
-            return False
-        if first.project and first.turn_id != second.turn_id:  # Work jumps from task to task.
-            return first.project == second.project and not _topics(first.text).isdisjoint(_topics(second.text))
-        return first.project == second.project
-    return (first.heading, first.turn_id) == (second.heading, second.turn_id)

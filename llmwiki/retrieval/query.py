@@ -140,6 +140,8 @@ class _Reader:
                 found[word.spellings] = word._replace(is_identifier=is_identifier(text))
         for text, count in Counter(content).items():
             for name, word in self._unspaced(text) if is_unspaced(text) else self._spaced(text, joined[text]):
+                if text.istitle() and text != written[0] and not word.topical:  # As in "which Go version".
+                    word = word._replace(weight=1.0)
                 word = word._replace(weight=word.weight * (1 + weights.REPEAT * math.log2(count)))
                 capitalised = text[0].isupper() and (text != written[0] or count > 1)
                 word = word._replace(

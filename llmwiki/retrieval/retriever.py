@@ -8,11 +8,12 @@ from llmwiki.errors import warn
 from llmwiki.index.filters import hits_of, passages_meeting
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Filters, Hit, RankedPassage, id_range, note_of
-from llmwiki.retrieval import gate, graph, keyword, precedence, semantic, temporal, weights
+from llmwiki.retrieval import gate, graph, keyword, padding, precedence, semantic, temporal, weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
 from llmwiki.retrieval.query import Query, read_query
+from llmwiki.retrieval.revisions import Revision, revisions
 from llmwiki.retrieval.semantic import Similarities
 from llmwiki.vault.links import folded
 
@@ -92,17 +93,51 @@ def _ranked(
     # "What did we decide last week" is not answered by older notes that happen to share its words.
     if not query.only_period or not (rankings["temporal"].scores or query.anchored or not query.has_topic):
         rankings |= _by_subject(query, candidates, similarities, strategies)
+    if not browsing:  # Before fusion, which would cut off whatever ranks behind a hundred copies.
+        rankings = {name: padding.without_routine(query, one, candidates) for name, one in rankings.items()}
     scores, ranks = fuse(rankings)
     replaced = precedence.adjust(scores, candidates, bool(query.periods))
-    # To a model, a reversed decision would read as still in force. A person may be looking for it.
-    for key in {*semantic.padding(scores, ranks, similarities), *(() if browsing else replaced)}:
+    for key in semantic.padding(scores, ranks, similarities):
         del scores[key]
+    # A model would take what was reversed as still in force. A person may be looking for it.
+    revised = {} if browsing else _for_model(query, candidates, scores, replaced)
     if "keyword" in strategies:
         _put_first(query.titled, candidates, scores, ranks)
     via = rankings["graph"].via if "graph" in rankings else {}
+    if candidates.snapshot.scope.branch:
+        candidates.places({candidates[key].turn_id for key in scores})
+    overriding = {key for revision in revised.values() if revision.overrides for key in revision.passages}
     return [
-        RankedPassage(candidates[key], round(scores[key], 6), ranks[key], via.get(key)) for key in best_first(scores)
+        RankedPassage(
+            candidates.labelled(key),
+            round(scores[key], 6),
+            ranks[key],
+            via.get(key),
+            revised[key].passages if key in revised else (),
+            key in overriding,
+        )
+        for key in best_first(scores)
     ]
+
+
+def _for_model(
+    query: Query, candidates: Candidates, scores: dict[int, float], replaced: set[int]
+) -> dict[int, Revision]:
+    """Drop what would waste its tokens, and put each revision ahead of what it revises."""
+    for key in {*replaced.intersection(scores), *padding.unwanted_code(query, scores, candidates)}:
+        del scores[key]
+    padding.drop_rewordings(scores, candidates)
+    revised = {} if query.periods and not query.anchored else revisions(scores, candidates)
+    places = candidates.places({candidates[key].turn_id for key in revised})
+    for key in sorted(
+        revised, key=lambda key: places[turn].instant if (turn := candidates[key].turn_id) in places else 0
+    ):
+        score = scores[key]
+        if revised[key].overrides:
+            scores[key] *= weights.REVISED
+        for place, later in enumerate(revised[key].passages):
+            scores[later] = max(scores.get(later, 0), score * weights.CURATED * weights.REVISION_ORDER**place)
+    return revised
 
 
 def _by_subject(
@@ -112,7 +147,7 @@ def _by_subject(
     trust = semantic.trust_in_words(query, candidates, similarities, words.scores)
     rankings = {
         "keyword": words._replace(evidence=trust),
-        "semantic": semantic.rank(query, candidates, similarities, words.scores),
+        "semantic": semantic.rank(query, candidates, similarities, trust),
     }
     if "graph" in strategies:
         links = graph.rank(query, candidates, words.scores)
@@ -128,7 +163,7 @@ def _put_first(
     for note in notes:
         opening = candidates.allowed(candidates.snapshot.passage_ids([note], _TITLED_PASSAGES))
         for place, key in enumerate(sorted(opening, key=lambda key: key == id_range(note)[0])):
-            scores[key] = top + candidates.prior(key) / (weights.RRF_K + 1 + place)
+            scores[key] = top + candidates.worth(key) / (weights.RRF_K + 1 + place)
             ranks[key].setdefault("keyword", place + 1)
 
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from llmwiki.retrieval import weights
+from llmwiki.retrieval import signals, weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
-from llmwiki.retrieval.keyword import fit, meetings, with_neighbours
+from llmwiki.retrieval.keyword import log_odds, meetings, ranking
 from llmwiki.retrieval.query import Query
+from llmwiki.retrieval.signals import Signals
 from llmwiki.text.languages import is_english
 
 _TITLED_PASSAGES = 4
@@ -55,16 +56,35 @@ class Similarities:
         return {key: similarity for key in passages if (similarity := self._known[key]) is not None}
 
 
-def rank(query: Query, candidates: Candidates, similarities: Similarities, matches: Mapping[int, float]) -> Ranking:
-    similar = similarities.nearest | similarities.of(matches)
-    best = max(similar.values(), default=0)
-    if best < (weights.RELATED if query.is_order else weights.UNRELATED):
+def rank(query: Query, candidates: Candidates, similarities: Similarities, trust: float) -> Ranking:
+    if not (measured := measure(query, candidates, similarities, trust)):
         return Ranking({})
+    similar = similarities.of(measured)
+    odds = log_odds({key: measured[key] for key in similar}, weights.MEANING_SIGNALS)
+    return ranking(odds, candidates)._replace(unseen=measured.keys() - similar.keys())
+
+
+def measure(query: Query, candidates: Candidates, similarities: Similarities, trust: float) -> dict[int, Signals]:
+    """Words count as far as they are trusted. What kind of thing a passage is counts as it does for them."""
+    best = max((similarities.nearest | similarities.of(candidates.matching(query))).values(), default=0)
+    if best < (weights.RELATED if query.is_order else weights.UNRELATED):
+        return {}
     floor = best * weights.NEAR_SHARE
-    own = {key: (near - floor) / (best - floor) for key, near in similar.items() if near > floor}
-    scores = with_neighbours(own, candidates, weights.NEAR_NEIGHBOURS)
-    scores = {key: score * candidates.prior(key) * fit(query, candidates[key]) for key, score in scores.items()}
-    return Ranking(scores, unseen=matches.keys() - similar.keys())
+    measured = signals.measure(
+        query, candidates, also=[key for key, near in similarities.nearest.items() if near > floor]
+    )
+    near = {key: max(value - floor, 0) / (best - floor) for key, value in similarities.of(measured).items()}
+    wholes = {key: candidates[key].turn_id or candidates[key].path for key in measured}
+    nearest_within = {wholes[key]: near[key] for key in reversed(best_first(near))}
+    return {
+        key: {
+            "words": odds * (1 if signals.is_said(candidates[key]) else trust),
+            "meaning": near.get(key, 0),
+            "meaning of its turn or note": nearest_within.get(wholes[key], 0),
+            "meaning beside it": near.get(key - 1, 0),
+        }
+        for key, odds in log_odds(measured, weights.SIGNALS).items()
+    }
 
 
 def trust_in_words(

@@ -30,7 +30,7 @@ def rank(query: Query, candidates: Candidates) -> Ranking:
         for age, note in enumerate(latest):
             entries = candidates.allowed(snapshot.passage_ids([note], 2 * weights.CANDIDATES // len(latest)))
             for place, key in enumerate(entries):
-                entry = candidates.prior(key) / (1 + place // 2 + age / len(latest)) ** 0.25
+                entry = candidates.worth(key) / (1 + place // 2 + age / len(latest)) ** 0.25
                 scores[key] = scores.get(key, 0) + entry
     evidence = max((notes[note_of(key)] for key in scores), default=0)
     return Ranking(scores, evidence * (_GUESS if is_guess else 1))

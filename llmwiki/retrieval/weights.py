@@ -12,19 +12,57 @@ REPEAT = 0.3  # For each doubling of a word's count: a long prompt repeats what 
 
 # Keyword strategy.
 CANDIDATES = 150  # About three times what fits the default budget. More finds nothing new.
-# An answer rarely repeats the words of its question, so a passage shares in its neighbours' scores.
-# Keys are distances from the matching passage.
-TURN_NEIGHBOURS = {1: 0.6, -1: 0.3, 2: 0.3, -2: 0.2}
-NOTE_NEIGHBOURS = {1: 0.2, -1: 0.15}
-WHOLE_NOTE = 0.8  # The words of a question are often spread over the note that answers it.
-NAMED_NOTE = 0.3  # The prompt mentions the note's title or alias.
-LAYERS = {"note": 1.0, "distilled": 0.95, "chronicle": 0.85, "raw": 0.6}  # The more curated, the more trusted.
-SPEAKER = 1.7  # Asked about a person, prefer what they said themselves.
-SAME_PROJECT = 1.3  # Enough to break a tie, not to bury a better answer in the user's notes.
-READ = 0.2  # The most that a note gains from being read by agents: it settles close calls only.
-# BM25 favours short passages, and the shortest say least. Past this many tokens, a score grows by this power.
-SHORT_PASSAGE, LENGTH = 30, 0.1
-MESSAGE_LENGTH = 0.2  # The same in a conversation, where a short message is most often a courtesy.
+WHOLE_TURNS, FOLLOWED_TURNS = 20, 8  # All passages of so many of the best turns compete, and of the turns after them.
+SHORT_PASSAGE = 30  # In tokens.
+# What each signal adds to the log odds that a passage holds the answer. A score is a share of the best of its kind.
+# tests/benchmarks/fit_weights.py fits these to all question sets at once.
+SIGNALS = {
+    # Any passage
+    "passage": 1.8,  # Its BM25.
+    "passage, rooted": 2.2,
+    "speaker is named": 2.5,  # Asked about a person, prefer what they said themselves.
+    # In a note
+    "note": 3.1,
+    "note covers the prompt": 2.4,
+    "note is named": 0.9,
+    "opens its note": 0.4,
+    "beside a match in a note": 0.4,
+    # In a conversation, by what is around it
+    "turn covers the prompt": 2.0,
+    "turn, in a project": 1.5,
+    "prompt": 1.0,
+    "turn before": 1.3,
+    "turn before, in a project": 1.0,
+    "conversation": 3.0,
+    "conversation, in a project": -1.8,  # Work jumps from task to task.
+    "near a match in its message": 1.0,
+    "after a match": 0.5,
+    "before a match": 0.2,
+    "two after a match": 0.4,
+    "two before a match": 0.5,
+    "later than other matches": 1.2,
+    "ends its conversation": 0.8,
+    # In a conversation, by what it is
+    "user's rule, decision or correction": 1.6,
+    "user's words, for an order": 1.8,
+    "conclusion, for a question": 0.7,
+    "cause": 0.5,
+    "late in its reply": 1.0,
+    "length": 0.9,
+    "very short": -0.6,
+    "narration": -0.7,
+    "code or a paste": -1.3,
+    "in a long message": -3.3,
+}
+# The same for the semantic strategy. Similarities are shares of the best.
+MEANING_SIGNALS = {"words": 0.5, "meaning": 5.0, "meaning of its turn or note": 2.0, "meaning beside it": 1.0}
+# No set holds both notes and turns, so these are chosen: a note that matches in full goes before any turn.
+LAYERS = {"note": 3.0, "distilled": 2.5, "chronicle": 0.0, "raw": -1.0}
+OTHER_PROJECT = 0.5  # Enough to break a tie.
+READ = 0.8  # The most that a note gains from being read by agents: it settles close calls only.
+COST, CITATION_TOKENS = 1.0, 22  # Odds are divided by this power of what a passage costs, with its citation.
+SAME_TURN = 0.3  # For each better passage of the same turn.
+SPREAD = 4  # Log odds this much lower give a score that is e times smaller.
 
 # Graph strategy.
 SEEDS = 6  # Links in weaker matches lead off the subject.
@@ -33,6 +71,7 @@ BACKLINK = 0.5  # The author of the match chose its links, but not its backlinks
 SECOND_HOP = 0.3  # Most notes are two links from most others.
 HUB_DAMPING = 0.25  # The power of a note's backlink count by which links to and from it are divided.
 LINK_ALONE = 0.3  # What a link is worth when the note that it leads to shares no word with the prompt.
+LINKED_PASSAGES = 5  # Where notes are densely linked, more would crowd out the matches.
 NEIGHBOUR_PASSAGES = 2  # A link vouches for a note, not for all that it says.
 
 # Temporal strategy.
@@ -46,6 +85,11 @@ STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 0.6}
 NEGLIGIBLE = 0.01  # A strategy left with less weight than this would only fill the budget.
 CURATED = 1.01  # A fact or summary goes just ahead of the turn that it came from, or that it overrules.
 OVERRULED = 0.3  # A reversed decision is history: still there, but behind whatever else bears on the prompt.
+
+REVISED, REVISION_ORDER = 0.8, 0.99  # What is revised falls behind its revision, whose passages keep their order.
+REVISED_PASSAGES = 6  # For so many of the best, the vault is searched for a later change.
+SAME_SUBJECT = 0.35  # The two must share this much of their information.
+ROUTINE_COPIES, ROUTINE = 4, 0.2  # So many turns that differ only in their numbers count once, and this much.
 
 # The gate.
 LONG_PROMPT_WORDS = 16  # Past this many, two words meet by chance, so three must.
@@ -61,7 +105,6 @@ FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.0}
 # Semantic strategy. Similarities run from 0, for texts with nothing in common, to 1.
 TITLE = 0.3  # The title's share in a passage's similarity.
 NEAR_SHARE = 0.4  # Everything is a little near to everything: below this share of the best, it counts for nothing.
-NEAR_NEIGHBOURS = 0.5  # An answer is nearer to its question in meaning than in words, so it needs less help.
 # Words and links lose weight by this power of how far in meaning their leading matches fall behind the nearest.
 LEADING_MATCHES, DOUBT = 5, 5
 TRUSTED_SHARE = 0.35  # They lose none if one of those holds this much of the prompt's information.

@@ -3,7 +3,7 @@
 from llmwiki.errors import InputError
 from llmwiki.services import forgetting
 from llmwiki.services.opening import OpenVault
-from llmwiki.text.cues import Extent
+from llmwiki.text.requests import Extent
 
 
 def keep_out(vault: OpenVault, project: str | None, extent: Extent, words: str = "") -> bool:

@@ -18,6 +18,7 @@ from llmwiki.text.languages import topic_words
 from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
 from llmwiki.vault.layout import Layout
+from llmwiki.vault.projects import branch_of
 
 _FOLLOW_UP_WORDS = 3
 _SHOWN_PROMPT_CHARS = 120
@@ -85,7 +86,9 @@ def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
 
     budget = min(settings["context.token_budget"], host.tokens or settings["context.token_budget"])
     packing = recall.packing_for(vault, budget)._replace(most_bytes=host.bytes, seen=frozenset(conversation.passages))
-    scope = scopes.of_agent(vault, conversation.project, request.text)._replace(known=frozenset(conversation.sources))
+    scope = scopes.of_agent(vault, conversation.project, request.text)._replace(
+        known=frozenset(conversation.sources), branch=branch_of(event.project)
+    )
     try:
         if settings["inject.mode"] == "context":
             context = recall.packed(vault, request, packing, scope, patient=False)

@@ -15,6 +15,7 @@ from llmwiki.retrieval import operators
 from llmwiki.retrieval.retriever import Request, best_notes, relevant
 from llmwiki.services.opening import OpenVault, unless_off
 from llmwiki.vault.project_modes import ProjectModes
+from llmwiki.vault.projects import branch_of
 
 
 @unless_off(Context)
@@ -35,7 +36,13 @@ def recall(
         return packed(vault, request, packing, scope or Scope())
     if (modes := ProjectModes.load(vault.settings)).of(home) == "off":
         return Context()
-    return packed(vault, request, packing, Scope(modes=modes, project=home, asked=request.text), then_others=True)
+    return packed(
+        vault,
+        request,
+        packing,
+        Scope(modes=modes, project=home, branch=branch_of(project), asked=request.text),
+        then_others=True,
+    )
 
 
 @unless_off(list)

@@ -17,7 +17,7 @@ from llmwiki.vault.chronicle import TURN_ID
 SESSION = "session:"
 _START = re.compile(r"\d{8}-\d{4}-[0-9a-f]{4,12}")
 _PIECE = re.compile(r"[0-9a-f]{6,12}")
-_TIME = re.compile(r"(\d\d?):(\d\d)(?: > .*)?")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?: > .*| \(.*\))?")
 _MOST_CHOICES = 10
 
 

@@ -8,10 +8,11 @@ from llmwiki.errors import InputError, MemoryOffError
 from llmwiki.index import reports
 from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.snapshot import Snapshot
+from llmwiki.model import Project
 from llmwiki.services.opening import OpenVault
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.project_modes import ProjectModes
-from llmwiki.vault.projects import is_project
+from llmwiki.vault.projects import branch_of, is_project
 
 __all__ = [
     "Scope",
@@ -44,9 +45,9 @@ def of_endpoint(vault: OpenVault) -> Scope:
     return Scope(modes=ProjectModes.load(vault.settings), other_projects=True, **folders)
 
 
-def of_client(vault: OpenVault, project: str | None, asked: str = "") -> Scope:
+def of_client(vault: OpenVault, project: str | None, asked: str, folder: Project) -> Scope:
     """For a tool call. A client without a project, such as a chat app, sees all that is not private."""
-    return of_agent(vault, project, asked)._replace(other_projects=not project)
+    return of_agent(vault, project, asked)._replace(other_projects=not project, branch=branch_of(folder))
 
 
 def owner_of_saved(vault: OpenVault, project: str | None, chosen: str | None) -> str | None:

@@ -22,7 +22,8 @@ def contained(text: str) -> str:
 
 
 def source_line(path: str, day: str, other_project: str | None = None) -> str:
-    """A daily note's name is its date, which need not be paid for twice."""
+    """A chronicle's name is enough to find it. A date in a name need not be paid for twice."""
+    path = re.sub(r"(?:.*/)?chronicle/daily/(\d{4}-\d\d-\d\d[^/]*)\.md", r"\1", path)
     details = filter(None, ["" if day in path else day, other_project and f"another project: {other_project}"])
     line = f"## {path} ({written})" if (written := ", ".join(details)) else f"## {path}"
     return contained(" ".join(line.splitlines())) + "\n"

@@ -1,54 +1,63 @@
-"""General turns of phrase that say what kind of thing a sentence is."""
+"""One vocabulary of general cues, in English and Chinese, for ranking, the briefing, curation and storylines.
+
+Each is matched against text in lower case. They compile on first use, because a hook needs few of them.
+"""
 
 import re
-from typing import Literal
-
-Extent = Literal["turn", "conversation"]
-
-_PROJECT = r"(?:projects?|repos?|repositor(?:y|ies)|codebases?)"
-# "Everywhere" alone most often means everywhere in this code.
-_EVERY_PROJECT = rf"""(?ix) \b(?:all|every|any|each|across)\ (?:of\ )?(?:my\ |our\ |other\ )?{_PROJECT}\b
-    | \b(?:whatever|whichever|regardless\ of|no\ matter)\ (?:the\ |which\ |what\ )?{_PROJECT}\b
-    | \bnot\ (?:just|only)\ (?:in\ |for\ )?this\ {_PROJECT}\b | (?:所有|每个|任何)的?(?:项目|仓库)"""
-
-_TALK = r"(?:\ (?:whole\ |entire\ )?(?:(?P<whole{0}>conversation|chat|session)|turn|message|prompt|one|next\ part))?"
-# It must end its clause: "don't store this in the database" is about the code.
-_OFF_THE_RECORD = rf"""(?ix) \W* (?:(?:please|ok|okay|hey|and|so|btw|just|strictly)\W+)* (?:
-    (?:(?:keep\ )?(?:this|the\ following){_TALK.format(1)}\ (?:is\ |stays\ )?)? off[-\ ]the[-\ ]record\b
-  | (?: (?:do\ not|don['’]?t|never)\ (?:save|store|record|remember|log|capture|keep)
-        \ (?:any\ of\ )?(?:this|that|the\ following|what\ follows){_TALK.format(2)}
-        (?:\ (?:in|to)\ (?:your\ |the\ |my\ )?(?:memory|notes|vault|chronicle|llmwiki)|\ anywhere)?
-      | keep\ this{_TALK.format(3)}\ out\ of\ (?:your\ |the\ |my\ )?(?:memory|notes|vault|chronicle)
-      | 请?(?:不要|别)(?:记录|保存|记住)(?:这[个条句段]?话?|(?P<whole4>[这本]次对话))?
-    ) (?:\ please|\ but)?\ ?(?:[-–—:;,.!)\]\n：，。！]|$) )"""
-
-# Names that a folder often has, and that a prompt uses without meaning that folder.
-_EVERYDAY_NAME = (
-    r"(?i)(?:api|app|client|code|demo|dev|doc|(?:back|front)end|main|note|server|site|src|test|tmp|web|work)s?"
-)
+from functools import cached_property
 
 
-def holds_everywhere(sentence: str) -> bool:
-    return bool(re.search(_EVERY_PROJECT, sentence))
+class Cue:
+    """One or more alternatives on each line. A space matches a space."""
+
+    def __init__(self, listing: str) -> None:
+        self._listing = listing
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(line.strip() for line in self._listing.strip().splitlines()), re.MULTILINE)
+
+    def __call__(self, text: str) -> re.Match[str] | None:
+        return self.pattern.search(text)
 
 
-def off_the_record(prompt: str) -> Extent | None:
-    """What a prompt opens by asking to have kept out of memory."""
-    if not (asked := re.match(_OFF_THE_RECORD, prompt[:200])):
-        return None
-    return "conversation" if any(asked.groups()) else "turn"
-
-
-def names_project(text: str, name: str) -> bool:
-    """Whether a text uses a project's name as a name: "as in billing" does, and "the billing bug" does not."""
-    if name.lower() not in text.lower():
-        return False
-    word, kind = rf"(?<![\w-]){re.escape(name)}(?![\w-]|\.\w)", rf"(?:{_PROJECT}|项目|仓库)"
-    if re.search(rf"{kind}\W{{1,3}}{word}|{word}\W{{0,2}}{kind}", text, re.IGNORECASE | re.ASCII):
-        return True
-    if re.fullmatch(_EVERYDAY_NAME, name) or len(name.encode()) < 3:
-        return False
-    before = r"(?:\b(?:in|from|for|on|like|about|does|did)\s+|[^\x00-\x7f]\s?)" if name.isalpha() else ""
-    after = r"(?:['’]s|:|\s(?:service|app|site|do|does|did|uses?|used)\b)"
-    as_name = rf"(?i:{before}{word}|{word}{after})|(?<=[a-z,] ){re.escape(name.title())}\b"
-    return bool(re.search(as_name, text, re.ASCII))
+RULE = Cue(r"""
+    \b(?:always|never|from now on|going forward|in the future|every time|whenever|by default|as a rule)\b
+    \b(?:don'?t|do not|avoid|prefer|stop \w+ing|make sure|must|should(?:n'?t| not| only| be)?|we want|i want|i'd like)\b
+    以后|今后|始终|永远|总是|一律|必须|不要|别再|禁止|统一|记住
+""")
+DECISION = Cue(r"""
+    \b(?:decided?|decision|agreed|settled on|chose|(?:go|going|went|stick) with|let'?s (?:use|keep|call|make))\b
+    (?:^|, )(?:(?:ok|okay|yes|we|we'll|we will|just|please),? )*(?:use|store|keep)\b|\bit is[.!]|决定|采用|就用|选择|^用
+""")
+CONCLUSION = Cue(r"""
+    \b(?:the (?:fix|solution) (?:is|was)|fixed|completed?|successfully)\b
+    \b(?:summary|resolved|now (?:uses|works|passes|lives)|(?:is|are) now|recommend\w*|i(?:'ve| have) \w+ed|remaining)\b
+    已修复|已完成|已成功|总结|解决|现在
+""")
+CAUSE = Cue(r"""
+    \b(?:root cause|(?:issue|problem|bug|cause|reason) (?:is|was)|caused by|because|due to|turns out)\b|原因|问题是|导致
+""")
+# A whole line that only announces the next step, or offers one.
+ASIDE = Cue(r"""
+    \A\W*(?:(?:now|next|first|great|perfect|good|ok)\W+)*(?:let me|would you like|让我)[^\n.!。]{0,150}[.:!?：。]*\Z
+    \A\W*(?:(?:now|next|first|great|perfect|good|ok)\W+)*(?:let's|i'll|i need to|现在|先)[^\n.!。]{0,120}[:：]\Z
+""")
+NARRATION = Cue(r"""
+    (?:^|[.!:] )(?:now,? |next,? |first,? )?(?:let me|let's (?:check|see|look|run|try|start)|i(?:'ll| will| need to))\b
+    \b(?:would you like|want me to|let me know|shall i)\b|让我|我来|先[查检看]|接下来|正在|：$
+""")
+REVERSAL = Cue(r"""
+    \b(?:instead|no longer|rather than|after all|on second thought|change of plan|changed? (?:my|our) mind)\b
+    \b(?:switch|migrat|replac|renam|revert)(?:e|ed|ing)?\b|^actually\b|\b(?:go back to|scrap|ditch|drop(?:ped)?)\b
+    \b(?:mov|chang|updat|upgrad|bump|rais|lower)(?:e|ed|ing)? (?!on )(?:\S+ ){0,5}to\b
+    \b(?:now (?:uses?|runs?|lives?)|we now|from now on)\b|改[为成用到]|换[成用到]|切换|替[代换]|不再|弃用|迁移
+""")
+# How a prompt opens when the answer before it was wrong.
+REJECTION = Cue(r"""
+    \A\W*(?:no+|nope|wrong|incorrect|not (?:quite|that|really))\s*[,.!:;—-]|\byou're wrong
+    \b(?:that|this|it)(?:'?s| is| was) (?:wrong|incorrect|not (?:it|right|correct|true|the|what))
+    \b(?:did(?:n'?t| not)|does(?:n'?t| not)) (?:work|fix|help)|\b(?:revert|undo|roll back) (?:that|this|it)\b
+    \bstill (?:fail|broken|not|the same|getting|seeing|wrong|off)|\bsame (?:error|problem|issue)
+    不对|错了|还是(?:不|没|报错)|没有?(?:解决|生效)|撤销|回滚
+""")

@@ -67,7 +67,7 @@ def topic_words(text: str, about_a_period: bool = False) -> list[str]:
     for word in words(text):
         if is_unspaced(word):
             found += _any_of(unspaced).sub(" ", word).split()
-        elif not is_function_word(word) and stem(word, "english") not in empty_stems:
+        elif not is_function_word(word) and empty_stems.isdisjoint([word.lower(), stem(word, "english")]):
             found.append(word)
     return found
 
@@ -87,7 +87,8 @@ def _conversation(about_a_period: bool) -> tuple[frozenset[str], frozenset[str]]
     if about_a_period:
         spaced |= wordlists.RECOLLECTION_WORDS
         unspaced |= wordlists.UNSPACED_RECOLLECTION_WORDS
-    return frozenset(stem(word, "english") for word in spaced), unspaced
+    # "Totally" is small talk, and "total" is not.
+    return frozenset(word if word.endswith("ly") else stem(word, "english") for word in spaced), unspaced
 
 
 @cache

@@ -37,6 +37,9 @@ class Piece(NamedTuple):
     overrules: tuple[str, ...] = ()
     owner: str | None = None  # None: the note's.
     derived: bool = False  # A curated line that nobody has edited.
+    traits: int = 0
+    before: int = 0
+    after: int = 0
 
 
 class Body(NamedTuple):

@@ -12,7 +12,7 @@ ferry@1a2b  A project, by its id or its name.
 import re
 
 from llmwiki.model import Turn
-from llmwiki.text.cues import holds_everywhere
+from llmwiki.text.requests import holds_everywhere
 from llmwiki.vault.curated import scope_of
 
 JOURNAL, ABANDONED, INDEX = "!journal", "!abandoned", "!index"

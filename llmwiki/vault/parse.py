@@ -18,6 +18,7 @@ from llmwiki.vault.chronicle import Chronicle, holds_only_turns, is_chronicle
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import normalised, title_of
 from llmwiki.vault.markdown import Piece, read_body
+from llmwiki.vault.messages import message_pieces
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.properties import is_withheld, scalars, split_properties, texts, values
 
@@ -227,12 +228,13 @@ def _read_chronicle(note: ParsedNote, text: str, chronicle: Chronicle) -> None:
     for turn, _, ours, *_ in chronicle.records:
         for speaker, message in (("User", turn.user), ("Assistant", turn.assistant)):
             # Each message is parsed alone, so that a fence or comment left open ends with it.
-            for piece in _read_markdown(note, inert_message(message) if ours else message):
-                separator = "\n" if piece.text.startswith(("```", "~~~", "- ", "|", "1.", ">")) else " "
-                headings = (f"{turn.when:%H:%M}", *piece.headings[-1:])
-                text = f"{speaker}:{separator}{piece.text}"
-                owner = owners.of_turn(turn)
-                note.pieces.append(Piece(text, headings, piece.links, turn.id, turn.project or "", owner=owner))
+            for piece in message_pieces(
+                speaker, message, _read_markdown(note, inert_message(message) if ours else message)
+            ):
+                headings, owner = (f"{turn.when:%H:%M}", *piece.headings), owners.of_turn(turn)
+                note.pieces.append(
+                    piece._replace(headings=headings, turn_id=turn.id, project=turn.project or "", owner=owner)
+                )
     note.pieces += _read_markdown(note, chronicle.other_text())
 
 

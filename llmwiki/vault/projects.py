@@ -87,6 +87,10 @@ def is_project(project: str | None, wanted: str) -> bool:
     return bool(project) and wanted.lower() in (str(project).lower(), project_name(str(project)).lower())
 
 
+def branch_of(named: Project) -> str | None:
+    return git_head(folder)[0] if (folder := project_folder(named)) else None
+
+
 def git_head(folder: Path) -> tuple[str | None, str | None]:
     """The branch and the commit that a folder has checked out."""
     if not (git_dir := _git_dir(folder)):

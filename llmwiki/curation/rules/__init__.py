@@ -13,11 +13,11 @@ from llmwiki.curation.rules.choices import choice_in, left_behind, subject_of
 from llmwiki.curation.rules.evidence import Reaction
 from llmwiki.curation.rules.fixes import fix_in
 from llmwiki.curation.rules.prompts import adopted, stated
-from llmwiki.curation.rules.prose import own_sentences
 from llmwiki.curation.rules.reversal import overturned
 from llmwiki.curation.rules.statements import statement
 from llmwiki.model import Turn
 from llmwiki.text.dates import written_day
+from llmwiki.text.prose import own_sentences
 from llmwiki.vault.chronicle import Chronicle, content_key, turn_id
 
 __all__ = ["facts_in", "facts_in_chronicle", "overturned"]

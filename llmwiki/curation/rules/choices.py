@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from llmwiki.curation.rules.prose import any_of, lowered
 from llmwiki.curation.rules.signs import VIA
 from llmwiki.text.languages import is_function_word
+from llmwiki.text.prose import any_of, lowered
 from llmwiki.text.terms import words
 
 # People type these in lower case. Other names are known by their capitals.

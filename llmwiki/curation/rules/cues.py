@@ -3,7 +3,7 @@
 Every pattern reads `Sentence.plain`.
 """
 
-from llmwiki.curation.rules.prose import any_of
+from llmwiki.text.prose import any_of
 
 # Where a clause begins. The first test is only for speed: it rules out most positions at once.
 CLAUSE = r"(?<![^ ，；：—])(?:^|(?<=[,;:—–-] )|(?<=[，；：—])|(?<=\bso )|(?<=\band |\bbut ))"

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from llmwiki.curation.facts import FactKind
 from llmwiki.curation.rules import cues, signs
 from llmwiki.curation.rules.choices import choice_in, names_in
-from llmwiki.curation.rules.prose import Sentence
 from llmwiki.curation.rules.statements import statement
+from llmwiki.text.prose import Sentence
 
 _ENOUGH, _NO_STANCE = 5, -10
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from llmwiki.curation.rules import cues, signs
-from llmwiki.curation.rules.prose import Sentence, any_of
 from llmwiki.curation.rules.statements import stands_alone, statement, trimmed
+from llmwiki.text.prose import Sentence, any_of
 from llmwiki.text.sentences import size
 
 # A cause that fits in fewer bytes is a slip that nobody will look up. A long one tells of a mechanism.

@@ -8,9 +8,9 @@ from llmwiki.curation.facts import FactKind
 from llmwiki.curation.rules import cues, signs
 from llmwiki.curation.rules.choices import choice_in, is_named, names_in
 from llmwiki.curation.rules.evidence import Reaction, implied_kind
-from llmwiki.curation.rules.prose import Sentence, any_of, lowered
 from llmwiki.curation.rules.statements import stands_alone, statement, trimmed
 from llmwiki.text.languages import topic_words
+from llmwiki.text.prose import Sentence, any_of, lowered
 
 # A longer prompt is a task's description or a paste, where only an outright cue counts.
 _REMARK_SENTENCES = 5

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.rules.choices import choice_in, is_named
-from llmwiki.curation.rules.prose import any_of, lowered
 from llmwiki.text.languages import is_function_word, without_function_words
+from llmwiki.text.prose import any_of, lowered
 from llmwiki.text.terms import grams, is_unspaced, stem, words
 
 Terms = frozenset[str]

@@ -1,7 +1,7 @@
 """Weak signs, none of which proves anything alone. Every pattern reads `Sentence.plain`."""
 
 from llmwiki.curation.rules.cues import CLAUSE
-from llmwiki.curation.rules.prose import any_of
+from llmwiki.text.prose import any_of
 
 VIA = r"(?:out |back )?(?:in|into|on|to|over|through|via|under|with|from|as|by)"
 _WE_WILL = r"\b(?:let'?s|us to|we(?:'?ll| will|(?:'?re| are) going to)?|i'?ll|i want to) (?:just |now |only )?"

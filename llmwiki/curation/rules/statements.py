@@ -2,8 +2,8 @@
 
 import re
 
-from llmwiki.curation.rules.prose import Sentence, any_of
 from llmwiki.text.languages import topic_words
+from llmwiki.text.prose import Sentence, any_of
 from llmwiki.text.sentences import shortened
 from llmwiki.text.terms import is_unspaced
 

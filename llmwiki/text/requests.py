@@ -1,0 +1,54 @@
+"""What a user can ask of memory in plain words: to keep something out, to share a rule, to open a project."""
+
+import re
+from typing import Literal
+
+Extent = Literal["turn", "conversation"]
+
+_PROJECT = r"(?:projects?|repos?|repositor(?:y|ies)|codebases?)"
+# "Everywhere" alone most often means everywhere in this code.
+_EVERY_PROJECT = rf"""(?ix) \b(?:all|every|any|each|across)\ (?:of\ )?(?:my\ |our\ |other\ )?{_PROJECT}\b
+    | \b(?:whatever|whichever|regardless\ of|no\ matter)\ (?:the\ |which\ |what\ )?{_PROJECT}\b
+    | \bnot\ (?:just|only)\ (?:in\ |for\ )?this\ {_PROJECT}\b | (?:所有|每个|任何)的?(?:项目|仓库)"""
+
+_TALK = r"(?:\ (?:whole\ |entire\ )?(?:(?P<whole{0}>conversation|chat|session)|turn|message|prompt|one|next\ part))?"
+# It must end its clause: "don't store this in the database" is about the code.
+_OFF_THE_RECORD = rf"""(?ix) \W* (?:(?:please|ok|okay|hey|and|so|btw|just|strictly)\W+)* (?:
+    (?:(?:keep\ )?(?:this|the\ following){_TALK.format(1)}\ (?:is\ |stays\ )?)? off[-\ ]the[-\ ]record\b
+  | (?: (?:do\ not|don['’]?t|never)\ (?:save|store|record|remember|log|capture|keep)
+        \ (?:any\ of\ )?(?:this|that|the\ following|what\ follows){_TALK.format(2)}
+        (?:\ (?:in|to)\ (?:your\ |the\ |my\ )?(?:memory|notes|vault|chronicle|llmwiki)|\ anywhere)?
+      | keep\ this{_TALK.format(3)}\ out\ of\ (?:your\ |the\ |my\ )?(?:memory|notes|vault|chronicle)
+      | 请?(?:不要|别)(?:记录|保存|记住)(?:这[个条句段]?话?|(?P<whole4>[这本]次对话))?
+    ) (?:\ please|\ but)?\ ?(?:[-–—:;,.!)\]\n：，。！]|$) )"""
+
+# Names that a folder often has, and that a prompt uses without meaning that folder.
+_EVERYDAY_NAME = (
+    r"(?i)(?:api|app|client|code|demo|dev|doc|(?:back|front)end|main|note|server|site|src|test|tmp|web|work)s?"
+)
+
+
+def holds_everywhere(sentence: str) -> bool:
+    return bool(re.search(_EVERY_PROJECT, sentence))
+
+
+def off_the_record(prompt: str) -> Extent | None:
+    """What a prompt opens by asking to have kept out of memory."""
+    if not (asked := re.match(_OFF_THE_RECORD, prompt[:200])):
+        return None
+    return "conversation" if any(asked.groups()) else "turn"
+
+
+def names_project(text: str, name: str) -> bool:
+    """Whether a text uses a project's name as a name: "as in billing" does, and "the billing bug" does not."""
+    if name.lower() not in text.lower():
+        return False
+    word, kind = rf"(?<![\w-]){re.escape(name)}(?![\w-]|\.\w)", rf"(?:{_PROJECT}|项目|仓库)"
+    if re.search(rf"{kind}\W{{1,3}}{word}|{word}\W{{0,2}}{kind}", text, re.IGNORECASE | re.ASCII):
+        return True
+    if re.fullmatch(_EVERYDAY_NAME, name) or len(name.encode()) < 3:
+        return False
+    before = r"(?:\b(?:in|from|for|on|like|about|does|did)\s+|[^\x00-\x7f]\s?)" if name.isalpha() else ""
+    after = r"(?:['’]s|:|\s(?:service|app|site|do|does|did|uses?|used)\b)"
+    as_name = rf"(?i:{before}{word}|{word}{after})|(?<=[a-z,] ){re.escape(name.title())}\b"
+    return bool(re.search(as_name, text, re.ASCII))
