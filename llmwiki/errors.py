@@ -1,8 +1,15 @@
 """One exception family. Each message names the cause and the fix, and can be shown as it is."""
 
+import re
+
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
 
 class LlmwikiError(Exception):
     """Base of every error that llmwiki raises on purpose."""
+
+    def __str__(self) -> str:
+        return escaped(super().__str__())
 
 
 class InputError(LlmwikiError, ValueError):
@@ -49,8 +56,17 @@ class MemoryOffError(SettingsError):
     """The main switch is off."""
 
 
+def escaped(text: str) -> str:
+    """With the control characters that a terminal would obey spelled out. A file's name can hold any."""
+    return text if text.isprintable() else re.sub(_CONTROL, lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def unescaped(text: str) -> str:
+    return re.sub(r"\\x([0189][0-9a-f]|7f)", lambda match: chr(int(match[1], 16)), text)
+
+
 def warn(message: str) -> None:
     """Tell the user something that does not stop the work, through the `llmwiki` logger."""
     import logging  # Costs a tenth of a recall, and most runs have nothing to say.
 
-    logging.getLogger("llmwiki").warning(message)
+    logging.getLogger("llmwiki").warning(escaped(message))

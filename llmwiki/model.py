@@ -7,6 +7,8 @@ from datetime import date, datetime, timedelta, timezone
 from enum import IntFlag, auto
 from typing import Any, NamedTuple
 
+from llmwiki.errors import InputError
+
 # Called with (what is being done, steps done, steps in all).
 Progress = Callable[[str, int, int], None]
 
@@ -46,6 +48,10 @@ def local_time(moment: datetime | None) -> datetime:
     """A naive local time, which is how chronicles and date expressions count."""
     if moment is None:
         return datetime.now()
+    if not 1900 <= moment.year <= 9000:  # A period is counted from it, and must not run off the calendar.
+        raise InputError(
+            f"now must be in the years 1900 to 9000, not {moment.isoformat()}. Correct it, or leave it out."
+        )
     return moment.astimezone().replace(tzinfo=None) if moment.tzinfo else moment
 
 

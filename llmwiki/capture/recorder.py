@@ -16,6 +16,7 @@ from llmwiki.model import Edit, Exchange, ToolCall, Turn
 from llmwiki.vault import chronicle
 from llmwiki.vault.layout import conversation_tombstone, names_in, tombstone
 from llmwiki.vault.rounds import round_note, round_path
+from llmwiki.vault.synced import is_only_in_cloud
 from llmwiki.vault.transaction import Addition
 from llmwiki.vault.writer import Writer
 
@@ -126,7 +127,7 @@ class Recorder:
             path, source = self._writer.layout.place(round_path(turn.id)), None
             if self._settings["capture.chronicle"]:
                 source = chronicle.link_to(turn := replace(turn, path=self._append(turn, appendices, unreadable)))
-            if tools and self._writer.read(path) is None:
+            if tools and self._writer.read(path) is None and not is_only_in_cloud(self._writer.target(path)):
                 rounds[path] = Edit(path, None, round_note(turn, tools, source))
             stored.append(replace(turn, path=turn.path or path))
         self._writer.write(
@@ -142,6 +143,8 @@ class Recorder:
         most = limits.NOTE_BYTES - len(text.encode()) - text.count("\n")
         for number in count(1):
             path = self._writer.layout.place(chronicle.day_path(day, number, self._copy))
+            if is_only_in_cloud(self._writer.target(path)):
+                continue
             appendix = appendices.get(path) or self._appendix(path, day)
             if not self._writer.target(path).exists() and path not in appendices:
                 break

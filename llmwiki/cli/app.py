@@ -9,7 +9,7 @@ import click
 
 from llmwiki import __version__
 from llmwiki.cli.shared import vault_option
-from llmwiki.errors import InputError, LlmwikiError
+from llmwiki.errors import InputError, LlmwikiError, escaped
 
 # Each module loads only when one of its commands runs.
 _MODULES = {
@@ -47,7 +47,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone.
         except OSError as error:
-            raise click.ClickException(f"{error.strerror or error}: {error.filename or 'see above'}") from None
+            raise click.ClickException(escaped(f"{error.strerror or error}: {error.filename or 'see above'}")) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

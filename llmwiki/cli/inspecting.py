@@ -26,9 +26,10 @@ def graph(note: str | None, to: str | None, depth: int, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif to is not None:
-        click.echo("\n  -> ".join(found["path"])) if found["path"] else tell("No chain of links joins those notes.")
+        chain = "\n  -> ".join(map(printable, found["path"]))
+        click.echo(chain) if chain else tell("No chain of links joins those notes.")
     elif note is not None:
-        click.secho(found["note"], bold=True)
+        click.secho(printable(found["note"]), bold=True)
         _section("Links", found["links"])
         _section("Backlinks", found["backlinks"])
         _section("Unresolved", found["unresolved"])
@@ -57,6 +58,8 @@ def health(fix: bool, as_json: bool) -> None:
         return print_json(report)
     _section("Skipped files", [f"{item['path']}: {item['reason']}" for item in report["skipped"]], most=100)
     _section("Warnings", [f"{item['path']}: {item['reason']}" for item in report["warnings"]], most=100)
+    folders = [f"{item['path']}: {item['reason']}" for item in report["left_out"]]
+    _section("Folders left out, unless you add them to vault.read_ignored", folders, most=100)
     _section("Duplicate ids", [f"{item['id']}: {', '.join(item['paths'])}" for item in report["duplicate_ids"]])
     _section("Dead links", [f"{item['path']}: [[{item['target']}]]" for item in report["dead_links"]])
     _section("Orphans", report["orphans"])
@@ -73,7 +76,7 @@ def stats(as_json: bool) -> None:
         return print_json(figures)
     for name, value in figures.items():
         shown = ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else value
-        click.echo(f"{name:<10} {'none' if shown in (None, '') else as_typed(shown)}")
+        click.echo(f"{name:<10} {'none' if shown in (None, '') else printable(as_typed(shown))}")
     return None
 
 

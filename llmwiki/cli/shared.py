@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 import click
 
 from llmwiki import limits
-from llmwiki.errors import InputError
+from llmwiki.errors import InputError, escaped
 from llmwiki.files import decode
 from llmwiki.services.opening import OpenVault, VaultHandle
 
@@ -91,17 +91,19 @@ def read_stdin() -> str:
 
 
 def print_json(data: Any) -> None:
-    click.echo(json.dumps(data, ensure_ascii=False, indent=2, default=str))
+    text = json.dumps(data, ensure_ascii=False, indent=2, default=str)
+    # JSON allows these control characters as they are, and some terminals obey them.
+    click.echo(re.sub(r"[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def tell(message: str) -> None:
     """Say something that is not data."""
-    click.echo(message, err=True)
+    click.echo(escaped(message), err=True)
 
 
 def printable(text: str) -> str:
-    """Text from a note, without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    """A name or text from a note, as one line that a terminal only shows."""
+    return escaped(re.sub(r"[\t\n\r]", " ", text))
 
 
 def as_typed(value: Any) -> str:
@@ -115,7 +117,7 @@ def as_typed(value: Any) -> str:
 
 def confirm(question: str) -> None:
     try:
-        agreed = click.confirm(question, err=True)
+        agreed = click.confirm(escaped(question), err=True)
     except click.Abort:
         raise click.ClickException("There was no answer, so nothing changed. --yes skips the question.") from None
     if not agreed:

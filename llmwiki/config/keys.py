@@ -150,6 +150,12 @@ KEYS = {
     "vault.path": Key("~/llmwiki-vault", place, "The vault. The default is created on the first write.", True),
     "vault.folder": Key("", own_folder, "A folder of the vault that takes everything visible that llmwiki writes."),
     "vault.follow_symlinks": Key(False, switch, "Read through symlinks that lead out of the vault.", True),
+    "vault.read_ignored": Key(
+        (), folders, "Folders to read although git ignores them, or they look like dependencies."
+    ),
+    "vault.read_excluded": Key(
+        (), folders, "Folders to recall although they are among Obsidian's excluded files.", True
+    ),
     "projects.default": Key(
         "normal", mode, "The mode of a project that has none. `off` makes memory opt-in.", narrow=narrowest
     ),

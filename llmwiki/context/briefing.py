@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from llmwiki import limits
+from llmwiki.model import Problem
 from llmwiki.text import citations
 from llmwiki.text.sentences import within
 from llmwiki.vault import curated
@@ -33,9 +34,9 @@ def summary(shown: Callable[[str], str], layout: Layout) -> str:
     return f"{text}\n\nThe latest in {' and '.join(notes)}:\n{latest}".strip() if latest else text
 
 
-def briefing(summary: str, most_bytes: int | None) -> tuple[str, bool]:
+def briefing(summary: str, most_bytes: int | None, fault: Problem | None = None) -> tuple[str, bool]:
     """The text, and whether it holds the whole summary."""
-    opening = f"<{citations.TAG}>\n{_TOOLS}"
+    opening = f"<{citations.TAG}>\n{_TOOLS}" + (f"{fault.path} is {fault.reason}.\n" if fault else "")
     if not summary:
         return opening + citations.CLOSING, False
     mark = f"[The rest of {SUMMARY} is left out.]\n"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from llmwiki.errors import escaped
 from llmwiki.model import Passage
 from llmwiki.text import citations
 
@@ -49,7 +50,7 @@ def _xml(notes: list[list[Passage]]) -> Iterator[str]:
     yield f'<{citations.TAG} notice="{citations.NOTICE}">\n'
     for passages in notes:
         label = f' other-project="{_escaped(name)}"' if (name := passages[0].other_project) else ""
-        yield f'<note path="{_escaped(passages[0].path)}" date="{passages[0].day}"{label}>\n'
+        yield f'<note path="{_escaped(escaped(passages[0].path))}" date="{passages[0].day}"{label}>\n'
         for passage in passages:
             heading = f' heading="{_escaped(passage.heading)}"' if passage.heading else ""
             yield f"<passage{heading}>{_escaped(passage.text, quote=False)}</passage>\n"
@@ -65,7 +66,7 @@ def _escaped(text: str, quote: bool = True) -> str:
 def _json(notes: list[list[Passage]]) -> Iterator[str]:
     cited = [
         {
-            "path": passages[0].path,
+            "path": escaped(passages[0].path),
             "date": passages[0].day,
             **({"other_project": name} if (name := passages[0].other_project) else {}),
             "passages": [{"heading": passage.heading, "text": passage.text} for passage in passages],

@@ -106,7 +106,8 @@ class CuratedNotes:
             text = read_note(self.writer.root / path)
         except UnreadableNoteError:
             return
-        note = parse_note(path, text.removesuffix(split_properties(text)[1]), obsidian)
+        # Only an inline field, such as `recall:: false`, makes the body worth parsing.
+        note = parse_note(path, text if "::" in text else text.removesuffix(split_properties(text)[1]), obsidian)
         self.texts[path] = text
         if note.visibility == "withheld" and f"kind:{curated.HISTORY_KIND}" in note.labels:
             self.histories.append(path)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from llmwiki import services
-from llmwiki.errors import InputError, LlmwikiError
+from llmwiki.errors import InputError, LlmwikiError, escaped
 from llmwiki.model import Exchange, Hit, Project
 from llmwiki.services.opening import OpenVault
 from llmwiki.services.scopes import Scope
@@ -89,7 +89,7 @@ class Tools:
         if start and start >= len(text):
             raise InputError(f"start is past the end: the text has {len(text)} characters.")
         shown = within(text[start:], _READ_BYTES)
-        source = shortened(place, _LINE_CHARS)
+        source = shortened(escaped(place), _LINE_CHARS)
         block = (
             f"{citations.OPENING}## {citations.contained(source)}\n{citations.contained(shown)}\n{citations.CLOSING}"
         )
@@ -145,7 +145,7 @@ class Tools:
                 return "There are no new turns to curate."
             return f"{citations.contained(task)}\nPass that as `proposals`. {waiting:,} more turns wait."
         done = services.curation.take_back(self._vault, proposals, self._batches.get(self._project), self._scope())
-        report = [f"Done: {done.change.summary}." if done.change else "No note changed."]
+        report = [f"Done: {escaped(done.change.summary)}." if done.change else "No note changed."]
         if done.change and done.change.id:
             report.append(f"The user can undo this with `llmwiki rollback {done.change.id}`.")
         if done.rejected:
@@ -157,7 +157,7 @@ class Tools:
         """Delete a whole note or one turn, when the user asks for that."""
         change = services.forgetting.for_agent(self._vault, target, self._scope())
         undo = f"The user can undo this with `llmwiki rollback {change.id}`." if change.id else "History is off."
-        return f"Done: {change.summary}. {undo}"
+        return f"Done: {escaped(change.summary)}. {undo}"
 
     def memory_stats(self) -> str:
         """Count what is in memory."""

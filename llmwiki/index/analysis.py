@@ -59,6 +59,7 @@ def analyse_text(path: str, text: str, obsidian: Obsidian, language: str = "", f
     """`language` and `first`, a position, are for a text that goes on from an earlier one."""
     note = parse_note(path, text, obsidian)
     pieces = dict(_numbered(note, first)) if note.visibility != "hidden" else {}
+    note.labels += [f"block:{name.lower()}:{position}" for position, piece in pieces.items() for name in piece.blocks]
     turns, note.pieces, note.only_turns = note.only_turns, [], []
     plain = not (note.turn_id or FOOTER_MARK in text or has_our_lines(text))
     if not pieces:

@@ -5,14 +5,14 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from llmwiki.config.settings import Settings
-from llmwiki.errors import NotFoundError
+from llmwiki.errors import NotFoundError, unescaped
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Note, Problem
 from llmwiki.text.terms import name_key
-from llmwiki.vault.links import resolve
+from llmwiki.vault.links import link_name, resolve
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.owners import JOURNAL
-from llmwiki.vault.scan import PARSED, read_note
+from llmwiki.vault.scan import PARSED, Listing, read_note
 
 if TYPE_CHECKING:
     import networkx
@@ -25,8 +25,10 @@ def locate(snapshot: Snapshot, reference: str) -> str:
     wanted = reference.strip()
     if wanted.startswith("[[") and wanted.endswith("]]"):
         wanted = wanted[2:-2].partition("|")[0].partition("#")[0].strip()
-    wanted = wanted.replace("\\", "/").encode(errors="replace").decode()
+    cited = unescaped(wanted := wanted.encode(errors="replace").decode())
+    wanted = wanted.replace("\\", "/")
     found = [
+        *snapshot.db.column("SELECT path FROM files WHERE path = ?", cited),
         *snapshot.db.column("SELECT path FROM files WHERE path = ?", wanted),
         *filter(None, [resolve(wanted, "", snapshot.named)]),
         *snapshot.db.column("SELECT path FROM notes WHERE own_id = ? ORDER BY path", wanted),
@@ -54,7 +56,17 @@ def note(snapshot: Snapshot, settings: Settings, reference: str) -> Note:
 
     links, backlinks = linked("t.path", "target != source AND source"), linked("s.path", "target != source AND target")
     unresolved = linked("written", "target IS NULL AND source")
-    return Note(path, parsed.title, text, parsed.properties, parsed.tags, parsed.aliases, links, backlinks, unresolved)
+    return Note(
+        path,
+        parsed.title,
+        text,
+        parsed.properties_and_fields(),
+        parsed.tags,
+        parsed.aliases,
+        links,
+        backlinks,
+        unresolved,
+    )
 
 
 def link_graph(snapshot: Snapshot) -> "networkx.Graph[str]":
@@ -93,9 +105,15 @@ def graph(snapshot: Snapshot, settings: Settings, start: str | None, end: str | 
 def health(snapshot: Snapshot, settings: Settings) -> dict[str, Any]:
     import networkx
 
-    problems = snapshot.problems() + Obsidian(settings).problems
+    obsidian, left_out = Obsidian(settings), Listing.of(settings).left_out
+    problems = [*filter(None, [obsidian.unrecalled_chronicles()]), *snapshot.problems(), *obsidian.problems]
     sql = f"SELECT DISTINCT s.path, written FROM {_LINKS} AND target IS NULL AND visibility != 'hidden' ORDER BY 1, 2"
     dead = snapshot.db.execute(sql).fetchall()
+    if dead and left_out:  # Many keep their attachments out of git.
+        files = defaultdict(list)
+        for path in Listing(settings.vault).stamps:
+            files[link_name(path)].append(path)
+        dead = [(path, target) for path, target in dead if not resolve(target, path, files.__getitem__)]
     problems += [
         (path, f"the link [[{target}]] leads outside the vault, and is not followed", False)  # type: ignore[misc]
         for path, target in dead
@@ -112,6 +130,7 @@ def health(snapshot: Snapshot, settings: Settings) -> dict[str, Any]:
     return {
         "skipped": [{"path": path, "reason": reason} for path, reason, skipped in problems if skipped],
         "warnings": [{"path": path, "reason": reason} for path, reason, skipped in problems if not skipped],
+        "left_out": [{"path": path, "reason": reason} for path, reason in sorted(left_out.items())],
         "dead_links": [{"path": path, "target": target} for path, target in dead],
         "orphans": [path for path in networkx.isolates(link_graph(snapshot)) if path in curated],
         "duplicate_ids": [{"id": key, "paths": sorted(paths)} for key, paths in owners.items() if len(paths) > 1],

@@ -13,6 +13,7 @@ from llmwiki.model import POSITION_BITS, Passage, Period, Problem, Trait, id_ran
 from llmwiki.state.database import AMONG, Connection, array
 from llmwiki.text.tokens import Counter
 from llmwiki.vault.curated import statement_in
+from llmwiki.vault.synced import is_conflict_copy
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
 VERSION = 15
@@ -52,6 +53,7 @@ CREATE TABLE extensible (id INTEGER UNIQUE, turns TEXT);
 CREATE TABLE overruled (passage INTEGER, origin TEXT, PRIMARY KEY (passage, origin)) WITHOUT ROWID;
 CREATE INDEX overruled_by_origin ON overruled (origin);
 -- Each label is a prefix and a value: name:, tag:, kind:, tool:, project:, owner:, day: (written) or mtime:.
+-- block:ID:POSITION says which passage a block id names.
 CREATE TABLE labels (label TEXT, note INTEGER, PRIMARY KEY (label, note)) WITHOUT ROWID;
 CREATE INDEX labels_by_note ON labels (note);
 """
@@ -131,7 +133,12 @@ class Snapshot:
         sql = f"SELECT id FROM passages WHERE id {AMONG} AND derived"
         derived = set(self.db.column(sql, array(cited))) if cited else ()
 
+        copied = {one.turn_id for one in passages if one.turn_id and is_conflict_copy(one.path)}
+        homes = {turn.id: turn.path for turn in self.turns.all(copied)} if copied else {}
+
         def stands(one: Passage) -> bool:
+            if homes.get(one.turn_id, one.path) != one.path and is_conflict_copy(one.path):
+                return False
             if one.id in derived:
                 return self.turns.supports(one.turn_id, statement_in(one.text))
             if one.layer in _ATTACHED and one.turn_id:

@@ -119,7 +119,7 @@ class Index:
         try:
             # Not every system reports changes behind a symlink.
             if self.root.is_dir() and not self._settings["vault.follow_symlinks"]:
-                self._watcher = Watcher(self.root)
+                self._watcher = Watcher(self._settings)
         except (OSError, RuntimeError) as error:
             warn(f"Cannot watch {self.root} ({error}), so each request scans it.")
         try:
@@ -204,7 +204,7 @@ class Index:
 
     def _listing(self) -> Listing:
         watcher = self._watcher
-        return watcher.listing() if watcher else Listing(self.root, self._settings["vault.follow_symlinks"])
+        return watcher.listing() if watcher else Listing.of(self._settings)
 
     def _silently_edited(self, meta: dict[str, Any]) -> set[str]:
         return {path for path, known in meta["unsettled"].items() if self._checksum(path) != known}

@@ -264,7 +264,7 @@ class TurnTable:
                 db.set_meta(tombstones=checksum(names))
 
     def _listing(self) -> Listing:
-        return Listing(self._root, self._settings["vault.follow_symlinks"])
+        return Listing.of(self._settings)
 
     def _read_file(self, db: Connection, path: str, stamp: str, obsidian: Obsidian) -> None:
         settled = is_settled(stamp, time.time())

@@ -176,7 +176,7 @@ class Update:
                 len(found.passages),
                 next(scalars(values(note.properties, "id")), None),
                 "\n".join(note.problems),
-                json.dumps(note.properties),
+                json.dumps(note.properties_and_fields()),
                 vector_key(note.title) if note.layer in ("note", "distilled") else None,
                 self._generation,
                 note.turn_id,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from llmwiki.index.embeds import embedded_passages
 from llmwiki.model import id_range, note_of
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
@@ -45,8 +46,12 @@ def _hop(query: Query, candidates: Candidates, frontier: dict[int, float]) -> di
         return _Step(share * frontier[source] / max(popularity[hub], 1) ** weights.HUB_DAMPING, source)
 
     notes: dict[int, _Step] = {}
+    embedded: dict[int, _Step] = {}
     for source, note in links:
-        notes[note] = max(step(source, note, 1), notes.get(note, _Step(0, 0)))
+        if parts := embedded_passages(snapshot, candidates[source].text, note):
+            embedded |= dict.fromkeys(parts[:_MOST_PASSAGES_EACH], step(source, note, 1))
+        else:
+            notes[note] = max(step(source, note, 1), notes.get(note, _Step(0, 0)))
     steps = {
         passage: notes[note]
         for note in sorted(notes, key=notes.__getitem__, reverse=True)[:_MOST_NOTES]
@@ -54,6 +59,8 @@ def _hop(query: Query, candidates: Candidates, frontier: dict[int, float]) -> di
     }
     # Where no word matches, a note's opening says best what it is.
     openings = {key for note in notes for key in [id_range(note)[0] + 1] if key in steps}
+    steps |= {key: max(one, steps.get(key, one)) for key, one in embedded.items()}
+    openings.update(embedded)
     for source in frontier:
         backwards = step(source, note_of(source), weights.BACKLINK)
         for passage in snapshot.passages_linking_to(note_of(source), _MOST_BACKLINKS):
@@ -72,5 +79,6 @@ def _hop(query: Query, candidates: Candidates, frontier: dict[int, float]) -> di
     return {
         key: _Step(strengths[key] / (1 + place), steps[key].via)
         for keys in chosen.values()
-        for place, key in enumerate(keys[: weights.NEIGHBOUR_PASSAGES])
+        for place, key in enumerate(keys)
+        if place < weights.NEIGHBOUR_PASSAGES or key in embedded
     }

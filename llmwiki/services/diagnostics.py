@@ -15,6 +15,7 @@ from llmwiki.files import make_folder
 from llmwiki.model import Progress
 from llmwiki.state import hook_log
 from llmwiki.text.tokens import has_vocabulary
+from llmwiki.vault.obsidian import Obsidian
 
 _RECENT_DAYS = 7
 
@@ -103,7 +104,7 @@ def _cache(settings: Settings) -> Check:
 def _index(settings: Settings, progress: Progress | None) -> Iterator[Check]:
     try:
         with closing(services.opening.OpenVault(settings, progress)) as vault:
-            stats, skipped = services.notes.stats(vault), len(services.notes.health(vault)["skipped"])
+            stats, health = services.notes.stats(vault), services.notes.health(vault)
             services.scopes.of_endpoint(vault)  # Fails if what is closed cannot be told.
             access, unmatched = services.scopes.describe_folders(vault), services.scopes.unmatched_folders(vault)
     except (LlmwikiError, OSError) as error:
@@ -114,11 +115,14 @@ def _index(settings: Settings, progress: Progress | None) -> Iterator[Check]:
         yield Check("access", "warning", access, "Correct that setting.")
     else:
         yield Check("access", "ok", access)
-    notes, vectors = stats["notes"], stats["vectors"]
+    if problem := Obsidian(settings).unrecalled_chronicles():
+        yield Check("chronicles", "warning", f"{problem.path} is {problem.reason}.")
+    notes, vectors, skipped = stats["notes"], stats["vectors"], len(health["skipped"])
     if skipped:
         yield Check("index", "warning", f"Notes: {notes:,}. Skipped files: {skipped:,}.", "See `llmwiki health`.")
     else:
-        yield Check("index", "ok", f"Up to date. Notes: {notes:,}.")
+        left_out = f" Folders left out: {len(found):,}; see `llmwiki health`." if (found := health["left_out"]) else ""
+        yield Check("index", "ok", f"Up to date. Notes: {notes:,}.{left_out}")
     if vectors and vectors["embedded"] < vectors["total"]:
         detail = f"{vectors['embedded']:,} of {vectors['total']:,} texts can be found by meaning."
         yield Check("semantic", "warning", detail, "Run `llmwiki index` while online.")

@@ -19,6 +19,7 @@ from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.projects import branch_of
+from llmwiki.vault.obsidian import Obsidian
 
 _FOLLOW_UP_WORDS = 3
 _SHOWN_PROMPT_CHARS = 120
@@ -39,7 +40,9 @@ def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
             conversation.forget_injections()
         if settings["inject.auto"] and settings["inject.mode"] == "context" and not conversation.briefed:
             text, is_whole = briefing.briefing(
-                _summary(vault, scopes.of_agent(vault, conversation.project)), host.briefing_bytes
+                _summary(vault, scopes.of_agent(vault, conversation.project)),
+                host.briefing_bytes,
+                Obsidian(settings).unrecalled_chronicles(),
             )
             conversation.briefed = True
             if is_whole:
@@ -68,8 +71,8 @@ def compact(vault: OpenVault, event: Compaction) -> None:
 
 
 def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
+    request = recall.request_for(vault, event.text, now=event.now)  # This refuses a time that cannot be converted.
     settings, now = vault.settings, (event.now or datetime.now()).astimezone()
-    request = recall.request_for(vault, event.text, now=now)
     if not vault.is_on or conversations.is_off(vault, event.project):
         conversations.skip_turn(vault, event)
         return Context()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from llmwiki.text.inert import inert
 from llmwiki.vault.links import folded
+from llmwiki.vault.synced import stands_for
 
 if TYPE_CHECKING:
     from llmwiki.vault.writer import Writer
@@ -34,7 +35,7 @@ def free_path(writer: "Writer", folder: str, title: str, reserved: Collection[st
     """A path that no file has in any letter case, since the vault may be synced to a system that ignores it."""
     real = writer.target(folder)
     taken = {
-        *(folded(f"{folder}/{name}") for name in (os.listdir(real) if real.is_dir() else ())),
+        *(folded(f"{folder}/{stands_for(name)}") for name in (os.listdir(real) if real.is_dir() else ())),
         *map(folded, reserved),
     }
     endings = chain([""], (f" {number}" for number in count(2)))

@@ -12,6 +12,7 @@ from llmwiki.config.settings import Settings
 from llmwiki.files import make_folder, private
 from llmwiki.model import KIND_FOLDERS
 from llmwiki.vault.links import folded
+from llmwiki.vault.synced import is_only_in_cloud
 
 STATE = ".llmwiki"
 JOURNAL = f"{STATE}/pending/journal.json"
@@ -50,6 +51,10 @@ class Layout:
     @property
     def summaries(self) -> list[str]:
         return self.places(SUMMARY)
+
+    @property
+    def own_folders(self) -> list[str]:
+        return [*filter(None, self.folders), *sorted(_AREAS)]
 
     def place(self, name: str) -> str:
         """Where it is written."""
@@ -133,6 +138,8 @@ def lay_template(root: Path, layout: Layout) -> list[str]:
             continue
         target = root / (path := layout.place(name))
         if target.exists() or target.is_symlink() or not target.resolve().is_relative_to(root.resolve()):
+            continue
+        if is_only_in_cloud(target):
             continue
         make_folder(target if source.is_dir() else target.parent)
         if source.is_file():

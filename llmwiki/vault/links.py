@@ -1,6 +1,7 @@
 """Resolve a link's target to a file, in Obsidian's order."""
 
 import posixpath
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
@@ -16,6 +17,11 @@ def folded(text: str) -> str:
 def link_name(target: str) -> str:
     """What a link and every file that it could mean have in common."""
     return folded(target).rpartition("/")[2].removesuffix(".md").removesuffix(".md")  # [[a.md]] can mean a.md.md.
+
+
+def heading_key(heading: str) -> list[str]:
+    """A link cannot spell all of a heading's punctuation."""
+    return re.findall(r"\w+", normalised(heading).casefold())
 
 
 def title_of(path: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -12,14 +12,18 @@ from llmwiki import limits
 from llmwiki.text.sentences import grouped, sentences, size
 from llmwiki.vault import curated, inline, owners
 from llmwiki.vault.blocks import parse_blocks
+from llmwiki.vault.links import heading_key
+from llmwiki.vault.plugins import Field, inline_fields
 
 # In bytes. A block up to the first size stays whole; a longer one is cut into pieces of about the second.
 _WHOLE, _PIECE = 700, 450
 _LONGEST_SENTENCE = 1500
 _LEAD_IN = 200
 _HEADING_CHARS = 120
+_MOST_BLOCK_IDS, _ITEM_END_CHARS = 1000, 40
 
 _BLOCK_ID = re.compile(r"(?:^| )\^[A-Za-z0-9-]+$", re.MULTILINE)
+_TABLE = re.compile(r"^(?P<header>.++\n(?=.*\|)[ \t>|:]*+-[ \t|:-]*+\n)(?:[^|\n]*+\|.*+\n?)++", re.MULTILINE)
 _HEADING_MARKS = re.compile(r"^ *#+ *| +#+$|\n *[-=]+$")
 _NEXT_ITEM = re.compile(r"\n(?=[-*+] )")
 _SAYS_SOMETHING = re.compile(r"[^\W_]|[\u2600-\U0001faff]")
@@ -40,6 +44,7 @@ class Piece(NamedTuple):
     traits: int = 0
     before: int = 0
     after: int = 0
+    blocks: tuple[str, ...] = ()  # The block ids that name it.
 
 
 class Body(NamedTuple):
@@ -47,6 +52,7 @@ class Body(NamedTuple):
     links: list[str]
     tags: list[str]
     too_deep: bool = False
+    fields: Sequence[Field] = ()
 
 
 def read_body(text: str) -> Body:
@@ -58,7 +64,9 @@ def read_body(text: str) -> Body:
         found[kind].append(value)
     pieces = list(islice(_pieces(tokens, visible_lines(text, tokens), set(found["link"])), limits.NOTE_PASSAGES + 1))
     too_deep = any(token.level >= limits.MARKDOWN_DEPTH - 1 for token in tokens)
-    return Body(pieces, found["link"], found["tag"], too_deep)
+    prose = (token for token in tokens if token.type == "inline" and "::" in token.content) if "::" in text else ()
+    fields = (field for token in prose for field in inline_fields(token.content, token.level > 1))
+    return Body(pieces, found["link"], found["tag"], too_deep, list(islice(fields, limits.NOTE_FIELDS)))
 
 
 def without_comments(text: str) -> str:
@@ -74,19 +82,15 @@ def section(text: str, heading: str) -> str | None:
             if block.lower().endswith(heading.lower()):
                 return blocks[position - 1] if block[0] == "^" else block
         return None
-    wanted, start, level = _heading_key(heading.split("#")[-1].split(" > ")[-1]), None, ""
+    wanted, start, level = heading_key(heading.split("#")[-1].split(" > ")[-1]), None, ""
     for position, token in enumerate(tokens):
         if token.type != "heading_open" or token.level or not token.map:
             continue
         if start is not None and token.tag <= level:
             return "\n".join(lines[start : token.map[0]]).strip()
-        if start is None and _heading_key(tokens[position + 1].content) == wanted:
+        if start is None and heading_key(tokens[position + 1].content) == wanted:
             start, level = token.map[0], token.tag
     return None if start is None else "\n".join(lines[start:]).strip()
-
-
-def _heading_key(heading: str) -> list[str]:
-    return re.findall(r"\w+", heading.casefold())
 
 
 def visible_lines(text: str, tokens: list[Token]) -> list[str]:
@@ -133,14 +137,34 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
                 item, owner = curated.read_item(line), owners.of_line(line)
                 for text in _split(token.type, item.text) if owner != owners.INDEX else ():
                     yield piece(lead_in + text)._replace(
-                        turn_id=item.turn_id, overrules=item.overrules, owner=owner, derived=item.derived
+                        turn_id=item.turn_id,
+                        overrules=item.overrules,
+                        owner=owner,
+                        derived=item.derived,
+                        blocks=tuple(name for name, _ in _block_ids(line, [], False)),
                     )
                     lead_in, bare_heading = "", False
         elif texts := _split(token.type, source):
             texts[0], lead_in, bare_heading = lead_in + texts[0], "", False
             if texts[-1].endswith((":", "：")) and size(texts[-1]) <= _LEAD_IN:
                 lead_in = texts.pop() + "\n"
-            yield from map(piece, texts)
+            after = lines[token.map[1] : token.map[1] + 2] if token.map else []
+            if ids := _block_ids("" if token.type in _CODE else source, after, token.type.endswith("list_open")):
+                yield from (
+                    piece(text)._replace(blocks=tuple(name for name, words in ids if words in text)) for text in texts
+                )
+            else:
+                yield from map(piece, texts)
+
+
+def _block_ids(source: str, after: list[str], is_list: bool) -> list[tuple[str, str]]:
+    """Each id of a block, with words that its passages have. One in a list names only the item that it ends."""
+    following = "".join(after).strip()
+    ids = [(following[1:], "")] if following[:1] == "^" and _BLOCK_ID.fullmatch(following) else []
+    for mark in islice(_BLOCK_ID.finditer(source), _MOST_BLOCK_IDS) if "^" in source else ():
+        item = source[source.rfind("\n", 0, mark.start()) + 1 : mark.start()] if is_list else ""
+        ids.append((mark[0].lstrip(" ^"), inline.compact(item).strip()[-_ITEM_END_CHARS:]))
+    return ids
 
 
 def _split(kind: str, source: str) -> list[str]:
@@ -151,8 +175,20 @@ def _split(kind: str, source: str) -> list[str]:
     if kind != "code_block":
         source = inline.compact(source)
         source = (_BLOCK_ID.sub("", source) if "^" in source else source).strip()
-    texts = [source] if size(source) <= _WHOLE else grouped(_units(source), _PIECE)
+    texts = [source] if size(source) <= _WHOLE else _with_table_headers(source, list(grouped(_units(source), _PIECE)))
     return [text.strip("\n").rstrip() for text in texts if _SAYS_SOMETHING.search(text)]
+
+
+def _with_table_headers(source: str, parts: list[str]) -> list[str]:
+    """A row means nothing without the names of its columns. The table may lie in a callout or a list."""
+    tables = _TABLE.finditer(source) if "|" in source else iter(())
+    table, completed = next(tables, None), []
+    for start, part in zip(accumulate(map(len, parts), initial=0), parts, strict=False):
+        while table and table.end() <= start:
+            table = next(tables, None)
+        header = source[table.start() : min(start, table.end("header"))] if table else ""
+        completed.append(header + part if len(header) <= _LONGEST_SENTENCE else part)
+    return completed
 
 
 def _units(source: str) -> Iterator[str]:

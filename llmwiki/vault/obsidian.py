@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from llmwiki import limits
+from llmwiki.config.keys import is_within
 from llmwiki.config.settings import Settings
 from llmwiki.errors import InputError, VaultError
 from llmwiki.model import Problem
 from llmwiki.text.dates import written_day
 from llmwiki.text.json_input import parse_json
+from llmwiki.vault import chronicle, synced
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import folded, normalised, title_of
 
@@ -61,6 +63,7 @@ class Obsidian:
             self.require_readable()
         entries = filters if isinstance(filters, list) else [filters]
         self._filters = [entry for entry in entries if isinstance(entry, str)]
+        self._read_anyway = settings["vault.read_excluded"]
         daily = self._load("daily-notes.json")
         self._daily_folder = _path_setting(daily, "folder")
         self._daily_format = str(daily.get("format") or "")
@@ -83,9 +86,24 @@ class Obsidian:
     def fingerprint(self) -> str:
         daily = self._daily_folder, self._daily_format, self._daily_template
         folders = self._template_folders, self._journal_folders, sorted(self.layout.folders)
-        return json.dumps([self._filters, daily, folders])
+        return json.dumps([self._filters, self._read_anyway, daily, folders])
+
+    def unrecalled_chronicles(self) -> Problem | None:
+        """People exclude them to tidy their graph, and do not expect that to switch recall off."""
+        if not self._filters or not self.is_excluded(self.layout.place(chronicle.day_path(date.today(), 1))):
+            return None
+        ours = self.layout.folder
+        folder = ours if ours and self.is_excluded(f"{ours}/") else self.layout.place("chronicle")
+        typed = f'"{folder}"' if re.search(r"[^\w/.-]", folder) else folder
+        reason = (
+            "among Obsidian's excluded files, so turns are captured but never recalled; "
+            f"`llmwiki config add vault.read_excluded {typed}` recalls them anyway"
+        )
+        return Problem(f"{folder}/", reason, False)
 
     def is_excluded(self, path: str) -> bool:
+        if any(is_within(path, folder) for folder in self._read_anyway):
+            return False
         try:
             prefixes, patterns = self._exclusions
             return folded(path).startswith(prefixes) or any(pattern.matches(normalised(path)) for pattern in patterns)
@@ -152,11 +170,14 @@ class Obsidian:
         path = self._folder / name
         try:
             if not path.is_file():
-                return {}
-            if path.stat().st_size <= limits.NOTE_BYTES:
+                if not synced.is_only_in_cloud(path):
+                    return {}
+                reason = synced.NOT_DOWNLOADED
+            elif path.stat().st_size <= limits.NOTE_BYTES:
                 settings = parse_json(content) if (content := path.read_bytes()).strip() else {}
                 return settings if isinstance(settings, dict) else {}
-            reason = f"larger than the {limits.NOTE_BYTES // 2**20} MiB limit"
+            else:
+                reason = f"larger than the {limits.NOTE_BYTES // 2**20} MiB limit"
         except OSError as error:
             reason = f"unreadable ({error.strerror})"
         except ValueError as error:

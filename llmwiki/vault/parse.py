@@ -9,11 +9,12 @@ from typing import Any
 from llmwiki import limits
 from llmwiki.model import Turn
 from llmwiki.text.dates import written_day, written_span
+from llmwiki.text.encoded import without_encoded
 from llmwiki.text.inert import inert_message, readable, restored
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.scrub import private_depth
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import curated, exports, inline, owners, rounds
+from llmwiki.vault import curated, exports, inline, owners, plugins, rounds, synced
 from llmwiki.vault.chronicle import Chronicle, holds_only_turns, is_chronicle
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.links import normalised, title_of
@@ -29,7 +30,7 @@ _DATE_KEYS = (
 _BOOKKEEPING = {
     "id", "llmwiki", "kind", "type", "source", "title", "name", "aliases", "cssclasses", "cssclass", "permalink",
     "publish", "recall", "ai-first", "confidence", "session", "turn", "host", "tools", "project", "date", "created",
-    "updated", "modified", "supersedes", "cover", "image", "tags",
+    "updated", "modified", "supersedes", "cover", "image", "tags", "excalidraw-plugin",
 }  # fmt: skip
 # Day, month and year in any order and language, unlike a year alone or a day of an earlier century.
 _MEANT_AS_DAY = re.compile(r"(?!1[0-8]\d\d-)(?:\d{1,4}\W{1,2}\w+\W{1,2}|[^\W\d]+\W{1,2}\d\d?\W{1,2})\d{1,4}(?!\d)")
@@ -42,6 +43,7 @@ class ParsedNote:
     layer: str = "note"
     visibility: str = "shown"  # shown, hidden (excluded or a template) or withheld (`recall: false`)
     properties: dict[str, Any] = field(default_factory=dict)
+    fields: list[plugins.Field] = field(default_factory=list)  # Dataview's.
     tags: list[str] = field(default_factory=list)
     aliases: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
@@ -55,6 +57,14 @@ class ParsedNote:
     problems: list[str] = field(default_factory=list)
     turn_id: str = ""  # Of the turn that a round, or what was distilled from one, is part of.
     only_turns: list[Turn] = field(default_factory=list)  # For a chronicle that holds nothing else.
+
+    def properties_and_fields(self) -> dict[str, Any]:
+        """A key that is given more than once has a list."""
+        merged = dict(self.properties)
+        for key, value, _ in self.fields:
+            earlier = merged.get(key, [])
+            merged[key] = [*(earlier if isinstance(earlier, list) else [earlier]), value] if key in merged else value
+        return merged
 
 
 def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
@@ -73,7 +83,10 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
         elif found := rounds.read_round(path, text):
             _read_round(note, found)
         else:
-            note.pieces += _read_markdown(note, body)
+            note.pieces += _read_markdown(note, plugins.drawing_text(path, note.properties, body))
+            _apply_fields(note)
+    if synced.is_conflict_copy(path):
+        _keep_only_turns(note, text)
     if note.layer == "note" and (span := written_span(path)) and not _named_day(path, obsidian):
         note.days.insert(0, span.first)
         note.labels.append(f"span:{span.first}/{span.last}")
@@ -82,7 +95,7 @@ def parse_note(path: str, text: str, obsidian: Obsidian) -> ParsedNote:
     note.problems = list(dict.fromkeys(note.problems))
     note.tags = list(dict.fromkeys(note.tags))
     note.labels += [f"kind:{note.layer}", *(f"tag:{tag}" for tag in sorted(_with_parents(note.tags)))]
-    if obsidian.is_excluded(path) or obsidian.is_template(path, text):
+    if obsidian.is_excluded(path) or obsidian.is_template(path, text) or synced.is_backup(path):
         note.visibility = "hidden"
     return note
 
@@ -105,6 +118,34 @@ def _chronicle_day(note: ParsedNote, body: str, obsidian: Obsidian) -> date | No
     if not is_chronicle(note.path, body, obsidian.layout):
         return None
     return _named_day(note.path, obsidian) or written_day(body[:40]) or next(iter(note.days), None)
+
+
+def _keep_only_turns(note: ParsedNote, text: str) -> None:
+    """Nobody can tell which of two versions holds. A turn is never a version of another, though."""
+    if note.layer == "chronicle":
+        note.pieces, note.facts = [piece for piece in note.pieces if piece.turn_id], ""
+        note.problems.append("a conflict copy; only the turns that no other file holds are recalled from it")
+    elif not ((found := rounds.read_round(note.path, text)) and found.stands_alone):
+        note.visibility, note.supersedes = "hidden", []
+        note.problems.append("a conflict copy, which is not recalled; merge it into the original, and delete it")
+
+
+def _apply_fields(note: ParsedNote) -> None:
+    """Those that name, date or withhold a note. None can hide another note, and an agent's text sets none."""
+    if not note.fields or "llmwiki" in note.properties:
+        return
+    for key, value in ((key.lower(), value) for key, value, of_note in note.fields if of_note):
+        names = [name.strip(" []#") for name in value.split(",") if name.strip(" []#")]
+        if key in ("alias", "aliases"):
+            note.aliases += names
+        elif key == "tags":
+            note.tags += [name.lower() for name in names if len(name.split()) == 1]
+        elif key in _DATE_KEYS and (day := written_day(value)) and day not in note.days:
+            note.days.append(day)
+        elif key == "expires":
+            note.expires = note.expires or written_day(value)
+        elif is_withheld({key: value}):
+            note.visibility = "withheld"
 
 
 def _assign_owners(note: ParsedNote, obsidian: Obsidian) -> None:
@@ -159,7 +200,7 @@ def _read_properties(note: ParsedNote, named_day: date | None, layout: Layout) -
     note.labels += [f"kind:{kind}" for kind in kinds or filter(None, [layout.kind(note.path)])]
     note.labels += [f"tool:{tool.lower()}" for tool in texts(properties, "tools")]
     facts = (
-        f"{key}: {shortened(', '.join(scalars(value)), 400)}"
+        f"{key}: {shortened(without_encoded(', '.join(scalars(value))), 400)}"
         for key, value in properties.items()
         if not _is_bookkeeping(key, value) and not isinstance(value, bool) and any(scalars(value))
     )
@@ -185,7 +226,8 @@ def _read_markdown(note: ParsedNote, text: str) -> list[Piece]:
     """The text's passages. Its links and tags are added to the note."""
     if len(note.pieces) > limits.NOTE_PASSAGES:
         return []
-    body = read_body(text)
+    body = read_body(without_encoded(text))
+    note.fields += body.fields if note.layer == "note" else ()
     note.links += body.links
     note.tags += body.tags
     if body.too_deep:

@@ -6,9 +6,10 @@ from functools import cache
 from llmwiki.config.settings import Settings
 from llmwiki.errors import NotFoundError, warn
 from llmwiki.model import Turn
+from llmwiki.text.encoded import without_encoded
 from llmwiki.text.inert import inert, readable
 from llmwiki.text.sentences import shortened
-from llmwiki.vault import markdown, owners
+from llmwiki.vault import markdown, owners, plugins
 from llmwiki.vault.chronicle import Chronicle, title_line
 from llmwiki.vault.curated import read_item, statement_in
 from llmwiki.vault.obsidian import Obsidian
@@ -38,9 +39,10 @@ def note_text(
         raise NotFoundError(f"{path} is a template, or the user keeps it out of memory.")
     if note.layer == "distilled" and not all(supports(note.turn_id, one.text) for one in note.pieces if note.turn_id):
         raise NotFoundError(f"{path} was made from a turn that has since been corrected or removed.")
-    body = split_properties(text)[1]
+    body = plugins.drawing_text(path, note.properties, split_properties(text)[1])
     if (found := read_round(path, text)) and not found.stands_alone and (turn := turn_by_id(found.turn.id)):
         body = "\n".join([inert(spoken(turn)), "", *found.sections])
+    body = body if even_withheld else without_encoded(body)
     if not section:
         whole = (
             "\n".join(piece.text for piece in note.pieces)

@@ -7,12 +7,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import Self
 from zlib import crc32
 
 from llmwiki import limits
+from llmwiki.config.settings import Settings
 from llmwiki.errors import VaultError
 from llmwiki.files import ENCODING
 from llmwiki.model import Problem
+from llmwiki.vault import synced
+from llmwiki.vault.foreign import ForeignFolders
 
 PARSED = (".md", ".canvas")
 UNREADABLE = "unreadable"  # Starts the reason for an error of the system, which may pass without the file changing.
@@ -23,12 +27,18 @@ _TURN_HEADING = re.compile(r"\n {0,3}## +\d\d?:\d\d")
 class Listing:
     """Every visible file, with a stamp that changes when it does. Attachments have an empty stamp."""
 
-    def __init__(self, root: Path, follow_symlinks: bool = False, only: Iterable[str] | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        follow_symlinks: bool = False,
+        only: Iterable[str] | None = None,
+        foreign: ForeignFolders | None = None,
+    ) -> None:
         """`only` names the files to look at, in place of the whole vault."""
         self.stamps: dict[str, str] = {}
         self.problems: list[Problem] = []
         self._follow, self.complete = follow_symlinks, only is None
-        self._trees = [root]
+        self._trees, self._foreign = [root], foreign
         self._folders: set[str] = set()
         self._fingerprint = ""
         for path in only or ():
@@ -36,6 +46,16 @@ class Listing:
                 self.stamps[path] = _stamp((root / path).stat())
         if self.complete and root.is_dir():
             self._walk(str(root), "")
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """What is indexed. Whoever removes text looks in the folders that this leaves out as well."""
+        return cls(settings.vault, settings["vault.follow_symlinks"], foreign=ForeignFolders(settings))
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Folders, each with the reason."""
+        return self._foreign.found if self._foreign else {}
 
     def fingerprint(self) -> str:
         """A sum, so that the order in which the files were found does not matter."""
@@ -87,11 +107,14 @@ class Listing:
             is_gone = isinstance(error, FileNotFoundError)
             return None if is_gone else self._skip(prefix, f"{UNREADABLE} ({error.strerror})")
         self._folders.add(prefix)
+        entries = self._foreign.sift(prefix, entries) if self._foreign else entries
         if self._follow:  # Of two symlinks to one folder, the same one must win each time.
             entries.sort(key=lambda entry: entry.name)
         for entry in entries:
             name = entry.name
             if name[0] == ".":
+                if name.endswith(synced.PLACEHOLDER_ENDING):
+                    self._note_placeholder(folder, prefix, synced.stands_for(name))
                 continue
             path = prefix + name
             try:
@@ -101,7 +124,7 @@ class Listing:
                     continue
                 if entry.is_dir():
                     self._walk(entry.path, path + "/")
-                elif not name.lower().endswith(PARSED):
+                elif not (name.endswith(".md") or name.lower().endswith(PARSED)):
                     self.stamps[path] = ""
                 elif entry.is_file():
                     self.stamps[path] = _stamp(entry.stat())
@@ -114,6 +137,10 @@ class Listing:
             except UnicodeEncodeError:
                 self._skip(path, "its name is not UTF-8; rename it")
         return None
+
+    def _note_placeholder(self, folder: str, prefix: str, name: str) -> None:
+        if name.lower().endswith(PARSED) and name[0] != "." and not os.path.lexists(os.path.join(folder, name)):
+            self._skip(prefix + name, synced.NOT_DOWNLOADED)
 
     def _may_follow(self, link: str, path: str) -> bool:
         target = Path(os.path.realpath(link))

@@ -9,7 +9,10 @@ from tempfile import TemporaryDirectory
 
 import watchfiles
 
+from llmwiki.config.settings import Settings
+from llmwiki.vault.foreign import GITIGNORE
 from llmwiki.vault.scan import Listing
+from llmwiki.vault.synced import PLACEHOLDER_ENDING
 
 _PATIENCE_MS = 100
 # Some changes are never reported, such as another machine's on a network drive. So scan for this share of the time.
@@ -20,11 +23,11 @@ _SHORTEST_REST_SECONDS = 2
 class Watcher:
     """Raises OSError if the vault cannot be watched. Safe to share between threads."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._root = settings, settings.vault
         self._markers = TemporaryDirectory(prefix="llmwiki-", ignore_cleanup_errors=True)
         self._reports = watchfiles.watch(
-            root,
+            self._root,
             os.path.realpath(self._markers.name),
             watch_filter=None,
             debounce=0,
@@ -54,7 +57,7 @@ class Watcher:
                 known.catch_up(changed)
             self._listing = known
             return known
-        self._listing = Listing(self._root)
+        self._listing = Listing.of(self._settings)
         now = time.monotonic()
         self._trusted_until = now + max((now - started) / _SCANNING_SHARE, _SHORTEST_REST_SECONDS)
         return self._listing
@@ -70,7 +73,7 @@ class Watcher:
             return None
         inside = (path for path in map(Path, reports) if path.is_relative_to(self._root))
         relative = {path.relative_to(self._root).as_posix() for path in inside}
-        return None if "." in relative else {path for path in relative if "/." not in f"/{path}"}
+        return None if "." in relative else set(filter(_bears_on_listing, relative))
 
     def _reports_so_far(self) -> set[str] | None:
         """Reports lag, but keep their order. Once a file made now is reported, so is everything before it."""
@@ -85,3 +88,8 @@ class Watcher:
         except (OSError, RuntimeError, StopIteration):  # The watch has broken down, so each call scans.
             return None
         return reports if any(path.endswith(marker.name) for path in reports) else None
+
+
+def _bears_on_listing(path: str) -> bool:
+    folder, _, name = f"/{path}".rpartition("/")
+    return "/." not in folder and (name[0] != "." or name == GITIGNORE or name.endswith(PLACEHOLDER_ENDING))

@@ -15,6 +15,7 @@ from llmwiki.model import Change, Edit
 from llmwiki.text.scrub import Scrubber
 from llmwiki.vault.copies import VaultCopy
 from llmwiki.vault.layout import STATE, Layout
+from llmwiki.vault.synced import NOT_DOWNLOADED, is_only_in_cloud
 from llmwiki.vault.transaction import Addition, Transaction, read
 
 _FORMAT = b"1"
@@ -84,6 +85,8 @@ class Writer:
         with self.locked():
             for change in changes:
                 path = self.target(change.path)
+                if is_only_in_cloud(path):
+                    raise VaultError(f"Nothing was written, because {change.path} is {NOT_DOWNLOADED}.")
                 if isinstance(change, Edit) and (read(path) != change.before or path.is_dir()):
                     raise ConflictError(f"{change.path} has just changed, so nothing was written. Try again.")
                 if path.exists() and not os.access(path, os.W_OK):  # Replacing it would get round its protection.

@@ -133,7 +133,7 @@ def test_a_watched_vault_is_scanned_again_only_where_it_changes(vault, write):
     from llmwiki.vault.watch import Watcher
 
     write({"a.md": "one", "far/b.md": "two"})
-    watcher, chance, survivals = Watcher(vault.resolve()), random.Random(0), 0
+    watcher, chance, survivals = Watcher(Settings({"vault.path": str(vault)})), random.Random(0), 0
     for step in range(60):
         before, some = watcher.listing(), chance.choice(sorted(vault.rglob("[a-z]*")))
         stamps, trusted = dict(before.stamps), watcher._trusted_until
