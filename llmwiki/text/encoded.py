@@ -8,7 +8,7 @@ _ALPHABET = string.ascii_letters + string.digits + "+/_%-"
 _MASK = bytes(ord("x" if chr(code) in _ALPHABET else " ") for code in range(256))
 _ONE = f"[{_ALPHABET}]"
 _RUNS = re.compile(
-    rf"""(?<!{_ONE}){_ONE}{{{_LINE},}}+
+    rf"""{_ONE}{{{_LINE},}}+
     (?: (?: \n[\s>]{{0,20}}+{_ONE}{{{_LINE},}}+ )++ (?: \n[\s>]{{0,20}}+{_ONE}++(?===?$|\n\s*```|\n-----) )? )? =*+""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -17,9 +17,12 @@ _DIGESTS = re.compile(r"(?:[0-9a-f]{64}(?:[\s>]+|$))+")
 
 def without_encoded(text: str) -> str:
     """Each run becomes an ellipsis."""
-    if b"x" * _LINE not in text.encode(errors="replace").translate(_MASK):  # Many times as fast as the pattern.
-        return text
-    return _RUNS.sub(lambda run: "…" if _is_encoded(run[0]) else run[0], text)
+    # Finding where one may start in a mask of the text is many times as fast as a search for the pattern.
+    mask, parts, end = text.encode("ascii", "replace").translate(_MASK), [], 0
+    while (start := mask.find(b"x" * _LINE, end)) >= 0 and (run := _RUNS.match(text, start)):
+        parts += [text[end:start], "…" if _is_encoded(run[0]) else run[0]]
+        end = run.end()
+    return "".join([*parts, text[end:]])
 
 
 def _is_encoded(run: str) -> bool:

@@ -120,11 +120,14 @@ class Listing:
             try:
                 if not name.isascii():
                     name.encode()
+                if name.endswith(".md") and entry.is_file(follow_symlinks=False):  # Nearly all, so it goes first.
+                    self.stamps[path] = _stamp(entry.stat())
+                    continue
                 if entry.is_symlink() and not self._may_follow(entry.path, path):
                     continue
                 if entry.is_dir():
                     self._walk(entry.path, path + "/")
-                elif not (name.endswith(".md") or name.lower().endswith(PARSED)):
+                elif not name.lower().endswith(PARSED):
                     self.stamps[path] = ""
                 elif entry.is_file():
                     self.stamps[path] = _stamp(entry.stat())
