@@ -59,8 +59,8 @@ CREATE INDEX labels_by_note ON labels (note);
 """
 
 _PASSAGE = f"""
-SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project, p.owner, p.traits, p.before, p.after,
-       p.tokens, n.source_tokens, p.heading_tokens
+SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project, p.owner,
+       p.traits, p.before, p.after, p.tokens, n.source_tokens, p.heading_tokens
 FROM passages p JOIN notes n ON n.id = p.id >> {POSITION_BITS}
 """
 _KEPT_PASSAGES = 40_000
