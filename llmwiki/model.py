@@ -174,6 +174,7 @@ class Context:
     text: str = ""
     tokens: int = 0
     hits: tuple[Hit, ...] = ()
+    reason: str = field(default="", compare=False)  # Why a prompt got this much, or nothing.
 
     def as_dict(self) -> dict[str, Any]:
         return {"text": self.text, "tokens": self.tokens, "hits": [hit.as_dict() for hit in self.hits]}

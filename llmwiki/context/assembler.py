@@ -27,7 +27,8 @@ class Packing(NamedTuple):
     budget: int
     priority: str = "relevance"
     style: str = "markdown"
-    most_bytes: int | None = None
+    most_bytes: int | None = None  # What the host takes.
+    most_tokens: int | None = None
     seen: frozenset[int] = frozenset()  # Fingerprints of passages that the model already has.
 
 

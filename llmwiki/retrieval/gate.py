@@ -27,7 +27,7 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
     best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]
     if not topical or not best:
         return False
-    if _shares_identifier(query, best, candidates):
+    if shares_identifier(query, best, candidates):
         return True
     # The model may not have seen the best match yet, and knows nothing of a name that the user made up.
     judged = bool(similarities.of(best[:1]))
@@ -43,7 +43,7 @@ def is_open(query: Query, candidates: Candidates, similarities: Similarities) ->
     return any(count >= needed or shares[key] >= lone_share for key, count in met.items())
 
 
-def _shares_identifier(query: Query, best: list[int], candidates: Candidates) -> bool:
+def shares_identifier(query: Query, best: list[int], candidates: Candidates) -> bool:
     """A log, or a question in another language, can have nothing but names in common with its answer."""
     names = [word for word in query.words if word.is_identifier and word.spellings]
     holding = meetings(names, best, candidates)[0]

@@ -8,7 +8,7 @@ from llmwiki.errors import warn
 from llmwiki.index.filters import hits_of, passages_meeting
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Filters, Hit, RankedPassage, id_range, note_of
-from llmwiki.retrieval import gate, graph, keyword, padding, precedence, semantic, temporal, weights
+from llmwiki.retrieval import gate, graph, keyword, need, padding, precedence, semantic, temporal, weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
 from llmwiki.retrieval.fusion import fuse
 from llmwiki.retrieval.operators import split_operators
@@ -35,7 +35,19 @@ class Request(NamedTuple):
 
 def relevant(snapshot: Snapshot, request: Request) -> list[RankedPassage]:
     """The passages that are worth a model's attention, best first: often none."""
-    query, candidates, similarities = _prepare(snapshot, request)
+    return _relevant(request, *_prepare(snapshot, request))
+
+
+def needed(snapshot: Snapshot, request: Request, held: str) -> tuple[list[RankedPassage], need.Need]:
+    """The same for a prompt that has not asked for memory, with how much of it to give."""
+    prepared = _prepare(snapshot, request)
+    found = need.assess(*prepared, held)
+    return _relevant(request, *prepared) if found.share else [], found
+
+
+def _relevant(
+    request: Request, query: Query, candidates: Candidates, similarities: Similarities
+) -> list[RankedPassage]:
     if query.titled or (query.has_topic and gate.is_open(query, candidates, similarities)):
         found = _ranked(query, candidates, similarities, request.strategies)
         if query.titled or not query.is_order or gate.notes_bear_on_order(query, candidates, similarities):

@@ -102,6 +102,11 @@ BEYOND_CHANCE = 1.3  # For an order, the words that meet in a note must be this 
 # Below this share of a strategy's best score, the rest is padding. The graph's leaves room for a second hop.
 FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.0}
 
+# What a prompt gets unasked, as shares of the budget. At the default, that is 900, 400 and 250 tokens.
+FOR_QUESTION, FOR_WORK, FOR_FOLLOW_UP = 0.45, 0.2, 0.125
+SUPPORT, SUPPORTED_WORDS = 0.28, 12  # One passage must hold this much of the information of a prompt this short.
+FOLLOW_UP = 0.6  # A prompt follows up if its conversation has already said this much of it.
+
 # Semantic strategy. Similarities run from 0, for texts with nothing in common, to 1.
 TITLE = 0.3  # The title's share in a passage's similarity.
 NEAR_SHARE = 0.4  # Everything is a little near to everything: below this share of the best, it counts for nothing.
@@ -112,5 +117,6 @@ TRUSTED_SHARE = 0.35  # They lose none if one of those holds this much of the pr
 PADDING_SCORE, PADDING_SHARE = 0.3, 0.4
 RELATED = 0.32  # A passage this near opens the gate alone.
 RELATED_TO_ORDER = 0.45  # The same for an order, which any note on software is somewhat near to.
+RELATED_TO_TURN = 0.55  # The same for a turn of the project, before a prompt.
 UNRELATED = 0.22  # With none this near, the vault is about something else,
 DECISIVE_SHARE = 0.7  # unless one passage holds this much of the prompt's information, as a lone word then must.

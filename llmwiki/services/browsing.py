@@ -93,7 +93,7 @@ def image(vault: OpenVault, path: str) -> tuple[Path, str] | None:
 
 def injections(vault: OpenVault) -> Json:
     """A round's file is named by its turn's id, so it comes with the turn's prompt."""
-    recent = vault.state.injections()
+    recent = [one for one in vault.state.injections() if one.text or one.sources][:20]
     names = [title_of(path) for one in recent for path in one.sources]
     turns = vault.index.turns.read(EVERYTHING, lambda table: table.all(names))
     titles = {turn.id: shortened(turn.user, limits.TITLE_CHARS) for turn in turns}

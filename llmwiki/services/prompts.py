@@ -10,19 +10,20 @@ from llmwiki.events import Compaction, HostLimits, Prompt, Start
 from llmwiki.index import reports
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns
-from llmwiki.model import Context
+from llmwiki.model import Context, local_time
+from llmwiki.retrieval.retriever import Request
 from llmwiki.services import conversations, recall, scopes
 from llmwiki.services.opening import OpenVault, unless_off
-from llmwiki.state.store import Injection
+from llmwiki.state.store import Conversation, Injection
 from llmwiki.text.languages import topic_words
-from llmwiki.text.sentences import shortened
 from llmwiki.text.tokens import estimate
 from llmwiki.vault.layout import Layout
-from llmwiki.vault.projects import branch_of
 from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.projects import branch_of
 
 _FOLLOW_UP_WORDS = 3
-_SHOWN_PROMPT_CHARS = 120
+_HELD_TURNS = 8
+_SHOWN_PROMPT_CHARS = 2000
 
 
 @unless_off(str)
@@ -87,26 +88,31 @@ def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
     if not settings["inject.auto"] or (settings["inject.mode"] == "pointer" and conversation.pointed):
         return Context()
 
-    budget = min(settings["context.token_budget"], host.tokens or settings["context.token_budget"])
-    packing = recall.packing_for(vault, budget)._replace(most_bytes=host.bytes, seen=frozenset(conversation.passages))
-    scope = scopes.of_agent(vault, conversation.project, request.text)._replace(
-        known=frozenset(conversation.sources), branch=branch_of(event.project)
-    )
-    try:
-        if settings["inject.mode"] == "context":
-            context = recall.packed(vault, request, packing, scope, patient=False)
-        else:
-            line = briefing.pointer(vault.index.read(scope, reports.stats, patient=False)["notes"])
-            context = Context(line, estimate(line))
-    except BusyError as error:
-        warn(str(error))
-        return Context()
-    if context.text and event.session:
+    context = _recalled(vault, event, request, conversation, host)
+    if event.session:
         with vault.state.conversation(event.session) as conversation:
             conversation.passages += [fingerprint(hit.text) for hit in context.hits]
-            conversation.pointed = not context.hits
-        asked = shortened(text.strip().partition("\n")[0], _SHOWN_PROMPT_CHARS)
+            conversation.pointed |= bool(context.text) and settings["inject.mode"] == "pointer"
+        items = [{"id": hit.turn_id or hit.path, "ranks": hit.ranks, "via": hit.via} for hit in context.hits]
         sources = list(dict.fromkeys(hit.path for hit in context.hits))
-        time = now.replace(tzinfo=None).isoformat()
-        vault.state.add_injection(Injection(time, event.session, context.tokens, asked, sources))
+        given = event.session, context.tokens, text[:_SHOWN_PROMPT_CHARS], sources, context.text, context.reason
+        vault.state.add_injection(Injection(local_time(now).isoformat(), *given, "prompt", conversation.project, items))
     return context
+
+
+def _recalled(
+    vault: OpenVault, event: Prompt, request: Request, conversation: Conversation, host: HostLimits
+) -> Context:
+    scope = scopes.of_agent(vault, conversation.project, request.text)
+    scope = scope._replace(known=frozenset(conversation.sources), branch=branch_of(event.project))
+    packing = recall.packing_for(vault, None)
+    packing = packing._replace(most_bytes=host.bytes, most_tokens=host.tokens, seen=frozenset(conversation.passages))
+    own_turns = [source for source in conversation.sources if not source.endswith(".md")][-_HELD_TURNS:]
+    try:
+        if vault.settings["inject.mode"] == "pointer":
+            line = briefing.pointer(vault.index.read(scope, reports.stats, patient=False)["notes"])
+            return Context(line, estimate(line), reason="inject.mode is pointer")
+        return recall.unasked(vault, request, packing, scope, own_turns)
+    except BusyError as error:
+        warn(str(error))
+        return Context(reason=str(error))

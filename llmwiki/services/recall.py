@@ -1,6 +1,6 @@
 """Find what bears on a question: as one block for a model, or as a list of notes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -12,10 +12,12 @@ from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.index.snapshot import Snapshot
 from llmwiki.model import Context, Hit, Project, local_time
 from llmwiki.retrieval import operators
-from llmwiki.retrieval.retriever import Request, best_notes, relevant
+from llmwiki.retrieval.retriever import Request, best_notes, needed, relevant
 from llmwiki.services.opening import OpenVault, unless_off
 from llmwiki.vault.project_modes import ProjectModes
 from llmwiki.vault.projects import branch_of
+
+_LEAST_TOKENS = 250
 
 
 @unless_off(Context)
@@ -99,22 +101,42 @@ def packing_for(vault: OpenVault, budget: int | None, priority: str | None = Non
     )
 
 
-def packed(
-    vault: OpenVault, request: Request, packing: Packing, scope: Scope, patient: bool = True, then_others: bool = False
-) -> Context:
+def packed(vault: OpenVault, request: Request, packing: Packing, scope: Scope, then_others: bool = False) -> Context:
     """With `then_others`, the projects that are not private get whatever room is left."""
 
     def block(snapshot: Snapshot) -> Context:
         ranked = relevant(snapshot, request)
         if then_others and snapshot.closed_owners and sum(one.passage.tokens for one in ranked) < packing.budget:
-            wider = relevant(snapshot.under(scope._replace(other_projects=True)), request)
+            wider = relevant(snapshot.under(snapshot.scope._replace(other_projects=True)), request)
             ranked += [one for one in wider if not snapshot.owners.opens(one.passage.owner)]
         return assemble(ranked, packing, snapshot.count_tokens, vault.scrub, snapshot.turns.instants)
 
-    def cached(snapshot: Snapshot) -> Context:
-        state = snapshot.generation, snapshot.vectors.generation(), snapshot.turns.forgotten
-        key = state, request, packing, scope, then_others
-        return vault.cache.get(key, lambda: block(snapshot))
+    return _cached(vault, (request, packing, then_others), scope._replace(valid_on=request.today), block, patient=True)
 
-    scope = scope._replace(valid_on=request.today)
-    return vault.index.read(scope, cached, patient)
+
+def unasked(vault: OpenVault, request: Request, packing: Packing, scope: Scope, own_turns: Sequence[str]) -> Context:
+    """For a prompt, which gets only the part of the budget that it needs, and never waits long."""
+
+    def block(snapshot: Snapshot) -> Context:
+        held = " ".join(f"{turn.user} {turn.assistant}" for turn in snapshot.turns.all(own_turns)).lower()
+        ranked, need = needed(snapshot, request, held)
+        # Whoever has set a small budget wants all of it.
+        budget = max(int(packing.budget * need.share), min(packing.budget, _LEAST_TOKENS))
+        fitted = packing._replace(budget=min(budget, packing.most_tokens or budget))
+        context = assemble(ranked, fitted, snapshot.count_tokens, vault.scrub, snapshot.turns.instants)
+        if need.share and not context.text:
+            return Context(reason="the conversation has what matches" if ranked else "nothing matches well enough")
+        return replace(context, reason=need.reason)
+
+    key = request, packing, tuple(own_turns)
+    return _cached(vault, key, scope._replace(valid_on=request.today), block, patient=False)
+
+
+def _cached(
+    vault: OpenVault, key: Hashable, scope: Scope, block: Callable[[Snapshot], Context], patient: bool
+) -> Context:
+    def read(snapshot: Snapshot) -> Context:
+        state = snapshot.generation, snapshot.vectors.generation(), snapshot.turns.forgotten
+        return vault.cache.get((state, key, scope), lambda: block(snapshot))
+
+    return vault.index.read(scope, read, patient)

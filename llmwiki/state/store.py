@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -26,7 +26,7 @@ CREATE TABLE waiting (id INTEGER PRIMARY KEY AUTOINCREMENT, content TEXT);
 """
 IDLE_SECONDS = 6 * 3600
 _KEPT_DAYS = 30
-_KEPT_INJECTIONS = 20
+_KEPT_INJECTIONS = 200
 _READ_HALF_LIFE_DAYS = 14
 _MOST_READ_NOTES = 200
 
@@ -42,11 +42,14 @@ class Conversation:
     passages: list[int] = field(default_factory=list)  # Fingerprints of what was injected.
     sources: list[str] = field(default_factory=list)  # Its own turns' ids, and notes that it was given whole.
     briefed: bool = False
+    handed_off: bool = False
+    has_spoken: bool = False  # It has had a prompt, so what starts it again is a compaction.
     pointed: bool = False
 
     def forget_injections(self) -> None:
         """The model no longer has what it was given."""
-        self.passages, self.sources, self.briefed, self.pointed = [], [], False, False
+        self.passages, self.sources = [], []
+        self.briefed = self.handed_off = self.pointed = False
 
 
 class Injection(NamedTuple):
@@ -55,6 +58,11 @@ class Injection(NamedTuple):
     tokens: int
     prompt: str
     sources: list[str]
+    text: str = ""  # Exactly what the model got.
+    reason: str = ""
+    moment: str = "prompt"  # Or start, or tool.
+    project: str | None = None
+    items: Sequence[Mapping[str, Any]] = ()  # For each passage: what `forget` takes, and why it was chosen.
 
 
 class State:

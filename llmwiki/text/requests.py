@@ -1,4 +1,4 @@
-"""What a user can ask of memory in plain words: to keep something out, to share a rule, to open a project."""
+"""What a user can ask of memory in plain words, such as to keep something out, or to look back."""
 
 import re
 from typing import Literal
@@ -26,6 +26,26 @@ _OFF_THE_RECORD = rf"""(?ix) \W* (?:(?:please|ok|okay|hey|and|so|btw|just|strict
 _EVERYDAY_NAME = (
     r"(?i)(?:api|app|client|code|demo|dev|doc|(?:back|front)end|main|note|server|site|src|test|tmp|web|work)s?"
 )
+
+
+_LOOKS_BACK = r"""(?ix) \b(?: last\ (?:time|week|month|night|session) | earlier | previously | yesterday | used\ to
+    | remind\ me | (?:do\ you\ )?(?:remember|recall) | (?:did|had|have)(?:n['’]t)?\ (?:we|i) | we\ (?:decided|agreed|chose)
+    | (?:leave|left)\ off )\b | 上次|之前|当初|以前|昨天|还记得"""
+_WHERE_WE_STOPPED = r"""(?ix) \W* (?:(?:hi|hey|ok|okay|so|good\ morning|morning|please|let['’]?s|remind\ me)\W+)* (?:
+    (?:(?:continue|resume|pick\ ?up|carry\ on)\ (?:from\ )?)? where\ (?:were\ we|(?:we|i)\ were|was\ i|are\ we(?:\ at)?
+        | (?:did\ )?(?:we|i|you)\ (?:leave\ off|left\ off|stop(?:ped)?|get\ to))
+  | what\ (?:were\ we|was\ i|we\ were)\ (?:doing|working\ on) | what(?:['’]?s|\ is)\ (?:next|left) | catch\ me\ up
+  | continue | resume | go\ on | carry\ on | keep\ going | 继续吧? | 接着做? | (?:我们|上次|刚才)*[做说进行]+到哪[里儿]?了?
+  ) (?:\ (?:last\ time|yesterday|again|please|here|(?:the\ )?work(?:ing)?))* \W*"""
+
+
+def looks_back(prompt: str) -> bool:
+    return bool(re.search(_LOOKS_BACK, prompt))
+
+
+def asks_where_we_stopped(prompt: str) -> bool:
+    """Whether that is all that a prompt asks."""
+    return len(prompt) < 100 and bool(re.fullmatch(_WHERE_WE_STOPPED, prompt))
 
 
 def holds_everywhere(sentence: str) -> bool:

@@ -46,6 +46,12 @@ WORK_VERBS = _words("""
     debug split simplify rewrite generate wrap handle
 """)
 
+# The routine of any project. A prompt of nothing else needs no memory.
+CHORE_WORDS = _words("""
+    commit push pull git stage change changed changes run rerun test tests pass passing build lint restart file files
+    code latest remote 提交 推送 代码 运行 测试 重启
+""")
+
 # Greetings, thanks and their answers. A turn of nothing else is not captured.
 COURTESIES = _words("""
     hi hello hey morning evening night bye goodbye cheers thanks thank thx ty welcome appreciate appreciated lot
