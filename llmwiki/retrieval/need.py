@@ -47,7 +47,7 @@ def assess(query: Query, candidates: Candidates, similarities: Similarities, hel
 
 
 def _has_other_support(query: Query, candidates: Candidates, similarities: Similarities, best: list[int]) -> bool:
-    """In a small vault, words do not meet by chance. Nearly any two turns of coding work are a little near in meaning."""
+    """In a small vault, words do not meet by chance. Any two turns of coding work are a little near in meaning."""
     if sum(candidates.snapshot.meta["languages"].values()) < weights.SMALL_VAULT:
         return True
     least = {True: weights.RELATED_TO_TURN, False: weights.RELATED}

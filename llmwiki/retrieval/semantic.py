@@ -65,7 +65,7 @@ def rank(query: Query, candidates: Candidates, similarities: Similarities, trust
 
 
 def measure(query: Query, candidates: Candidates, similarities: Similarities, trust: float) -> dict[int, Signals]:
-    """Words count as far as they are trusted. What kind of thing a passage is counts as it does for them."""
+    """The keyword strategy's signals count too, as far as its matches are trusted."""
     best = max((similarities.nearest | similarities.of(candidates.matching(query))).values(), default=0)
     if best < (weights.RELATED if query.is_order else weights.UNRELATED):
         return {}
@@ -78,7 +78,7 @@ def measure(query: Query, candidates: Candidates, similarities: Similarities, tr
     nearest_within = {wholes[key]: near[key] for key in reversed(best_first(near))}
     return {
         key: {
-            "words": odds * (1 if signals.is_said(candidates[key]) else trust),
+            "words": odds * trust,
             "meaning": near.get(key, 0),
             "meaning of its turn or note": nearest_within.get(wholes[key], 0),
             "meaning beside it": near.get(key - 1, 0),

@@ -55,7 +55,7 @@ SIGNALS = {
     "in a long message": -3.3,
 }
 # The same for the semantic strategy. Similarities are shares of the best.
-MEANING_SIGNALS = {"words": 0.5, "meaning": 5.0, "meaning of its turn or note": 2.0, "meaning beside it": 1.0}
+MEANING_SIGNALS = {"words": 0.8, "meaning": 1.8, "meaning of its turn or note": 0.8, "meaning beside it": 0.7}
 # No set holds both notes and turns, so these are chosen: a note that matches in full goes before any turn.
 LAYERS = {"note": 3.0, "distilled": 2.5, "chronicle": 0.0, "raw": -1.0}
 OTHER_PROJECT = 0.5  # Enough to break a tie.
@@ -81,7 +81,7 @@ TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, an
 # Fusion.
 RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
 # Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
-STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 0.6}
+STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 1.2}
 NEGLIGIBLE = 0.01  # A strategy left with less weight than this would only fill the budget.
 CURATED = 1.01  # A fact or summary goes just ahead of the turn that it came from, or that it overrules.
 OVERRULED = 0.3  # A reversed decision is history: still there, but behind whatever else bears on the prompt.
@@ -100,7 +100,7 @@ NAMED_SHARE = 0.2  # So is a title or alias that holds this much.
 NAME_PASSAGES = 4  # So is a capitalised word that is in this many passages: a subject of the vault.
 BEYOND_CHANCE = 1.3  # For an order, the words that meet in a note must be this much rarer than chance explains.
 # Below this share of a strategy's best score, the rest is padding. The graph's leaves room for a second hop.
-FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.0}
+FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.15}
 
 # What a prompt gets unasked, as shares of the budget. At the default, that is 900, 400 and 250 tokens.
 FOR_QUESTION, FOR_WORK, FOR_FOLLOW_UP = 0.45, 0.2, 0.125

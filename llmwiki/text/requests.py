@@ -29,13 +29,16 @@ _EVERYDAY_NAME = (
 
 
 _LOOKS_BACK = r"""(?ix) \b(?: last\ (?:time|week|month|night|session) | earlier | previously | yesterday | used\ to
-    | remind\ me | (?:do\ you\ )?(?:remember|recall) | (?:did|had|have)(?:n['’]t)?\ (?:we|i) | we\ (?:decided|agreed|chose)
+    | remind\ me
+    | (?:do\ you\ )?(?:remember|recall) | (?:did|had|have)(?:n['’]t)?\ (?:we|i) | we\ (?:decided|agreed|chose)
     | (?:leave|left)\ off )\b | 上次|之前|当初|以前|昨天|还记得"""
 _WHERE_WE_STOPPED = r"""(?ix) \W* (?:(?:hi|hey|ok|okay|so|good\ morning|morning|please|let['’]?s|remind\ me)\W+)* (?:
-    (?:(?:continue|resume|pick\ ?up|carry\ on)\ (?:from\ )?)? where\ (?:were\ we|(?:we|i)\ were|was\ i|are\ we(?:\ at)?
+    (?:(?:continue|resume|pick\ ?up|carry\ on)\ (?:from\ )?)?
+    where\ (?:were\ we|(?:we|i)\ were|was\ i|are\ we(?:\ at)?
         | (?:did\ )?(?:we|i|you)\ (?:leave\ off|left\ off|stop(?:ped)?|get\ to))
   | what\ (?:were\ we|was\ i|we\ were)\ (?:doing|working\ on) | what(?:['’]?s|\ is)\ (?:next|left) | catch\ me\ up
-  | continue | resume | go\ on | carry\ on | keep\ going | 继续吧? | 接着做? | (?:我们|上次|刚才)*[做说进行]+到哪[里儿]?了?
+  | continue | resume | go\ on | carry\ on | keep\ going | 继续吧? | 接着做?
+  | (?:我们|上次|刚才)*[做说进行]+到哪[里儿]?了?
   ) (?:\ (?:last\ time|yesterday|again|please|here|(?:the\ )?work(?:ing)?))* \W*"""
 
 
