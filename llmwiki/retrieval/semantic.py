@@ -78,7 +78,7 @@ def measure(query: Query, candidates: Candidates, similarities: Similarities, tr
     nearest_within = {wholes[key]: near[key] for key in reversed(best_first(near))}
     return {
         key: {
-            "words": odds * trust,
+            "words" if signals.is_said(candidates[key]) else "words, in a note": odds * trust,
             "meaning": near.get(key, 0),
             "meaning of its turn or note": nearest_within.get(wholes[key], 0),
             "meaning beside it": near.get(key - 1, 0),
