@@ -61,7 +61,7 @@ class OwnerFilter:
         """The name to label a passage with. Empty if it is the reader's own, or no project's."""
         if not self._scope.modes or not owner or owner.startswith(owners.EVERYWHERE):
             return ""
-        others = (project for project in self._projects_of(owner) if not self._is_own(project))
+        others = (project for project in self._projects_of(owner) if not self.is_own(project))
         return project_name(self._modes.canonical(next(others, "")))
 
     def _projects_of(self, owner: str) -> list[str]:
@@ -75,14 +75,14 @@ class OwnerFilter:
 
     def _opens_project(self, project: str, everywhere: bool) -> bool:
         mode, scope = self._modes.of(project), self._scope
-        if self._is_own(project) or mode in _CLOSED_MODES:
-            return mode != "off" and self._is_own(project)
+        if self.is_own(project) or mode in _CLOSED_MODES:
+            return mode != "off" and self.is_own(project)
         if mode == "shared" or everywhere or scope.other_projects:
             return True
         names = {name for one in self._modes.members(project) for name in (one, project_name(one))}
         return any(names_project(scope.asked, name) for name in names)
 
-    def _is_own(self, project: str) -> bool:
+    def is_own(self, project: str) -> bool:
         """A bare name stands for the projects of that name, but for a private one only if there is no other."""
         if not (home := self._scope.project):
             return False

@@ -71,6 +71,14 @@ class TurnPlace(NamedTuple):
     following: str | None
 
 
+class Recent(NamedTuple):
+    instant: float
+    row: int
+    id: str
+    session: str | None
+    branch: str | None
+
+
 class Turns:
     """One unchanging view. Of a turn with several copies, the one in `chronicle/` with the shortest path counts.
 
@@ -152,6 +160,15 @@ class Turns:
 
     def of_conversation(self, session: str) -> list[str]:
         return self._db.column(f"SELECT DISTINCT id FROM {self._source} WHERE session = ? ORDER BY instant", session)
+
+    def latest(self, until: float, most: int, session: str | None = None) -> list[Recent]:
+        """The latest first, of the reader's own project, or of no project if it has none."""
+        own = [one for one in self.projects() if self.owners.is_own(one)] if self.scope.project else [None]
+        sql = f"""SELECT instant, row, id, session, branch FROM {self._source}
+            WHERE {"+" if session else ""}project IS ? AND instant <= ? AND {"session = ?" if session else "? IS NULL"}
+            ORDER BY instant DESC, row DESC LIMIT {most}"""
+        rows = (Recent(*row) for project in own for row in self._db.execute(sql, [project, until, session or None]))
+        return sorted({row.id: row for row in rows}.values(), reverse=True)[:most]
 
     def linkable(self, among: Iterable[str]) -> set[str]:
         """Those whose id is a block id, which a link can lead to."""

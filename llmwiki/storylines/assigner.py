@@ -1,6 +1,7 @@
 """Give each new turn its storyline, judged against the turns just before it in time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from llmwiki import limits
 from llmwiki.index.scope import EVERYTHING
@@ -12,7 +13,7 @@ from llmwiki.storylines.subjects import Profiles, Subject, subject_of
 from llmwiki.storylines.tie_breaker import TieBreaker
 from llmwiki.storylines.wording import node_of
 
-_NO_SUBJECT = Subject({}, frozenset())
+_NO_SUBJECT = Subject({})
 
 
 class TurnAssigner:
@@ -22,7 +23,7 @@ class TurnAssigner:
         self.storylines = storylines
         self._turns, self._scrub = turns, scrub
         self._checksums: dict[str, int] = {}  # Of every turn, oldest first.
-        self._profiles = Profiles()
+        self._profiles: dict[str | None, Profiles] = defaultdict(Profiles)
         self._in_view: dict[str, Subject] = {}
 
     def catch_up(self, tie_breaker: TieBreaker | None, progress: Progress | None) -> bool:
@@ -63,46 +64,47 @@ class TurnAssigner:
     def _judge(self, turn: Turn, earlier: Sequence[str], tie_breaker: TieBreaker | None) -> None:
         storylines, node, subject = self.storylines, self._node(turn), subject_of(turn)
         self._look_at(earlier)
-        lead = self._lead(node, earlier)
+        lead = rules.lead_of(turn, self._conversation(node, earlier), storylines.members)
         if opened_by(turn.id) in storylines.members:  # It was forgotten and is back, and its storyline has lived on.
             verdict = rules.Verdict(opened_by(turn.id))
         else:
-            verdict = rules.judge(turn.user, subject, node.project, lead, self._profiles, self._project_of)
+            verdict = rules.judge(turn, subject, lead, self._profiles[node.project])
         if tie_breaker and verdict.rivals:
             rivals = [storylines.storyline(name) for name in verdict.rivals]
             verdict = tie_breaker.second_opinion(turn, verdict, rivals, lead, storylines.instants)
         storylines.add(node, verdict.storyline or opened_by(turn.id), lead.turn_id if lead and verdict.forks else None)
         self._show(turn.id, subject)
 
-    def _lead(self, node: Node, earlier: Sequence[str]) -> rules.PreviousTurn | None:
-        """Turns without a session count as one conversation for each project, until there is a pause."""
-        for before in map(self.storylines.nodes.__getitem__, reversed(earlier)):
-            pause = self.storylines.instant(node) - self.storylines.instant(before)
-            if node.session is None and pause > rules.PAUSE.total_seconds():
-                break
-            if before.session == node.session and (node.session or before.project == node.project):
-                return rules.PreviousTurn(self.storylines.homes[before.id], before.id, before.outcome)
-        return None
+    def _conversation(self, node: Node, earlier: Sequence[str]) -> Iterator[tuple[str, str, float]]:
+        """Its earlier turns in this project, the latest first."""
+        storylines = self.storylines
+        for before in map(storylines.nodes.__getitem__, reversed(earlier)):
+            if before.session == node.session and before.project == node.project == self._project_of(before.id):
+                yield storylines.homes[before.id], before.id, storylines.instant(before)
 
     def _look_at(self, turn_ids: Sequence[str]) -> None:
         new = set(turn_ids) - self._in_view.keys()
         turns = {turn.id: turn for turn in self._turns.read(EVERYTHING, lambda rows: rows.all(new), ())} if new else {}
         for identity in self._in_view.keys() ^ set(turn_ids):
             if identity in self._in_view:
-                self._profiles.remove(self.storylines.homes[identity], self._in_view.pop(identity))
+                self._profiles_of(identity).remove(self.storylines.homes[identity], self._in_view.pop(identity))
             else:
                 turn = turns.get(identity)
                 self._show(identity, subject_of(turn) if turn else _NO_SUBJECT)
 
     def _show(self, identity: str, subject: Subject) -> None:
         self._in_view[identity] = subject
-        self._profiles.add(self.storylines.homes[identity], subject)
+        self._profiles_of(identity).add(self.storylines.homes[identity], subject)
 
     def _clear_view(self) -> None:
-        self._profiles, self._in_view = Profiles(), {}
+        self._profiles, self._in_view = defaultdict(Profiles), {}
 
-    def _project_of(self, storyline: str) -> str | None:
-        return self.storylines.members[storyline][0].project
+    def _profiles_of(self, identity: str) -> Profiles:
+        return self._profiles[self._project_of(identity)]
+
+    def _project_of(self, identity: str) -> str | None:
+        """That of a turn's storyline. Release 0.1.0 let one span projects, and it now grows only in its first."""
+        return self.storylines.members[self.storylines.homes[identity]][0].project
 
     def _node(self, turn: Turn) -> Node:
         return node_of(turn, self._checksums[turn.id], self._scrub)

@@ -1,6 +1,7 @@
 """What a turn is about, and how closely that matches the storylines around it."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -8,22 +9,25 @@ from itertools import chain
 from typing import NamedTuple
 
 from llmwiki.model import Turn
-from llmwiki.storylines.cues import EVERYDAY_WORDS
 from llmwiki.text.languages import topic_words
-from llmwiki.text.terms import grams, is_unspaced, stem, word_terms
+from llmwiki.text.terms import grams, is_unspaced, word_terms
 
 READ_CHARS = 1200  # Of a prompt, and of an answer.
-_PROMPT_WEIGHT = 2
+_PROMPT_WEIGHT = 2  # Also that of a file, a branch or a task's id.
 _MOST_REPEATS = 3
+_MOST_FILES = 12
 _GRAM_SHARE = 0.25
-_IMAGINED_STORYLINES = 5  # So that a word is not taken for common while there are only a few real ones.
+_IMAGINED_TURNS = 10  # So that a word is not taken for common while there are only a few real ones.
 _MOST_HOLDERS = 24  # A word that more storylines hold points to none of them, and is not followed.
-_EVERYDAY = frozenset(stem(word, "english") for word in EVERYDAY_WORDS.split())
+_TRUNKS = ("main", "master", "trunk", "dev", "develop", "HEAD")
+# "Option #2" is no task, and neither is UTF-8 or SHA-256.
+_TASK_ID = r"(?i:\b(?:task|issue|ticket|pr) #?|#(?=\d{3}))0*(\d{1,6})\b|\b(?!UTF|SHA|ISO|RFC|AES)([A-Z]{2,8}-\d{2,6})\b"
 
 
 class Subject(NamedTuple):
     weights: dict[str, int]
-    asked: frozenset[str]  # The terms of the prompt.
+    asked: frozenset[str] = frozenset()  # The terms of the prompt.
+    marks: frozenset[str] = frozenset()  # The terms that name a piece of work: its branch, and its task's id.
 
 
 def word_count(terms: Iterable[str]) -> float:
@@ -31,12 +35,21 @@ def word_count(terms: Iterable[str]) -> float:
     return sum(_GRAM_SHARE if is_unspaced(term) else 1 for term in terms)
 
 
+def _work_branch(turn: Turn) -> str | None:
+    """A branch that all work is done on says nothing about this work."""
+    return None if turn.branch in _TRUNKS else turn.branch
+
+
 def subject_of(turn: Turn) -> Subject:
-    weights = {term: min(count, _MOST_REPEATS) for term, count in Counter(subject_terms(turn.assistant)).items()}
+    reply, half = turn.assistant, READ_CHARS // 2
+    ends = reply if len(reply) <= READ_CHARS else f"{reply[:half]} {reply[-half:]}"  # The plan, and the conclusion.
+    weights = {term: min(count, _MOST_REPEATS) for term, count in Counter(subject_terms(ends)).items()}
     asked = dict.fromkeys(subject_terms(turn.user))
-    for term in asked:
+    marks = {f"#{number or key}" for number, key in re.findall(_TASK_ID, turn.user[:READ_CHARS])}
+    marks |= {f"@{branch}"} if (branch := _work_branch(turn)) else set()
+    for term in (*asked, *sorted(marks), *(f"/{path}" for path in turn.files[:_MOST_FILES])):
         weights[term] = weights.get(term, 0) + _PROMPT_WEIGHT
-    return Subject(weights, frozenset(asked))
+    return Subject(weights, frozenset(asked), frozenset(marks))
 
 
 def subject_terms(text: str) -> list[str]:
@@ -46,27 +59,29 @@ def subject_terms(text: str) -> list[str]:
 @lru_cache(maxsize=100_000)
 def _terms(chunk: str) -> tuple[str, ...]:
     found = (grams(word) if is_unspaced(word) else word_terms(word, "english") for word in topic_words(chunk))
-    return tuple(
-        term for term in chain.from_iterable(found) if len(term) > 1 and not term.isdigit() and term not in _EVERYDAY
-    )
+    return tuple(term for term in chain.from_iterable(found) if len(term) > 1 and not term.isdigit())
 
 
 class Profiles:
-    """An inverted index of storylines. It counts in integers, so that removing a turn undoes adding it exactly."""
+    """An inverted index of one project's storylines. It counts in integers, so that removing undoes adding exactly."""
 
     def __init__(self) -> None:
         self._holders: dict[str, dict[str, int]] = {}
         self._squares: dict[str, int] = {}
+        self._turns = 0
+        self._turns_with: dict[str, int] = {}
 
     def add(self, storyline: str, subject: Subject, sign: int = 1) -> None:
         squares = self._squares.pop(storyline, 0)
+        self._turns += sign
         for term, weight in subject.weights.items():
             holders = self._holders.setdefault(term, {})
+            self._turns_with[term] = self._turns_with.get(term, 0) + sign
             before = holders.pop(storyline, 0)
             if after := before + sign * weight:
                 holders[storyline] = after
             elif not holders:
-                del self._holders[term]
+                del self._holders[term], self._turns_with[term]
             squares += after * after - before * before
         if squares:
             self._squares[storyline] = squares
@@ -77,10 +92,10 @@ class Profiles:
     def similarities(self, subject: Subject, favoured: str | None) -> dict[str, float]:
         """Cosines, with rarity weighing the turn's side only, so that storylines' lengths can be kept up to date."""
         products: dict[str, float] = {}
-        squares, storylines = 0.0, len(self._squares) + _IMAGINED_STORYLINES
+        squares, turns = 0.0, self._turns + _IMAGINED_TURNS
         for term, count in subject.weights.items():
             holders = self._holders.get(term, {})
-            weight = count * math.log1p(storylines / (len(holders) or 1)) ** 1.5
+            weight = count * math.log(turns / (self._turns_with.get(term, 0) + 1)) ** 1.5
             squares += weight * weight
             if len(holders) > _MOST_HOLDERS:
                 holders = {favoured: holders[favoured]} if favoured in holders else {}
@@ -88,6 +103,5 @@ class Profiles:
                 products[storyline] = products.get(storyline, 0) + weight * held
         return {name: product / math.sqrt(squares * self._squares[name]) for name, product in products.items()}
 
-    def familiarity(self, storyline: str, subject: Subject) -> float:
-        """The share of the prompt's terms that a storyline has used."""
-        return sum(storyline in self._holders.get(term, ()) for term in subject.asked) / (len(subject.asked) or 1)
+    def marked_alike(self, subject: Subject) -> set[str]:
+        return {storyline for mark in subject.marks for storyline in self._holders.get(mark, ())}

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from llmwiki.model import BLOCKED, COMPLETED, ENDED, IN_PROGRESS, Node, Storyline
-from llmwiki.storylines import cues
 from llmwiki.storylines.wording import capitalised, substance
+from llmwiki.text import cues
+from llmwiki.text.prose import lowered
 from llmwiki.text.sentences import counted
 
 _TITLE_CANDIDATES = 3  # The title settles after so many turns.
@@ -30,7 +31,7 @@ def storyline(identity: str, nodes: Sequence[Node], parent: str | None, fork_fro
 def _most_telling(nodes: Sequence[Node]) -> Node:
     """The opening turn, unless it makes no sense by itself and a later one does."""
     for node in nodes:
-        if substance(node.label) >= 2 and not cues.POINTER.search(cues.folded(node.label[:12])):
+        if substance(node.label) >= 2 and not cues.POINTER(lowered(node.label[:12])):
             return node
     return nodes[0]
 
@@ -55,7 +56,7 @@ def _description(nodes: Sequence[Node], named_by: Node) -> str:
 
 def _is_news(node: Node) -> bool:
     """Small talk, committing and running the tests go with all work, and say nothing about this work."""
-    is_chore = node.remark or cues.CHORE.search(cues.folded(node.label[:16]))
+    is_chore = node.remark or cues.CHORE.pattern.match(lowered(node.label))
     return node.outcome == "blocked" or (substance(node.label) >= 2 and not is_chore)
 
 

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable
 
 from llmwiki.model import Node, Turn
-from llmwiki.storylines import cues
+from llmwiki.text import cues
 from llmwiki.text.inert import readable
-from llmwiki.text.languages import topic_words
+from llmwiki.text.languages import is_order, topic_words
+from llmwiki.text.prose import lowered
 from llmwiki.text.sentences import sentences, shortened
 from llmwiki.text.terms import is_unspaced
 
 LABEL_CHARS = 72
-_CUE_CHARS = 400  # People say what they want, and agents what they did, at the start.
+_CUE_CHARS = 400  # People say what they want at the start, and agents what they did at the start or the end.
+_COMMISSIONS = ("write", "create", "build", "generate", "install", "set up", "写", "新建")  # Of a whole thing.
 _CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
 _MARKUP = re.compile(r"`+|\*\*|^[ \t]*(?:[#>*-]+|\d+\.)[ \t]+", re.MULTILINE)
 # Chat is often typed without capitals, which the usual sentence rule needs.
@@ -29,16 +31,10 @@ _PREAMBLE = re.compile(
 
 def node_of(turn: Turn, checksum: int, scrub: Callable[[str], str]) -> Node:
     """Chronicles may be older than a privacy pattern, or written by hand, so whatever is kept is scrubbed again."""
-    prompt, answer = _openings(turn)
-    kind = _type(prompt, answer)
+    kind = type_of(turn)
     session, project = (name and shortened(readable(scrub(name)), 200) for name in (turn.session, turn.project))
-    outcome = _outcome(kind, prompt, answer, turn.assistant)
-    remark = kind == "question" and (_is_chore(prompt) or _is_small_talk(prompt, answer))
+    outcome, remark = _outcome(kind, turn), kind == "question" and is_remark(turn)
     return Node(turn.id, turn.when, kind, outcome, _label(turn, kind, scrub), session, project, checksum, remark)
-
-
-def type_of(turn: Turn) -> str:
-    return _type(*_openings(turn))
 
 
 def substance(text: str) -> int:
@@ -46,70 +42,66 @@ def substance(text: str) -> int:
     return sum((len(word) + 1) // 2 if is_unspaced(word) else 1 + ("_" in word) for word in topic_words(text))
 
 
-def _openings(turn: Turn) -> list[str]:
-    return [cues.folded(text[:_CUE_CHARS].strip()) for text in (turn.user, turn.assistant)]
-
-
-def _type(prompt: str, answer: str) -> str:
-    asked = cues.ASKING.search(prompt)
+def type_of(turn: Turn) -> str:
+    prompt, answer = _opening(turn.user), _opening(turn.assistant)
+    is_ordered = is_order(prompt)
+    asked = not is_ordered and cues.QUESTION(prompt)
     # Deep in the answer to a question, "built" and "opened" tell a story.
-    worked = cues.WORK_REPORT.search(answer[:120] if asked else answer) or (not asked and cues.DEED.match(answer))
-    if (decided := cues.DECISION.search(prompt)) and not cues.UNDECIDED.search(prompt):
-        is_quoted = prompt.count('"', 0, decided.start()) % 2
-        if not is_quoted and not re.match(r"[^.!。，]*[?？]", prompt[decided.end() :]):
-            return "decision"
-    if (cues.TROUBLE.search(prompt) and (worked or not asked)) or (
-        (worked or not asked) and cues.REPAIR.search(answer[:80])
-    ):
+    worked = cues.DEED(answer[:120] if asked else answer)
+    if not asked and cues.DECISION(prompt):
+        return "decision"
+    if is_chore(turn.user) and not cues.DEED(answer):
+        return "question"
+    if (worked or not asked) and (cues.TROUBLE(prompt) or answer.startswith(("fixed", "修"))):
         return "bugfix"
-    if not asked and (cues.RESHAPING.search(prompt) or cues.RESHAPING.match(answer)):
+    if not asked and (cues.RESHAPING(prompt) or cues.RESHAPING.pattern.match(answer)):
         return "refactor"
-    if not worked and cues.STUDY.search(prompt):
+    if not worked and cues.STUDY(prompt):
         return "research"
-    return "feature" if worked or (not asked and cues.BUILDING.search(prompt[:40])) else "question"
+    return "feature" if worked or is_ordered else "question"
 
 
-def _is_chore(prompt: str) -> bool:
-    request = _without_preamble(prompt)
-    chore = cues.CHORE.match(request)
-    return chore is not None and substance(request[chore.end() :]) < 2
-
-
-def _is_small_talk(prompt: str, answer: str) -> bool:
-    """Requests need no question mark, as in "tell me more", but they get an answer that says something."""
-    if cues.ASKING.search(prompt):
+def is_chore(prompt: str) -> bool:
+    """Such as "ok, commit that", but not "fix the push notifications"."""
+    request = _without_preamble(_opening(prompt))
+    if not (chore := cues.CHORE(request)) or cues.TROUBLE(request) or cues.NEW_WORK(request):
         return False
-    is_idle = not substance(prompt) or cues.SMALL_TALK.match(prompt)
-    return (substance(answer) < 2 and substance(prompt) < 3) or (bool(is_idle) and len(answer) < _CUE_CHARS // 4)
+    return substance(cues.CHORE.pattern.sub(" ", request)) < (2 if chore.start() else 5)
 
 
-def _outcome(kind: str, prompt: str, answer: str, whole_answer: str) -> str:
+def is_remark(turn: Turn) -> bool:
+    """A chore, or small talk. "Tell me more" is neither, since it gets an answer that says something."""
+    prompt, answer = _opening(turn.user), _opening(turn.assistant)
+    is_brief = substance(answer) < 2 and substance(prompt) < (3 if answer else 1)
+    return is_chore(prompt) or (is_brief and not cues.QUESTION(prompt) and not is_order(prompt))
+
+
+def _opening(text: str) -> str:
+    return lowered(text[:_CUE_CHARS].strip())
+
+
+def _outcome(kind: str, turn: Turn) -> str:
+    prompt, answer = _opening(turn.user), turn.assistant.strip()
     is_work = kind not in ("question", "research")
     # In an explanation, "waiting for" and "finished" are about its subject. Only a short reply is about the work.
-    report = answer if is_work or len(whole_answer) < _CUE_CHARS // 2 else ""
-    if cues.STUCK.search(prompt) or cues.STUCK.search(report):
+    report = lowered(answer[-2 * _CUE_CHARS :]) if is_work or len(answer) < _CUE_CHARS // 2 else ""
+    if cues.STUCK(prompt) or cues.STUCK(report):
         return "blocked"
-    if cues.UNFINISHED.search(prompt) or cues.UNFINISHED.search(report) or whole_answer.rstrip()[-1:] in "?？":
+    if cues.UNFINISHED(report) or answer[-1:] in "?？":
         return "open"
-    if (cues.FINISHED.search(report) and not cues.SMALL_TALK.match(prompt)) or cues.CONFIRMED.search(prompt):
-        return "done"
-    if is_work and _is_delivered(prompt, answer):
+    is_delivered = prompt.startswith(_COMMISSIONS) and cues.DEED.pattern.match(_opening(answer))
+    if cues.FINISHED(report) or is_delivered or (not is_work and cues.FINISHED(prompt) and not cues.QUESTION(prompt)):
         return "done"
     return "open" if is_work and kind != "decision" else ""
-
-
-def _is_delivered(prompt: str, answer: str) -> bool:
-    """A whole thing was ordered, and the answer opens by saying that it is there."""
-    return bool(cues.COMMISSION.match(prompt) and cues.DELIVERY.match(answer))
 
 
 def _label(turn: Turn, kind: str, scrub: Callable[[str], str]) -> str:
     """The prompt's first sentence that names a subject. For "ok, do it", the answer's."""
     asked = _statements(scrub(turn.user))
     if kind == "decision":
-        asked.sort(key=lambda statement: not cues.DECISION.search(cues.folded(statement)))
+        asked.sort(key=lambda statement: not cues.DECISION(lowered(statement)))
     chosen = next((statement for statement in asked if substance(statement) >= 2), None)
-    if kind == "decision" and asked and substance(asked[0]) and not cues.POINTER.search(cues.folded(asked[0])):
+    if kind == "decision" and asked and substance(asked[0]) and not cues.POINTER(lowered(asked[0])):
         chosen = asked[0]
     if chosen is None and kind in ("question", "research"):
         chosen = next(filter(substance, asked), None)

@@ -61,3 +61,60 @@ REJECTION = Cue(r"""
     \bstill (?:fail|broken|not|the same|getting|seeing|wrong|off)|\bsame (?:error|problem|issue)
     不对|错了|还是(?:不|没|报错)|没有?(?:解决|生效)|撤销|回滚
 """)
+
+# How a prompt stands to the turn before it.
+REPLY = Cue(r"""
+    \A\W*(?:ok|okay|k|yes|yeah|yep|yup|no|nope|sure|and|but|then|also|wow|cool|nice|great|good|hm+|oh|thanks|really)\b
+    \A\W*(?:interesting|go|continue|proceed|what about|how about|what else|tell me more)\b|\A(?:好|行|对|嗯|可以|继续|那|再|还)
+    \b(?:too|then|instead|as well)\W*\Z|\b(?:still|again|did(?:n'?t)? you|you (?:just|said|\w+ed))\b|\A\w+(?:error|exception):
+""")
+POINTER = Cue(r"\b(?:its?|that|those|these|this|they|them|their|he|his|him|she|her|else|others?|ones)\b|这|那|它")
+NEW_WORK = Cue(r"""
+    (?:^|[.!,] |\b(?:you|please|let'?s|ahead and|now|help me) )(?:add|create|write|make|build|implement|set up) an?\b
+    \b(?:next,? (?:up|let'?s|i'd)|mov(?:e|ing) on|(?:start|started|begin) work(?:ing)? on)\b|新增|新建|下一个
+""")
+CHANGE_OF_SUBJECT = Cue(r"""
+    \b(?:unrelated|on another note|(?:new|different|separate|another) (?:topic|question|subject|thing))\b|换个话题|另一件事
+""")
+DIGRESSION = Cue(
+    r"\b(?:by the way|btw|while (?:we|you)(?:'re| are)|side note|speaking of|that reminds me)\b|顺便|对了|另外"
+)
+# What goes with all work, and says nothing about this work.
+CHORE = Cue(r"""
+    \b(?:commit|push|lint|restart|(?:re-?)?run (?:the |all )*tests?)\b|提交|推送|重启|跑一下
+    \A\W*(?:brb|afk|lol|haha+|good ?night|bye|see you)\b|晚安|再见
+""")
+
+# What kind of work a prompt asks for.
+QUESTION = Cue(
+    r"\A(?:what|whats|why|how|where|when|which|who|is|are|does|did|can|could|should|would|any)\b|[?？吗哪]|什么"
+)
+TROUBLE = Cue(r"""
+    \b(?:bugs?|fix|broken?|crash\w*|fail(?:s|ed|ing)?|\w*errors?|\w*exception|traceback|regression|flaky|hangs)\b
+    \b(?:not|doesn'?t|isn'?t|stopped) work|报错|修复|崩溃|失败|出错|无法
+""")
+RESHAPING = Cue(
+    r"\b(?:refactor|renam|extract|clean ?up|tidy|simplif|restructur|dedup|rewr[io]te)|重构|重命名|改名|拆分|清理"
+)
+STUDY = Cue(r"""
+    \b(?:compar\w+|versus|vs|research|investigate|look (?:at|into)|trade-?offs?|options|evaluate|review|explain)\b
+    对比|比较|调研|研究|区别|分析
+""")
+
+# How a turn leaves the work.
+DEED = Cue(r"""
+    (?:^|[.!:] |\bi(?:'ve| have)? )(?:successfully |also )?(?:(?!based)[a-z]{2,}[a-df-z]ed|built|(?:re)?wrote|made|set)\b
+    \b(?:it|they) now\b|\bnow (?:returns?|shows?|uses?|runs?|has|have)\b|已[经改把将添更删创]|[加改删]了|写完|[加改修]好
+""")
+FINISHED = Cue(r"""
+    \b(?:committed|pushed|merged|deployed|shipped|released|fixed|resolved|finished|done|completed?|works now|that work(?:s|ed))\b
+    \b(?:tests?|suite|build|all \d+) (?:now |still |all |are )?pass|已(?:提交|合并|部署|修复|完成)|修好|完成了|测试通过|搞定
+""")
+UNFINISHED = Cue(r"""
+    \b(?:next steps?|remaining|remains? to|left to do|work in progress|still (?:fail|need|broken|missing|to)\w*)\b
+    \b(?:not|n't) (?:yet )?(?:been )?(?:done|finished|fixed|merged|implemented|tested)\b|还差|还没|尚未|下一步|待完成|剩余(?:工作|任务|问题)
+""")
+STUCK = Cue(r"""
+    (?:\b(?:is|are|am|still)|'m|'re) (?:blocked|stuck)\b|\b(?:blocked (?:on|until)|waiting (?:for|on)|on hold)\b
+    \bpark(?:ed)? (?:it|this|that)\b|\b(?:can'?t|cannot|unable to) (?:proceed|continue|go on)\b|卡住|卡在|搁置|无法继续
+""")

@@ -72,6 +72,19 @@ def test_a_follow_up_belongs_to_its_own_session(wiki):
     assert wiki.storylines()[0].turn_ids == [login.id, agreed.id]
 
 
+def test_a_storyline_stays_in_its_project(wiki):
+    talk(wiki, ASIDE[:1], project="ferry")
+    talk(wiki, [("ok, do it again", ASIDE[0][1]), ASIDE[0]], start=START + timedelta(minutes=1), project="harbour")
+    assert [(one.project, len(one.nodes)) for one in wiki.storylines()] == [("ferry", 1), ("harbour", 2)]
+
+
+@pytest.mark.parametrize(("branch", "storylines"), [("speed", 1), ("main", 2)])
+def test_work_resumes_on_its_branch(wiki, branch, storylines):
+    talk(wiki, [("Cache the timetable", "Added a cache.")], branch=branch)
+    talk(wiki, [("Index the bookings", "Added an index.")], "two", START + timedelta(days=1), branch=branch)
+    assert len(wiki.storylines()) == storylines
+
+
 def test_an_aside_forks(wiki, cli):
     first, _ = talk(wiki, ASIDE)
     parent, fork = wiki.storylines()

@@ -1,0 +1,136 @@
+"""Find in a long reply what came of the work, and what it leaves to do."""
+
+import re
+from itertools import takewhile, zip_longest
+from typing import NamedTuple
+
+from llmwiki.storylines.wording import substance
+from llmwiki.text import cues
+from llmwiki.text.prose import lowered
+from llmwiki.text.sentences import sentences
+
+_READ_CHARS = 20_000
+_ITEM = r"\s*(?:[-*•]|\d+[.)、])\s+"
+_DECORATION = rf"^{_ITEM}(?:\[[ x]\] )?|^\s*#+ |\*\*|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]"
+
+
+class Ending(NamedTuple):
+    """Each is in the reply's own words, and may be empty."""
+
+    conclusion: str
+    remaining: str
+    question: str  # One that it ends by asking.
+    announcement: str = ""  # What it was about to do, if it ends without a report.
+
+
+class _Line(NamedTuple):
+    text: str
+    is_item: bool
+    is_heading: bool
+    before_code: bool = False
+
+    @property
+    def introduces(self) -> bool:
+        return self.is_heading or self.text.endswith((":", "："))
+
+
+def ending_of(reply: str) -> Ending:
+    lines = _lines(reply)
+    # An agent narrates while it works. Its report is what it says after the last announcement that it acted on.
+    announced = [place for place, pair in enumerate(zip_longest(lines, lines[1:])) if _announces(*pair)]
+    report = lines[announced[-1] + 1 :] if announced else lines
+    if not report or (announced and not _conclusion(report, "")):
+        return Ending("", "", "", sentences(lines[announced[-1]].text)[-1] if announced else "")
+    start, remaining = _remaining(report)
+    last = sentences(report[-1].text)[-1].strip()
+    is_courtesy = re.search(r"\b(?:any|anything|else)\b|其他", lowered(last))
+    question = last if last.endswith(("?", "？")) and not report[-1].is_item and not is_courtesy else ""
+    return Ending(_conclusion(report[:start] or report, remaining), remaining, question)
+
+
+def _lines(reply: str) -> list[_Line]:
+    """Its prose. Replies nest their fences, so one that names a language always opens a block."""
+    lines: list[_Line] = []
+    depth = 0
+    for line in reply[-_READ_CHARS:].splitlines():
+        if fence := re.match(r"\s*(?:```+|~~~+)\s*(\w?)[^`]*$", line):
+            depth += 1 if fence[1] or not depth else -1
+            lines[-1:] = [last._replace(before_code=True) for last in lines[-1:]]
+        elif depth:
+            depth -= line.rstrip().endswith("```")
+        elif re.search(r"\w", text := " ".join(re.sub(_DECORATION, "", line).split())) and text[0] not in "|<>":
+            is_heading = bool(re.fullmatch(r"\s*#+ .*|\W{0,3}\*\*[^*]+\*\*[:：]?\s*", line))
+            lines.append(_Line(text, bool(re.match(_ITEM, line)), is_heading))
+    return lines
+
+
+def _announces(line: _Line, following: _Line | None) -> bool:
+    """A colon that nothing answers stood before a tool call."""
+    if line.is_item or line.is_heading:
+        return False
+    if line.introduces and not line.before_code and not (following and (following.is_item or following.is_heading)):
+        return True
+    last = lowered(sentences(line.text)[-1].strip())
+    is_offer = last.endswith(("?", "？")) or "let me know" in last
+    return not is_offer and last.isascii() and bool(cues.ASIDE(last) or cues.NARRATION(last))
+
+
+def _tells(sentence: str) -> bool:
+    """Whether it is more than narration, a question or a cheer."""
+    plain = lowered(sentence)
+    if (
+        cues.NARRATION(plain.rstrip("："))
+        or plain.endswith(("?", "？"))
+        or re.match(r"you(?:'re| are) (?:\w+ )?right", plain)
+    ):
+        return False
+    return substance(sentence) >= 2 or bool(cues.FINISHED(plain)) or plain.endswith((".", "。", ":", "："))
+
+
+def _remaining(report: list[_Line]) -> tuple[int, str]:
+    """A list of what is left, and where it starts; or else a sentence that says so."""
+    for place, line in enumerate(report):
+        if line.introduces and len(line.text) < 60 and cues.UNFINISHED(lowered(line.text)):
+            section = list(takewhile(lambda below: not below.is_heading or below.is_item, report[place + 1 :]))
+            items = [below for below in section if below.is_item] or [below for below in section if _tells(below.text)]
+            if listed := _joined(items):
+                return place, listed
+    said = (one.strip() for line in reversed(report) if not line.introduces for one in sentences(line.text))
+    return len(report), next(filter(_says_open, said), "")
+
+
+def _says_open(sentence: str) -> bool:
+    plain = lowered(sentence)
+    cue = cues.UNFINISHED(plain) or cues.STUCK(plain)
+    is_denied = cue and re.search(r"\b(?:(?:no|nothing|0|zero) (?:\w+ ){0,2}|(?:all|any) )$", plain[: cue.start()])
+    is_done = cue and cue[0] == "remaining" and cues.DEED(plain)  # As in "fixed the remaining errors".
+    return bool(cue) and not is_denied and not is_done and not plain.endswith(("?", "？"))
+
+
+def _conclusion(report: list[_Line], remaining: str) -> str:
+    def told(line: _Line) -> str:
+        said = (sentence.strip() for sentence in sentences(line.text))
+        return " ".join(one for one in said if one != remaining and (line.is_item or _tells(one)))
+
+    # A report often opens with its reasoning, and sums up further down.
+    sums_up = (place for place, line in enumerate(report) if not line.is_item and _sums_up(told(line)))
+    kept = (line._replace(text=told(line)) for line in report[next(sums_up, 0) :] if not line.is_heading)
+    return _joined([line for line in kept if line.text])
+
+
+def _sums_up(text: str) -> bool:
+    plain = lowered(text)
+    return bool(
+        cues.FINISHED(plain) or cues.DEED(plain) or cues.CAUSE(plain) or re.match(r"summary|overall|总结", plain)
+    )
+
+
+def _joined(lines: list[_Line]) -> str:
+    """On one line. What introduced a block of code or a table goes with it."""
+    parts = []
+    for line, following in zip_longest(lines, lines[1:]):
+        if not line.introduces or (following and following.is_item):
+            parts.append(line.text if line.text[-1] in ".!:;。！：；" else f"{line.text};")
+        elif line.is_item or cues.DEED(lowered(line.text)) or cues.CAUSE(lowered(line.text)):
+            parts.append(f"{line.text.rstrip(':：')}.")
+    return " ".join(parts).rstrip(";")

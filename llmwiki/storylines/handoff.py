@@ -1,0 +1,228 @@
+"""Say where work stopped, from a project's latest turns. It is all phrased as fact, and in the speakers' own words."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, dropwhile, islice
+from typing import NamedTuple
+
+from llmwiki.index.turns import Recent
+from llmwiki.model import Turn
+from llmwiki.storylines.endings import Ending, ending_of
+from llmwiki.storylines.rules import threads_of
+from llmwiki.storylines.wording import is_chore, is_remark, substance
+from llmwiki.text import cues
+from llmwiki.text.inert import readable
+from llmwiki.text.prose import lowered, own_sentences
+from llmwiki.text.sentences import counted, shortened, size, within
+from llmwiki.text.tokens import Counter, estimate
+
+_MAIN_TURNS = 24
+_OTHER_CONVERSATIONS, _OTHER_TURNS = 4, 4
+_OTHER_THREADS = 3
+_FILES, _FAILURES = 6, 2
+_DAY = 86_400
+_OLD = 60 * _DAY
+_LAPSED = 14 * _DAY  # What was left this long before the last work has been dropped, or was finished elsewhere.
+_UNITS = (("year", 365 * _DAY), ("month", 30 * _DAY), ("day", _DAY), ("hour", 3600), ("minute", 60))
+# Quotations, in bytes.
+_BRIEF, _REQUEST, _REPORT = 110, 180, 280
+
+
+class HandOff(NamedTuple):
+    text: str = ""
+    turn_ids: tuple[str, ...] = ()  # Those that it quotes.
+
+
+class Writing(NamedTuple):
+    most_tokens: int
+    count: Counter
+    cite: Callable[[Turn], str]
+    scrub: Callable[[str], str]
+
+
+class _Line(NamedTuple):
+    """`quotation` follows the text, cut to `most` bytes, or to less where room is short."""
+
+    text: str
+    turn: Turn
+    quotation: str = ""
+    most: int = _REQUEST
+
+    def written(self, share: float) -> str:
+        return f"{self.text} {_quoted(self.quotation, int(self.most * share))}" if self.quotation else self.text
+
+
+def worth_reading(latest: Sequence[Recent], branch: str | None) -> list[str]:
+    """The ends of a few conversations. Most is read of the one that is likely to be handed off."""
+    conversations: dict[tuple[str | None, str | None], list[str]] = {}
+    for row in latest:
+        conversations.setdefault((row.session, row.branch), []).append(row.id)
+    keys = list(conversations)
+    on_branch = [key for key in keys if branch and key[1] == branch][:2]
+    ids: list[str] = []
+    for key in list(dict.fromkeys([*on_branch, *keys]))[: 1 + _OTHER_CONVERSATIONS]:
+        ids += conversations[key][: max(_MAIN_TURNS - len(ids), _OTHER_TURNS)]
+    return ids
+
+
+class _Thread:
+    """A storyline, as far as one conversation took it."""
+
+    def __init__(self, turns: Sequence[Turn], everything: Sequence[Turn], scrub: Callable[[str], str]) -> None:
+        self._scrub, self._storyline, self._everything = scrub, turns, everything
+        self.turns = [turn for turn in turns if turn.session == turns[-1].session]
+        self.work = [turn for turn in dropwhile(_asks_for_a_recap, self.turns) if not _is_aside(turn)]
+        self.last = (self.work or self.turns)[-1]
+
+    @cached_property
+    def task(self) -> Turn:
+        """A thread of nothing but follow-ups is about what its conversation asked for before."""
+        before = self._everything[: self._everything.index(self.last)]
+        asked = (turn for turn in reversed(before) if turn.session == self.last.session)
+        return next(filter(_states_a_task, chain(self.work, self._storyline, asked)), self.last)
+
+    @cached_property
+    def ending(self) -> Ending:
+        return self.ending_of(self.last)
+
+    def ending_of(self, turn: Turn) -> Ending:
+        return ending_of(self._clean(turn.assistant))
+
+    def request(self, turn: Turn) -> str:
+        """Of what was pasted, only a title or an error is given, unless there is nothing else."""
+        prompt = self._clean(turn.user)
+        own = " ".join(sentence.text.strip() for sentence in own_sentences(prompt))
+        if colon := re.match(r"(.+[:：])[ \t]*\n\s*(.*)", prompt):
+            is_telling = colon[2].startswith("#") or cues.TROUBLE(lowered(colon[2]))
+            own = f"{colon[1]} {colon[2].lstrip('# ')}" if is_telling else own
+        return own if substance(own) else prompt
+
+    def failures(self, turn: Turn) -> str:
+        """A command often fails on the way to success, so a reply that ends by reporting success clears it."""
+        if not turn.failed or _reports_success(self.ending_of(turn)):
+            return ""
+        return ", ".join(f"`{shortened(self._clean(command), 80)}`" for command in turn.failed[-_FAILURES:])
+
+    def left_open(self) -> str:
+        if not self.last.assistant.strip():
+            return "; the last prompt got no answer"
+        if remaining := self.ending_of(self.turns[-1]).remaining:
+            return f"; left open: {_quoted(remaining, _BRIEF)}"
+        return f"; failed: {failed}" if (failed := self.failures(self.turns[-1])) else ""
+
+    def _clean(self, text: str) -> str:
+        return self._scrub(readable(text))  # Before any cut, since half of a secret no longer looks like one.
+
+
+def hand_off(turns: Sequence[Turn], now: float, branch: str | None, is_own: bool, writing: Writing) -> HandOff:
+    """`turns` are one project's, oldest first. With `is_own`, they are those of the conversation that is told."""
+    order = {turn.id: place for place, turn in enumerate(turns)}
+    threads = [thread for thread in (_Thread(one, turns, writing.scrub) for one in threads_of(turns)) if thread.work]
+    threads.sort(key=lambda thread: -order[thread.last.id])
+    if not threads:
+        return HandOff()
+    main = next((one for one in threads if branch and not is_own and one.last.branch == branch), threads[0])
+
+    def place(turn: Turn) -> str:
+        elsewhere = f", on branch {turn.branch}" if turn.branch and turn.branch != branch else ""
+        return f"{_age(now - turn.instant)}{elsewhere} (turn {writing.cite(turn)})"
+
+    whose = "This conversation's last work" if is_own else "The last work here"
+    whose = f"The last work on branch {branch}" if main is not threads[0] else whose
+    old = " It is old, so the code may have changed since." if now - main.last.instant > _OLD else ""
+    chores = [turn for turn in turns[order[main.last.id] + 1 :] if turn.session == main.last.session]
+    lines = [_Line(f"{whose} was {place(main.last)}.{old}", main.last)]
+    lines += _state(main, [turn for turn in chores if is_chore(turn.user)])
+    others = [
+        _Line(f"Other work, {place(other.last)}: {_quoted(other.request(other.task), _BRIEF)}{state}", other.last)
+        for other, state in islice(_unfinished(main, threads), _OTHER_THREADS)
+    ]
+    return _fitted(lines, others, writing)
+
+
+def _state(thread: _Thread, chores: Sequence[Turn]) -> Iterator[_Line]:
+    """The most needed first."""
+    last, ending = thread.last, thread.ending
+    yield _Line("- The user asked:", thread.task, thread.request(thread.task))
+    if last is not thread.task and (substance(last.user[:400]) or cues.REJECTION(lowered(last.user[:400]))):
+        yield _Line("- And last:", last, thread.request(last))
+    if not last.assistant.strip():
+        yield _Line("- That prompt got no answer.", last)
+    if ending.conclusion:
+        yield _Line("- The agent reported:", last, ending.conclusion, _REPORT)
+    if ending.announcement:
+        yield _Line("- The reply ends without a report, at:", last, ending.announcement)
+    if ending.remaining:
+        yield _Line("- Left open:", last, ending.remaining)
+    elif ending.question and not chores:
+        yield _Line("- The agent then asked:", last, ending.question)
+    final = chores[-1] if chores else last
+    if failed := thread.failures(final):
+        yield _Line(f"- Failed: {failed}", final)
+    if chores and (result := " ".join(filter(None, thread.ending_of(final)[:2]))):
+        yield _Line(f"- Afterwards, {_quoted(thread.request(final), _BRIEF // 2)} got:", final, result, _BRIEF)
+    if files := list(dict.fromkeys(path for turn in reversed(thread.work) for path in turn.files)):
+        yield _Line(f"- Files: {', '.join(shortened(readable(path), 120) for path in files[:_FILES])}", last)
+
+
+def _unfinished(main: _Thread, threads: Sequence[_Thread]) -> Iterator[tuple[_Thread, str]]:
+    """Whoever moves on within a conversation has seen what was left, so only being stuck counts there."""
+    seen = {main.last.session} - {None}
+    for thread in threads:
+        if thread is main or thread.last.instant < main.last.instant - _LAPSED:
+            continue
+        if thread.last.session not in seen or cues.STUCK(lowered(thread.turns[-1].assistant[-400:])):
+            state = thread.left_open()
+            if state or thread.last.instant > main.last.instant:
+                yield thread, state
+        seen |= {thread.last.session} - {None}
+
+
+def _is_aside(turn: Turn) -> bool:
+    return is_remark(turn) and not cues.REJECTION(lowered(turn.user[:400]))
+
+
+def _states_a_task(turn: Turn) -> bool:
+    prompt = lowered(turn.user[:400])
+    is_typed = any(sentence.text[:20].strip() in turn.user[:400] for sentence in own_sentences(turn.user)[:1])
+    has_subject = substance(prompt) >= 2 or cues.NEW_WORK(prompt)
+    return bool(has_subject and (is_typed or cues.TROUBLE(prompt))) and not (_is_aside(turn) or cues.REJECTION(prompt))
+
+
+def _asks_for_a_recap(turn: Turn) -> bool:
+    """The answer to an opening "where were we?" only repeats other turns."""
+    return turn.user.rstrip().endswith(("?", "？")) and not substance(turn.user[:400])
+
+
+def _reports_success(ending: Ending) -> bool:
+    return not ending.remaining and bool(cues.FINISHED(lowered(ending.conclusion)))
+
+
+def _quoted(text: str, most: int) -> str:
+    line = " ".join(text[: most * 8].split())
+    if size(line) > most:
+        whole = within(line, most).strip()
+        line = (
+            whole
+            if whole[-1] in ".!?。！？" and size(whole) > most // 2
+            else shortened(line, most * len(line) // size(line))
+        )
+    return f'"{line}"'
+
+
+def _age(seconds: float) -> str:
+    ages = (f"{counted(int(seconds // length), unit)} ago" for unit, length in _UNITS if seconds >= length)
+    return next(ages, "a moment ago")
+
+
+def _fitted(lines: Sequence[_Line], others: Sequence[_Line], writing: Writing) -> HandOff:
+    """Other threads go first, then the quotations shrink, and only then do the last lines go."""
+    choices = [([*lines, *others[:count]], 1.0) for count in range(len(others), -1, -1)]
+    choices += [([*lines], 0.6), *(([*lines[:count]], 0.35) for count in range(len(lines), 1, -1))]
+    for kept, share in choices:
+        text = "\n".join(line.written(share) for line in kept)
+        # The estimate errs high, and saves loading the vocabulary.
+        if estimate(text) <= writing.most_tokens or writing.count(text) <= writing.most_tokens:
+            return HandOff(text, tuple(dict.fromkeys(line.turn.id for line in kept)))
+    return HandOff()
