@@ -8,8 +8,7 @@ from llmwiki.index.turns import Turns
 from llmwiki.model import Turn
 from llmwiki.services.opening import OpenVault
 from llmwiki.storylines import handoff
-from llmwiki.storylines.handoff import HandOff, Writing
-from llmwiki.text.tokens import exact_counter
+from llmwiki.storylines.handoff import HandOff
 
 _CITED_CHARS = len("20260302-1545-0000")
 
@@ -27,7 +26,8 @@ def hand_off(
 
         latest = turns.latest(now.timestamp(), limits.STORYLINE_TURNS, session)
         chosen = turns.all(handoff.worth_reading(latest, None if session else scope.branch))
-        writing = Writing(most_tokens, exact_counter(vault.settings.cache_root), cite, vault.scrub.for_model)
-        return handoff.hand_off(chosen, now.timestamp(), scope.branch, bool(session), writing)
+        return handoff.hand_off(
+            chosen, now.timestamp(), scope.branch, bool(session), most_tokens, cite, vault.scrub.for_model
+        )
 
     return vault.index.turns.read(scope._replace(everything=False), read)

@@ -10,6 +10,7 @@ from llmwiki.text.prose import lowered
 from llmwiki.text.sentences import sentences
 
 _READ_CHARS = 20_000
+_REPORTED_LINES = 12
 _ITEM = r"\s*(?:[-*•]|\d+[.)、])\s+"
 _DECORATION = rf"^{_ITEM}(?:\[[ x]\] )?|^\s*#+ |\*\*|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]"
 
@@ -37,12 +38,13 @@ class _Line(NamedTuple):
 def ending_of(reply: str) -> Ending:
     lines = _lines(reply)
     # An agent narrates while it works. Its report is what it says after the last announcement that it acted on.
-    announced = [place for place, pair in enumerate(zip_longest(lines, lines[1:])) if _announces(*pair)]
-    report = lines[announced[-1] + 1 :] if announced else lines
-    if not report or (announced and not _conclusion(report, "")):
-        return Ending("", "", "", sentences(lines[announced[-1]].text)[-1] if announced else "")
+    pairs = reversed(list(enumerate(zip_longest(lines, lines[1:]))))
+    announced = next((place for place, pair in pairs if _announces(*pair)), -1)
+    report = lines[announced + 1 :]
+    if not any(line.is_item or _tells(line.text) or line.text.endswith(("?", "？")) for line in report):
+        return Ending("" if announced >= 0 else _joined(report), "", "", _last_sentence(lines[: announced + 1]))
     start, remaining = _remaining(report)
-    last = sentences(report[-1].text)[-1].strip()
+    last = _last_sentence(report)
     is_courtesy = re.search(r"\b(?:any|anything|else)\b|其他", lowered(last))
     question = last if last.endswith(("?", "？")) and not report[-1].is_item and not is_courtesy else ""
     return Ending(_conclusion(report[:start] or report, remaining), remaining, question)
@@ -64,13 +66,17 @@ def _lines(reply: str) -> list[_Line]:
     return lines
 
 
+def _last_sentence(lines: list[_Line]) -> str:
+    return sentences(lines[-1].text)[-1].strip() if lines else ""
+
+
 def _announces(line: _Line, following: _Line | None) -> bool:
     """A colon that nothing answers stood before a tool call."""
     if line.is_item or line.is_heading:
         return False
     if line.introduces and not line.before_code and not (following and (following.is_item or following.is_heading)):
         return True
-    last = lowered(sentences(line.text)[-1].strip())
+    last = lowered(_last_sentence([line]))
     is_offer = last.endswith(("?", "？")) or "let me know" in last
     return not is_offer and last.isascii() and bool(cues.ASIDE(last) or cues.NARRATION(last))
 
@@ -114,7 +120,9 @@ def _conclusion(report: list[_Line], remaining: str) -> str:
 
     # A report often opens with its reasoning, and sums up further down.
     sums_up = (place for place, line in enumerate(report) if not line.is_item and _sums_up(told(line)))
-    kept = (line._replace(text=told(line)) for line in report[next(sums_up, 0) :] if not line.is_heading)
+    kept = (
+        line._replace(text=told(line)) for line in report[next(sums_up, 0) :][:_REPORTED_LINES] if not line.is_heading
+    )
     return _joined([line for line in kept if line.text])
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from llmwiki.index.turns import Recent
@@ -15,30 +15,27 @@ from llmwiki.text import cues
 from llmwiki.text.inert import readable
 from llmwiki.text.prose import lowered, own_sentences
 from llmwiki.text.sentences import counted, shortened, size, within
-from llmwiki.text.tokens import Counter, estimate
+from llmwiki.text.tokens import estimate
 
-_MAIN_TURNS = 24
-_OTHER_CONVERSATIONS, _OTHER_TURNS = 4, 4
+_MAIN_TURNS = 20
+_OTHER_CONVERSATIONS, _OTHER_TURNS = 4, 3
 _OTHER_THREADS = 3
 _FILES, _FAILURES = 6, 2
 _DAY = 86_400
 _OLD = 60 * _DAY
 _LAPSED = 14 * _DAY  # What was left this long before the last work has been dropped, or was finished elsewhere.
 _UNITS = (("year", 365 * _DAY), ("month", 30 * _DAY), ("day", _DAY), ("hour", 3600), ("minute", 60))
+_PLAIN_WORD = r" ?(?<![A-Za-z0-9])[A-Za-z][a-z]{0,11}(?![A-Za-z0-9])|[^\x00-\u2fff]"  # Or one ideograph.
 # Quotations, in bytes.
 _BRIEF, _REQUEST, _REPORT = 110, 180, 280
+
+
+Scrub = Callable[[str], str]
 
 
 class HandOff(NamedTuple):
     text: str = ""
     turn_ids: tuple[str, ...] = ()  # Those that it quotes.
-
-
-class Writing(NamedTuple):
-    most_tokens: int
-    count: Counter
-    cite: Callable[[Turn], str]
-    scrub: Callable[[str], str]
 
 
 class _Line(NamedTuple):
@@ -49,8 +46,8 @@ class _Line(NamedTuple):
     quotation: str = ""
     most: int = _REQUEST
 
-    def written(self, share: float) -> str:
-        return f"{self.text} {_quoted(self.quotation, int(self.most * share))}" if self.quotation else self.text
+    def written(self, share: float, scrub: Scrub) -> str:
+        return f"{self.text} {_quoted(self.quotation, int(self.most * share), scrub)}" if self.quotation else self.text
 
 
 def worth_reading(latest: Sequence[Recent], branch: str | None) -> list[str]:
@@ -69,11 +66,12 @@ def worth_reading(latest: Sequence[Recent], branch: str | None) -> list[str]:
 class _Thread:
     """A storyline, as far as one conversation took it."""
 
-    def __init__(self, turns: Sequence[Turn], everything: Sequence[Turn], scrub: Callable[[str], str]) -> None:
-        self._scrub, self._storyline, self._everything = scrub, turns, everything
-        self.turns = [turn for turn in turns if turn.session == turns[-1].session]
-        self.work = [turn for turn in dropwhile(_asks_for_a_recap, self.turns) if not _is_aside(turn)]
-        self.last = (self.work or self.turns)[-1]
+    def __init__(self, turns: Sequence[Turn], everything: Sequence[Turn], scrub: Scrub) -> None:
+        self.scrub, self._storyline, self._everything = scrub, turns, everything
+        work = [turn for turn in turns if not _is_aside(turn)]
+        self.last = (work or turns)[-1]
+        self.turns = [turn for turn in turns if turn.session == self.last.session]
+        self.work = [turn for turn in work if turn.session == self.last.session]
 
     @cached_property
     def task(self) -> Turn:
@@ -82,16 +80,9 @@ class _Thread:
         asked = (turn for turn in reversed(before) if turn.session == self.last.session)
         return next(filter(_states_a_task, chain(self.work, self._storyline, asked)), self.last)
 
-    @cached_property
-    def ending(self) -> Ending:
-        return self.ending_of(self.last)
-
-    def ending_of(self, turn: Turn) -> Ending:
-        return ending_of(self._clean(turn.assistant))
-
     def request(self, turn: Turn) -> str:
         """Of what was pasted, only a title or an error is given, unless there is nothing else."""
-        prompt = self._clean(turn.user)
+        prompt = readable(turn.user)
         own = " ".join(sentence.text.strip() for sentence in own_sentences(prompt))
         if colon := re.match(r"(.+[:：])[ \t]*\n\s*(.*)", prompt):
             is_telling = colon[2].startswith("#") or cues.TROUBLE(lowered(colon[2]))
@@ -100,25 +91,32 @@ class _Thread:
 
     def failures(self, turn: Turn) -> str:
         """A command often fails on the way to success, so a reply that ends by reporting success clears it."""
-        if not turn.failed or _reports_success(self.ending_of(turn)):
+        if not turn.failed or _reports_success(_ending(turn)):
             return ""
-        return ", ".join(f"`{shortened(self._clean(command), 80)}`" for command in turn.failed[-_FAILURES:])
+        return ", ".join(f"`{shortened(self.scrub(readable(command)), 80)}`" for command in turn.failed[-_FAILURES:])
 
     def left_open(self) -> str:
         if not self.last.assistant.strip():
             return "; the last prompt got no answer"
-        if remaining := self.ending_of(self.turns[-1]).remaining:
-            return f"; left open: {_quoted(remaining, _BRIEF)}"
+        if remaining := _ending(self.turns[-1]).remaining:
+            return f"; left open: {_quoted(remaining, _BRIEF, self.scrub)}"
         return f"; failed: {failed}" if (failed := self.failures(self.turns[-1])) else ""
 
-    def _clean(self, text: str) -> str:
-        return self._scrub(readable(text))  # Before any cut, since half of a secret no longer looks like one.
 
-
-def hand_off(turns: Sequence[Turn], now: float, branch: str | None, is_own: bool, writing: Writing) -> HandOff:
+def hand_off(
+    turns: Sequence[Turn],
+    now: float,
+    branch: str | None,
+    is_own: bool,
+    most_tokens: int,
+    cite: Callable[[Turn], str],
+    scrub: Scrub,
+) -> HandOff:
     """`turns` are one project's, oldest first. With `is_own`, they are those of the conversation that is told."""
+    openings = {turn.session: turn for turn in reversed(turns)}
+    turns = [turn for turn in turns if not (turn is openings[turn.session] and _asks_for_a_recap(turn))]
     order = {turn.id: place for place, turn in enumerate(turns)}
-    threads = [thread for thread in (_Thread(one, turns, writing.scrub) for one in threads_of(turns)) if thread.work]
+    threads = [thread for thread in (_Thread(one, turns, scrub) for one in threads_of(turns)) if thread.work]
     threads.sort(key=lambda thread: -order[thread.last.id])
     if not threads:
         return HandOff()
@@ -126,7 +124,7 @@ def hand_off(turns: Sequence[Turn], now: float, branch: str | None, is_own: bool
 
     def place(turn: Turn) -> str:
         elsewhere = f", on branch {turn.branch}" if turn.branch and turn.branch != branch else ""
-        return f"{_age(now - turn.instant)}{elsewhere} (turn {writing.cite(turn)})"
+        return f"{_age(now - turn.instant)}{elsewhere} (turn {cite(turn)})"
 
     whose = "This conversation's last work" if is_own else "The last work here"
     whose = f"The last work on branch {branch}" if main is not threads[0] else whose
@@ -135,15 +133,17 @@ def hand_off(turns: Sequence[Turn], now: float, branch: str | None, is_own: bool
     lines = [_Line(f"{whose} was {place(main.last)}.{old}", main.last)]
     lines += _state(main, [turn for turn in chores if is_chore(turn.user)])
     others = [
-        _Line(f"Other work, {place(other.last)}: {_quoted(other.request(other.task), _BRIEF)}{state}", other.last)
+        _Line(
+            f"Other work, {place(other.last)}: {_quoted(other.request(other.task), _BRIEF, scrub)}{state}", other.last
+        )
         for other, state in islice(_unfinished(main, threads), _OTHER_THREADS)
     ]
-    return _fitted(lines, others, writing)
+    return _fitted(lines, others, most_tokens, scrub)
 
 
 def _state(thread: _Thread, chores: Sequence[Turn]) -> Iterator[_Line]:
     """The most needed first."""
-    last, ending = thread.last, thread.ending
+    last, ending = thread.last, _ending(thread.last)
     yield _Line("- The user asked:", thread.task, thread.request(thread.task))
     if last is not thread.task and (substance(last.user[:400]) or cues.REJECTION(lowered(last.user[:400]))):
         yield _Line("- And last:", last, thread.request(last))
@@ -160,8 +160,10 @@ def _state(thread: _Thread, chores: Sequence[Turn]) -> Iterator[_Line]:
     final = chores[-1] if chores else last
     if failed := thread.failures(final):
         yield _Line(f"- Failed: {failed}", final)
-    if chores and (result := " ".join(filter(None, thread.ending_of(final)[:2]))):
-        yield _Line(f"- Afterwards, {_quoted(thread.request(final), _BRIEF // 2)} got:", final, result, _BRIEF)
+    if chores and (result := " ".join(filter(None, _ending(final)[:2]))):
+        yield _Line(
+            f"- Afterwards, {_quoted(thread.request(final), _BRIEF // 2, thread.scrub)} got:", final, result, _BRIEF
+        )
     if files := list(dict.fromkeys(path for turn in reversed(thread.work) for path in turn.files)):
         yield _Line(f"- Files: {', '.join(shortened(readable(path), 120) for path in files[:_FILES])}", last)
 
@@ -177,6 +179,10 @@ def _unfinished(main: _Thread, threads: Sequence[_Thread]) -> Iterator[tuple[_Th
             if state or thread.last.instant > main.last.instant:
                 yield thread, state
         seen |= {thread.last.session} - {None}
+
+
+def _ending(turn: Turn) -> Ending:
+    return ending_of(readable(turn.assistant))
 
 
 def _is_aside(turn: Turn) -> bool:
@@ -199,8 +205,8 @@ def _reports_success(ending: Ending) -> bool:
     return not ending.remaining and bool(cues.FINISHED(lowered(ending.conclusion)))
 
 
-def _quoted(text: str, most: int) -> str:
-    line = " ".join(text[: most * 8].split())
+def _quoted(text: str, most: int, scrub: Scrub) -> str:
+    line = " ".join(scrub(text[: most * 4]).split())  # Before the cut, since half of a secret no longer looks like one.
     if size(line) > most:
         whole = within(line, most).strip()
         line = (
@@ -216,13 +222,18 @@ def _age(seconds: float) -> str:
     return next(ages, "a moment ago")
 
 
-def _fitted(lines: Sequence[_Line], others: Sequence[_Line], writing: Writing) -> HandOff:
+def _tokens(text: str) -> int:
+    """Loading the vocabulary would double the time, and `estimate` alone doubles the count of prose."""
+    words = re.findall(_PLAIN_WORD, text)
+    return sum(1 + len(word) // 7 for word in words) + len(words) // 4 + estimate(re.sub(_PLAIN_WORD, "", text))
+
+
+def _fitted(lines: Sequence[_Line], others: Sequence[_Line], most_tokens: int, scrub: Scrub) -> HandOff:
     """Other threads go first, then the quotations shrink, and only then do the last lines go."""
     choices = [([*lines, *others[:count]], 1.0) for count in range(len(others), -1, -1)]
     choices += [([*lines], 0.6), *(([*lines[:count]], 0.35) for count in range(len(lines), 1, -1))]
     for kept, share in choices:
-        text = "\n".join(line.written(share) for line in kept)
-        # The estimate errs high, and saves loading the vocabulary.
-        if estimate(text) <= writing.most_tokens or writing.count(text) <= writing.most_tokens:
+        text = "\n".join(line.written(share, scrub) for line in kept)
+        if _tokens(text) <= most_tokens:
             return HandOff(text, tuple(dict.fromkeys(line.turn.id for line in kept)))
     return HandOff()

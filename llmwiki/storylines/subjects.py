@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from llmwiki.model import Turn
 from llmwiki.text.languages import topic_words
-from llmwiki.text.terms import grams, is_unspaced, word_terms
+from llmwiki.text.terms import grams, is_unspaced, word_terms, words
 
 READ_CHARS = 1200  # Of a prompt, and of an answer.
 _PROMPT_WEIGHT = 2  # Also that of a file, a branch or a task's id.
@@ -53,7 +53,7 @@ def subject_of(turn: Turn) -> Subject:
 
 
 def subject_terms(text: str) -> list[str]:
-    return list(chain.from_iterable(map(_terms, text[:READ_CHARS].split())))
+    return list(chain.from_iterable(map(_terms, words(text[:READ_CHARS]))))
 
 
 @lru_cache(maxsize=100_000)

@@ -64,9 +64,10 @@ REJECTION = Cue(r"""
 
 # How a prompt stands to the turn before it.
 REPLY = Cue(r"""
-    \A\W*(?:ok|okay|k|yes|yeah|yep|yup|no|nope|sure|and|but|then|also|wow|cool|nice|great|good|hm+|oh|thanks|really)\b
-    \A\W*(?:interesting|go|continue|proceed|what about|how about|what else|tell me more)\b|\A(?:好|行|对|嗯|可以|继续|那|再|还)
-    \b(?:too|then|instead|as well)\W*\Z|\b(?:still|again|did(?:n'?t)? you|you (?:just|said|\w+ed))\b|\A\w+(?:error|exception):
+    \A\W*(?:ok|okay|k|yes|yeah|yep|yup|no|nope|sure|and|but|then|also|wow|cool|nice|great|good|hm+|oh)\b
+    \A\W*(?:thanks|really|interesting|go|continue|proceed|what about|how about|what else|tell me more)\b
+    \A(?:好|行|对|嗯|可以|继续|那|再|还)|\A\w+(?:error|exception):
+    \b(?:too|then|instead|as well)\W*\Z|\b(?:still|again|did(?:n'?t)? you|you (?:just|said|\w+ed))\b
 """)
 POINTER = Cue(r"\b(?:its?|that|those|these|this|they|them|their|he|his|him|she|her|else|others?|ones)\b|这|那|它")
 NEW_WORK = Cue(r"""
@@ -74,11 +75,10 @@ NEW_WORK = Cue(r"""
     \b(?:next,? (?:up|let'?s|i'd)|mov(?:e|ing) on|(?:start|started|begin) work(?:ing)? on)\b|新增|新建|下一个
 """)
 CHANGE_OF_SUBJECT = Cue(r"""
-    \b(?:unrelated|on another note|(?:new|different|separate|another) (?:topic|question|subject|thing))\b|换个话题|另一件事
+    \b(?:unrelated|on another note|(?:new|different|separate|another) (?:topic|question|subject|thing))\b
+    换个话题|另一件事
 """)
-DIGRESSION = Cue(
-    r"\b(?:by the way|btw|while (?:we|you)(?:'re| are)|side note|speaking of|that reminds me)\b|顺便|对了|另外"
-)
+DIGRESSION = Cue(r"\b(?:by the way|btw|while (?:we|you)(?:'re| are)|side note|speaking of)\b|顺便|对了|另外")
 # What goes with all work, and says nothing about this work.
 CHORE = Cue(r"""
     \b(?:commit|push|lint|restart|(?:re-?)?run (?:the |all )*tests?)\b|提交|推送|重启|跑一下
@@ -103,16 +103,18 @@ STUDY = Cue(r"""
 
 # How a turn leaves the work.
 DEED = Cue(r"""
-    (?:^|[.!:] |\bi(?:'ve| have)? )(?:successfully |also )?(?:(?!based)[a-z]{2,}[a-df-z]ed|built|(?:re)?wrote|made|set)\b
+    (?:^|[.!:] |\bi(?:'ve| have)? )(?:successfully |also )?(?:(?!based)[a-z]{2,}[a-df-z]ed|built|wrote|made)\b
     \b(?:it|they) now\b|\bnow (?:returns?|shows?|uses?|runs?|has|have)\b|已[经改把将添更删创]|[加改删]了|写完|[加改修]好
 """)
 FINISHED = Cue(r"""
-    \b(?:committed|pushed|merged|deployed|shipped|released|fixed|resolved|finished|done|completed?|works now|that work(?:s|ed))\b
-    \b(?:tests?|suite|build|all \d+) (?:now |still |all |are )?pass|已(?:提交|合并|部署|修复|完成)|修好|完成了|测试通过|搞定
+    \b(?:committed|pushed|merged|deployed|shipped|released|fixed|resolved|finished|done|completed?)\b
+    \b(?:works now|that work(?:s|ed))\b|已(?:提交|合并|部署|修复|完成)|修好|完成了|测试通过|搞定
+    \b(?:tests?|suite|build|all \d+) (?:now |still |all |are )?pass
 """)
 UNFINISHED = Cue(r"""
     \b(?:next steps?|remaining|remains? to|left to do|work in progress|still (?:fail|need|broken|missing|to)\w*)\b
-    \b(?:not|n't) (?:yet )?(?:been )?(?:done|finished|fixed|merged|implemented|tested)\b|还差|还没|尚未|下一步|待完成|剩余(?:工作|任务|问题)
+    \b(?:not|n't) (?:yet )?(?:been )?(?:done|finished|fixed|merged|implemented|tested)\b
+    还差|还没|尚未|下一步|待完成|剩余(?:工作|任务|问题)
 """)
 STUCK = Cue(r"""
     (?:\b(?:is|are|am|still)|'m|'re) (?:blocked|stuck)\b|\b(?:blocked (?:on|until)|waiting (?:for|on)|on hold)\b

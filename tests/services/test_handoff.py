@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 import pytest
 import tiktoken
 
+from llmwiki.model import Exchange
 from llmwiki.services import scopes
+from llmwiki.services.capture import capture
 from llmwiki.services.handoff import hand_off
 from tests.support import DATA
 
@@ -22,8 +24,8 @@ LOGIN = ("Add Google sign-in to the login page", "Added the OAuth callback. The 
 
 def talk(wiki, session, *exchanges, minute=0, project="ferry", **details):
     return [
-        wiki.capture(*exchange, session, START + timedelta(minutes=minute + place), project=project, **details)
-        for place, exchange in enumerate(exchanges)
+        capture(wiki._vault(), Exchange(*said, session, START + timedelta(minutes=minute + place), project, **details))
+        for place, said in enumerate(exchanges)
     ]
 
 
@@ -75,6 +77,14 @@ def test_a_conversation_without_work_hides_nothing(wiki, aside):
     [work] = talk(wiki, "one", EXPORT)
     talk(wiki, "two", aside, minute=30)
     assert told(wiki).turn_ids == (work.id,)
+
+
+def test_a_rewound_turn_is_not_the_state(wiki):
+    talk(wiki, "one", EXPORT)
+    rewound = Exchange(*LOGIN, "one", START + timedelta(minutes=1), "ferry")
+    capture(wiki._vault(), rewound)
+    wiki._vault().recorder.abandon([rewound])
+    assert "CSV" in told(wiki).text and "Google" not in told(wiki).text
 
 
 def test_a_rejected_answer_is_not_the_state(wiki):

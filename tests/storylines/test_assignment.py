@@ -11,6 +11,8 @@ from mcp import Client
 
 from llmwiki import NotFoundError, Wiki
 from llmwiki.hosts.mcp_server import build_server
+from llmwiki.model import Exchange
+from llmwiki.services.capture import capture
 from llmwiki.services.storylines import card, cards
 from llmwiki.text.citations import CLOSING, OPENING
 from tests.support import DATA
@@ -80,8 +82,8 @@ def test_a_storyline_stays_in_its_project(wiki):
 
 @pytest.mark.parametrize(("branch", "storylines"), [("speed", 1), ("main", 2)])
 def test_work_resumes_on_its_branch(wiki, branch, storylines):
-    talk(wiki, [("Cache the timetable", "Added a cache.")], branch=branch)
-    talk(wiki, [("Index the bookings", "Added an index.")], "two", START + timedelta(days=1), branch=branch)
+    for day, said in enumerate([("Cache the timetable", "Added a cache."), ("Index the bookings", "Indexed.")]):
+        capture(wiki._vault(), Exchange(*said, f"day {day}", START + timedelta(days=day), branch=branch))
     assert len(wiki.storylines()) == storylines
 
 
@@ -301,4 +303,4 @@ def test_what_an_agent_is_told_is_bounded_and_contained(wiki):
     )
     told = where_it_stands(wiki)
     assert told.count("\n## ") == 5 and told.count(CLOSING) == 1 and "more are not shown" in told
-    assert told.count("- question: Glaze") == 7 and "batch 0 " in told and "batch 19 " in told
+    assert told.count(": Glaze") == 7 and "batch 0 " in told and "batch 19 " in told
