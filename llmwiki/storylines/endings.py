@@ -101,7 +101,8 @@ def _remaining(report: list[_Line]) -> tuple[int, str]:
             items = [below for below in section if below.is_item] or [below for below in section if _tells(below.text)]
             if listed := _joined(items):
                 return place, listed
-    said = (one.strip() for line in reversed(report) if not line.introduces for one in sentences(line.text))
+    prose = (line for line in reversed(report) if not line.introduces and not line.is_item)
+    said = (one.strip() for line in prose for one in sentences(line.text))
     return len(report), next(filter(_says_open, said), "")
 
 
