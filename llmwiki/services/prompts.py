@@ -18,8 +18,8 @@ from llmwiki.state.store import Conversation, Injection
 from llmwiki.text.languages import topic_words
 from llmwiki.text.tokens import estimate
 from llmwiki.vault.layout import Layout
-from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.projects import branch_of
+from llmwiki.vault.obsidian import Obsidian
 
 _FOLLOW_UP_WORDS = 3
 _HELD_TURNS = 8

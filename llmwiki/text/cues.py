@@ -117,6 +117,7 @@ UNFINISHED = Cue(r"""
     还差|还没|尚未|下一步|待完成|剩余(?:工作|任务|问题)
 """)
 STUCK = Cue(r"""
-    (?:\b(?:is|are|am|still)|'m|'re) (?:blocked|stuck|waiting)\b|^waiting (?:for|on)\b|\b(?:blocked (?:on|until)|on hold)\b
+    (?:\b(?:is|are|am|still)|'m|'re) (?:blocked|stuck|waiting)\b
+    ^waiting (?:for|on)\b|\b(?:blocked (?:on|until)|on hold)\b
     \bpark(?:ed)? (?:it|this|that)\b|\b(?:can'?t|cannot|unable to) (?:proceed|continue|go on)\b|卡住|卡在|搁置|无法继续
 """)
