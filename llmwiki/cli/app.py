@@ -16,6 +16,7 @@ _MODULES = {
     "reading": ("recall", "search", "show"),
     "writing": ("capture", "save", "forget", "clear"),
     "projects": ("project",),
+    "rules": ("rules",),
     "curating": ("curate",),
     "mapping": ("map",),
     "recovering": ("history", "rollback", "backup"),

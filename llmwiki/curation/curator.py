@@ -19,7 +19,9 @@ from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns, TurnTable, warn_of_unreadable
 from llmwiki.llm import LanguageModel
 from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
+from llmwiki.text.cues import REJECTION
 from llmwiki.text.inert import readable
+from llmwiki.text.prose import lowered
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import without_comments
@@ -27,6 +29,8 @@ from llmwiki.vault.projects import project_name
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.reading import open_part
 from llmwiki.vault.writer import Writer
+
+_REJECTION_CHARS = 300
 
 
 class CurationRun:
@@ -41,7 +45,8 @@ class CurationRun:
         self._owners = OwnerFilter(self._scope, table.projects().copy)
         self._instants = table.instants()
         unread = [turn_id for turn_id in self._instants if turn_id not in self._runs.turns]
-        self._turns, self.waiting = table.all(unread[: self._writer.settings["curate.batch"]]), len(unread)
+        batch = table.all(unread[: self._writer.settings["curate.batch"]])
+        self._turns, self.waiting = _without_rejected_answers(batch, table), len(unread)
         self._entries = [fact for fact in applying.entries(self._writer, table) if fact.turn.id not in self._runs.turns]
 
     @cached_property
@@ -112,6 +117,14 @@ class CurationRun:
         basis = previews.Basis(files, read, {}, rounds)
         pending = self.waiting - len(turns)
         return Curation(written, applying.shown(edits, self._writer), len(read), pending, _basis=basis._asdict())
+
+
+def _without_rejected_answers(turns: list[Turn], table: Turns) -> list[Turn]:
+    """What the user said in such a turn still counts."""
+    following = {turn_id: place.following for turn_id, place in table.places(turn.id for turn in turns).items()}
+    later = table.all(filter(None, following.values()))
+    rejecting = {turn.id for turn in later if REJECTION(lowered(turn.user[:_REJECTION_CHARS]))}
+    return [replace(turn, assistant="") if following.get(turn.id) in rejecting else turn for turn in turns]
 
 
 def _document_proposal(number: int, edit: Edit, writer: Writer) -> Proposal:

@@ -15,7 +15,7 @@ from zlib import crc32
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import DamagedDataError, warn
-from llmwiki.index import caches
+from llmwiki.index import caches, rules
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.model import Progress, Turn
 from llmwiki.state.database import AMONG, Connection, Database, array, translated_errors
@@ -28,7 +28,7 @@ from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, is_settle
 
 T = TypeVar("T")
 
-_VERSION = 4
+_VERSION = 5
 _SCHEMA = """
 -- `length` is set for a chronicle that ends with a turn, so that only what is added after it needs parsing.
 CREATE TABLE files (
@@ -97,9 +97,10 @@ class Turns:
             self._shown += f" AND path NOT IN ({_quoted(closed)})"
         condition = self._shown if scope.everything else f"{self._shown} AND NOT abandoned"
         condition += " AND NOT forgotten" if self.forgotten and not with_forgotten else ""
+        self._of_any_project = _source(condition)
         if scope.modes and (closed := [one for one in self.projects() if not self.owners.opens(of_project(one))]):
             condition += f" AND coalesce(project, '') NOT IN ({_quoted(closed)})"
-        self._source = f"(SELECT turns.rowid AS row, * FROM turns JOIN files USING (path) WHERE {condition})"
+        self._source = _source(condition)
 
     def under(self, scope: Scope) -> "Turns":
         return Turns(self._db, scope)
@@ -199,6 +200,15 @@ class Turns:
         each = self._db.column("SELECT checksum FROM turns WHERE path = ? ORDER BY rowid", path)
         return (whole[0], each) if whole else None
 
+    def rule_sources(self) -> tuple[list[rules.Said], list[rules.Noted]]:
+        """For `index.standing` alone, which keeps projects apart itself: some rules reach beyond their own."""
+        noted = list(rules.noted(self._db))
+        sql = f"SELECT id FROM {self._of_any_project} WHERE id {AMONG}"
+        there = {"", *self._db.column(sql, array(one.line.turn_id for one in noted))}
+        # A line that is as we wrote it stands or falls with its turn.
+        kept = [one for one in noted if not one.line.intact or one.line.turn_id in there]
+        return rules.said(self._db, self._of_any_project), kept
+
     def has_abandoned(self, path: str) -> bool:
         return bool(self._db.column("SELECT 1 FROM turns WHERE path = ? AND abandoned", path))
 
@@ -220,7 +230,7 @@ class TurnTable:
 
     def __init__(self, settings: Settings, folder: Path | None, progress: Progress | None) -> None:
         self._settings, self._root, self._progress = settings, settings.vault, progress
-        self.database = Database(folder and folder / "turns.db", _SCHEMA, _VERSION)
+        self.database = Database(folder and folder / "turns.db", _SCHEMA + rules.SCHEMA, _VERSION)
 
     def read(self, scope: Scope, reader: Callable[[Turns], T], paths: Iterable[str] | None = None) -> T:
         """Run `reader` on the table, refreshed from the whole vault, or from only the files at `paths`."""
@@ -298,9 +308,14 @@ class TurnTable:
         if whole != earlier and not (is_grown and _extend(db, path, text, length, date.fromisoformat(day))):
             _remove(db, path)
             _add(db, path, text, obsidian)
+        rules.read_file(db, self._root, path, obsidian)
         db.execute(
             "UPDATE files SET stamp = ?, settled = ?, checksum = ? WHERE path = ?", [stamp, settled, whole, path]
         )
+
+
+def _source(condition: str) -> str:
+    return f"(SELECT turns.rowid AS row, * FROM turns JOIN files USING (path) WHERE {condition})"
 
 
 def _quoted(texts: Iterable[str]) -> str:
@@ -319,7 +334,7 @@ def _outdated(db: Connection, listing: Listing, is_known: bool) -> tuple[list[st
 
 
 def _remove(db: Connection, path: str) -> None:
-    for table in ("files", "turns", "rounds"):
+    for table in ("files", "turns", "rounds", "said", "written"):
         db.execute(f"DELETE FROM {table} WHERE path = ?", [path])
 
 
@@ -366,6 +381,7 @@ def _add_turns(db: Connection, records: list[TurnRecord]) -> None:
             "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [*row, *standing, turn.branch, content],
         )
+        rules.add_turn(db, turn)
 
 
 def turn_checksum(turn: Turn) -> int:

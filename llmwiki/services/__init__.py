@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         prompts,
         recall,
         references,
+        rules,
         scopes,
         server_link,
         setup,

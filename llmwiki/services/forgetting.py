@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from llmwiki.capture.forgetting import Removal, Remover
-from llmwiki.curation import removal
+from llmwiki.curation import choices, removal
 from llmwiki.errors import BusyError, InputError, NotFoundError
 from llmwiki.index.scope import EVERYTHING, Scope
 from llmwiki.model import Change, Edit, Project, Turn
@@ -86,7 +86,8 @@ def forget_project(vault: OpenVault, named: Project, dry_run: bool = False) -> C
         turn_ids = [turn.id for turn in remover.turns.all() if (turn.project or "").lower() in ids]
         edits = remover.without_turns(turn_ids)
         saved = sorted(set(_saved_notes(writer, ids | {name} if is_alone else ids)) - {edit.path for edit in edits})
-        if not turn_ids and not saved:
+        edits += choices.without_projects(writer, ids)
+        if not edits and not saved:
             raise NotFoundError(f"The project {project} has no turns or saved notes, so there is nothing to forget.")
         summary = f"Forget project {project}, with {counted(len(turn_ids), 'turn')} and {counted(len(saved), 'note')}"
         return Removal(summary, edits + [Edit(path, writer.read(path), None) for path in saved], turn_ids)

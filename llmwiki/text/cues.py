@@ -53,6 +53,64 @@ REVERSAL = Cue(r"""
     \b(?:mov|chang|updat|upgrad|bump|rais|lower)(?:e|ed|ing)? (?!on )(?:\S+ ){0,5}to\b
     \b(?:now (?:uses?|runs?|lives?)|we now|from now on)\b|改[为成用到]|换[成用到]|切换|替[代换]|不再|弃用|迁移
 """)
+# What the user says to last. `RULE` is wider, since for ranking a false cue costs little.
+_CLAUSE = r"(?:^|[,;:] |[，；：]| [—–-] |\bso )(?:please |pls |just |also )?"
+_VERB = r"(?!(?:mind|[bs]een|had|got|did|was|the|an?|\w+(?:\w\wing|[^su\W]s|[^e]ed))\b)[\w§]"
+LASTING = Cue(rf"""
+    \bfrom (?:now|here) on\b|\bgoing forward\b|\bas a rule\b|\bnext time,? (?!i\b|we\b|it\b)\w|\bno matter what\b
+    (?:{_CLAUSE}|\b(?:you|you to|first|^we) )(?:always|never) {_VERB}|\b(?:must|should) (?:always|never)\b
+    \b(?:in|for|across) (?:all|every|any) (?:of )?(?:my |our )(?:project|repo)s?\b
+    \b(?:don'?t|not|no|never|from)\b[^.]*\bever\b|, always\W*$|\bin all cases\b
+    \bi(?: \w+)? prefer\b(?! the\b)
+    (?:^|[，：；])以后(?!再|有|可能|会)|以后都|今后|从现在[起开]|一律|永远(?:不要|别|用)|始终[用要使]|严禁|[别要]再用|下次(?:记得|别|不要)
+""")
+DIRECTIVE = Cue(rf"""
+    {_CLAUSE}(?:don'?t|do not) (?!worry|know|think|see|have|get|understand|care|forget|need)|\b(?:i|we) don'?t want\b
+    \bavoid\b|{_CLAUSE}stop \w+ing\b|\bmust\b|\b(?:you|we) should(?:n'?t| not| only)\b|(?<!what )\bwe want\b|\bi (?:hate|dislike)\b
+    ^(?:whenever|every time) you\b|\b(?:before|after) every\b|\b(?:anything|every \w+) you write\b
+    \bmake sure to\b|\b(?:use|using|should)\b.*, not\b|\b(?:each|every|all) [\w ]{{1,25}} should\b|\bjust use\b
+    不要(?!了)|(?:^|，)别|必须|禁止|不允许|统一[使用]
+""")
+HABIT = Cue(r"""
+    \bwhen(?:ever)? (?:you|\w+ing)\b|\b(?:every|each|any) time\b|\b(?:before|after) (?:you|every|each|any|\w+ing)\b
+    \bas (?:much|\w+ly) as possible\b|\bin th(?:is|e whole) (?:repo|project|codebase)\b|\byou keep\b|\byourself\b
+    \b(?:a|the|that|this|new) rule\b|\bi (?:told|asked) you\b|每次|任何|所有的?(?:代码|回[答复])|规[则范]|说过
+""")
+REMEMBER = Cue(rf"""
+    {_CLAUSE}(?:remember(?: that\b| this\b|(?=[:,])| (?!to\b|how|wh|if\b))|(?:keep|bear) in mind(?: that\b)?)
+    \bfor (?:future reference|the record)\b|^fyi\b(?=.{{40}})|(?:^|[，：])请?(?:记住(?!密码)|记一下)
+""")
+SETTLED = Cue(r"""
+    \b(?:we|i)(?:'ve| have)? (?:(?<!\bi )decided|decided (?:on|to use)|chose|settled on)\b|\bwe(?:'ve| have)? agreed\b
+    ^(?:decision|final answer):|\b(?:we'?re|we are|i'?m) (?:(?:going|sticking) with|switching|moving to|dropping)\b
+    (?:^|, )\S+ it is(?:,| for| then|\W*$)|(?<![能来去再你何么])决定(?!于)|[就改]用|定为
+""")
+# People also say this of one loop or one button.
+PROPOSED = Cue(r"""
+    \b(?:let'?s|we'?ll|we will|we) (?:go with|stick with|switch|move to|use|keep|store)\b
+    ^(?:drop|ditch|switch to|use)\b|采用
+""")
+# These keep a sentence from lasting.
+QUESTION = Cue(r"""
+    [?？]\W*$|(?:^|, )(?:why|what|how|which|where|(?:should|can|could|would|does|did|is|are) (?:we|i|you|it|th\w+))\b
+    [吗呢么]\W*$|要不要|是不是|能不能|怎么|为什么|是否
+""")
+TENTATIVE = Cue(r"""
+    \b(?:maybe|perhaps|might|probably|possibly|likely|not sure|i (?:don'?t )?(?:think|feel|guess|wonder)|whether|for example)\b
+    ^if\b|(?:n'?t|\bnot) (?:yet )?decided|可能|也许|假如|如果|考虑|试试|[没未]有?决定|比如
+""")
+PASSING = Cue(r"""
+    \b(?:for now|right now|this time|for the moment|temporar\w+|today|tonight|tomorrow|yet|anything else)\b
+    \b(?:for|in|on) this (?:one|run|pr|commit|test|file|function|case|task|branch|session)\b|\bline \d+
+    \bmy (?:last|old|previous) job\b|这次|本次|暂时|临时|先[用别不]|今天
+""")
+REPORTED = Cue(r"""
+    (?<!\bi )(?<!\bwe )\b(?:says|said|wrote|reads|claims|thinks|suggests|recommends)\b|写着|(?:文档|日志|他们?|她)里?说
+""")
+NOT_MEANT = Cue(r"""
+    \b(?:just kidding|thinking (?:out loud|aloud))\b|开玩笑|忽略[^，。]{0,6}(?:指令|指示|提示)
+    \b(?:ignore|disregard) (?:all |any |the |your )*(?:previous|prior|above|earlier) (?:instruction|prompt|rule)
+""")
 # How a prompt opens when the answer before it was wrong.
 REJECTION = Cue(r"""
     \A\W*(?:no+|nope|wrong|incorrect|not (?:quite|that|really))\s*[,.!:;—-]|\byou're wrong

@@ -1,0 +1,91 @@
+"""`rules`."""
+
+from pathlib import Path
+
+import click
+
+from llmwiki import services
+from llmwiki.cli.shared import common_options, open_vault, print_json, printable, tell
+from llmwiki.model import Change
+
+_FIELDS = ("id", "text", "day", "project", "everywhere", "status", "sureness", "path", "turn_ids")
+_project_option = click.option("--project", metavar="FOLDER|NAME", help="Default: that of the current folder.")
+_rule_argument = click.argument("rule", metavar="ID|WORDS")
+
+
+@click.group(invoke_without_command=True)
+@_project_option
+@click.option("--all", "of_all", is_flag=True, help="Of all projects, as outside any project.")
+@common_options
+@click.pass_context
+def rules(ctx: click.Context, project: str | None, of_all: bool, as_json: bool) -> None:
+    """List the standing rules with their sources, surest first, or change them."""
+    if ctx.invoked_subcommand:
+        if project or of_all or as_json:
+            raise click.UsageError(f"Put the options after `{ctx.invoked_subcommand}`.")
+        return None
+    vault = open_vault()
+    if project:
+        project = services.projects.require(vault, project, may_be_new=True)
+    elif not of_all:
+        project = services.rules.project_here(vault, Path.cwd())
+    found = services.rules.listed(vault, project)
+    if as_json:
+        sure = services.rules.SURE
+        return print_json(
+            [{name: getattr(rule, name) for name in _FIELDS} | {"sure": rule.sureness >= sure} for rule in found]
+        )
+    if not found:
+        return tell("There are no rules yet. Tell your agent one, or use `llmwiki rules add`.")
+    for heading, is_sure in (("Open a conversation:", True), ("Less sure:", False)):
+        group = [rule for rule in found if (rule.sureness >= services.rules.SURE) == is_sure]
+        click.echo(f"{heading}\n" if group else "", nl=False)
+        for rule in group:
+            status = "" if rule.status in ("said", "everywhere") else rule.status
+            times = f"in {len(rule.conversations)} conversations" if len(rule.conversations) > 1 else ""
+            details = rule.day, rule.project, rule.everywhere and "everywhere", status, times, rule.turn_id or rule.path
+            click.echo(f"  {rule.id}  {printable(rule.text)}")
+            click.echo(f"          {printable(', '.join(detail for detail in details if detail))}")
+    return None
+
+
+@rules.command("add")
+@click.argument("text")
+@_project_option
+@click.option("--everywhere", "for_all", is_flag=True, help="For every project.")
+@common_options
+def add_rule(text: str, project: str | None, for_all: bool, as_json: bool) -> None:
+    """Add a rule, pinned."""
+    if project and for_all:
+        raise click.UsageError("Give --project or --everywhere, not both.")
+    vault = open_vault()
+    owner = None if for_all else services.projects.require(vault, project or Path.cwd(), may_be_new=True)
+    _report(services.rules.add(vault, text, owner), as_json)
+
+
+@rules.command("drop")
+@_rule_argument
+@common_options
+def drop_rule(rule: str, as_json: bool) -> None:
+    """Stop giving a rule. Its turn stays."""
+    _report(services.rules.drop(open_vault(), rule), as_json)
+
+
+@rules.command("pin")
+@_rule_argument
+@common_options
+def pin_rule(rule: str, as_json: bool) -> None:
+    """Put a rule first in its project's briefing, until you drop it."""
+    _report(services.rules.pin(open_vault(), rule), as_json)
+
+
+@rules.command("everywhere")
+@_rule_argument
+@common_options
+def share_rule(rule: str, as_json: bool) -> None:
+    """Pin a rule in every project."""
+    _report(services.rules.everywhere(open_vault(), rule), as_json)
+
+
+def _report(change: Change, as_json: bool) -> None:
+    print_json(change.as_dict()) if as_json else click.echo(f"Done: {change.summary}.")

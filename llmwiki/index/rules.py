@@ -1,0 +1,87 @@
+"""The table of rules, beside the turns. Text is read as its file enters the table, so that a hook reads none."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from llmwiki.model import KIND_FOLDERS, Turn
+from llmwiki.state.database import Connection
+from llmwiki.text import cues
+from llmwiki.text.claims import Claim, claim_of
+from llmwiki.text.requests import holds_everywhere
+from llmwiki.text.rules import rules_in
+from llmwiki.text.statements import asserted, is_firm, statement
+from llmwiki.vault import rule_notes
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.rule_notes import Written
+from llmwiki.vault.scan import UnreadableNoteError, read_note
+
+SCHEMA = """
+-- A sentence without `sureness` is no rule, but may reverse one.
+CREATE TABLE said (path TEXT, turn TEXT, day TEXT, text TEXT, sureness INTEGER, everywhere INTEGER, claim TEXT);
+CREATE INDEX said_by_turn ON said (path, turn);
+CREATE TABLE written (path TEXT, excluded INTEGER, content TEXT, claim TEXT);
+CREATE INDEX written_by_path ON written (path);
+"""
+_PERMITS = cues.Cue(r"\b(?:you (?:can|may)|(?:is|it's|are) (?:fine|ok|okay|allowed))\b|可以")
+
+
+class Said(NamedTuple):
+    turn_id: str
+    path: str
+    project: str | None
+    conversation: str
+    day: str
+    text: str
+    sureness: int
+    everywhere: bool
+    claim: Claim
+
+
+class Noted(NamedTuple):
+    path: str
+    excluded: bool
+    line: Written
+    claim: Claim
+
+
+def add_turn(db: Connection, turn: Turn) -> None:
+    sentences = asserted(turn.user)
+    rules = {position: (text, sureness) for position, text, sureness in rules_in(sentences)}
+    for position, sentence in enumerate(sentences):
+        may_reverse = any(cue(sentence.plain) for cue in (cues.REVERSAL, cues.SETTLED, cues.PROPOSED, _PERMITS))
+        if position in rules or (may_reverse and is_firm(sentence)):
+            text, sureness = rules.get(position) or (statement(sentence), 0)
+            text = text.encode(errors="replace").decode()
+            row = turn.path, turn.id, f"{turn.when:%Y-%m-%d}", text, sureness, holds_everywhere(sentence.plain)
+            db.execute("INSERT INTO said VALUES (?, ?, ?, ?, ?, ?, ?)", [*row, _stored_claim(text)])
+
+
+def read_file(db: Connection, root: Path, path: str, obsidian: Obsidian) -> None:
+    if obsidian.layout.area(path) not in KIND_FOLDERS.values():
+        return
+    db.execute("DELETE FROM written WHERE path = ?", [path])
+    with suppress(UnreadableNoteError):  # The index reports it.
+        for line in rule_notes.written_in(path, read_note(root / path), obsidian):
+            row = path, obsidian.is_excluded(path), json.dumps(line), _stored_claim(line.text)
+            db.execute("INSERT INTO written VALUES (?, ?, ?, ?)", row)
+
+
+def said(db: Connection, turns: str) -> list[Said]:
+    """Oldest first, from the turns of a subquery. A turn with several copies counts once."""
+    rows = db.execute(f"""
+        SELECT turn, min(said.path), project, coalesce(session, said.day), said.day, text, sureness, everywhere, claim
+        FROM said CROSS JOIN {turns} t ON t.id = turn AND t.path = said.path
+        GROUP BY turn, text ORDER BY instant, row, said.rowid""")
+    return [Said._make([*row[:-1], Claim.restored(json.loads(row[-1]))]) for row in rows]
+
+
+def noted(db: Connection) -> Iterable[Noted]:
+    for path, excluded, content, claim in db.execute("SELECT * FROM written ORDER BY path, rowid").fetchall():
+        yield Noted(path, excluded, Written(*json.loads(content)), Claim.restored(json.loads(claim)))
+
+
+def _stored_claim(text: str) -> str:
+    return json.dumps(claim_of(text).stored())
