@@ -30,6 +30,7 @@ _APPROVES = Cue(r"\b(?:do (?:it|that)|go (?:ahead|for it|with)|sounds good|agree
 _LED_TO = Cue(r"\b(?:was|were|did|had)(?:n't)?\b.*, so\b|问题出在|是因为")
 _OWN_DEEDS = Cue(r"(?:,? and|[,;]) i(?:'ve| have)? .*")  # In a note, that would read as the user's.
 _REASON = Cue(r"\b(?:because|since)\b|, \w+(?: is|'s) ")
+_PROBES = Cue(r"\bto (?:confirm|(?:help )?debug|find out)\b|排查")
 _DONE = Cue(r"""
     (?:^|\b(?:i|we)(?:'ve| have)? )(?!check|look|open|confirm|reproduc|notic)(?:\w{2,}[^e\W]ed|set|put|made)\b
     (?<!^)\bnow\b|\bthe fix (?:is|was)\b|已(?!经)|[改换][成为用]了?
@@ -99,10 +100,12 @@ def _picks(sentence: Sentence, prompt: Sequence[Sentence], reply: str) -> bool:
 def _adopted(prompt: Sequence[Sentence], answer: Sequence[Sentence]) -> Iterator[tuple[FactKind, str]]:
     """After "ok, do it", the decision is the change from one named thing to another that the reply opens with."""
     if any(_APPROVES(each.plain) for each in prompt) and all(map(is_firm, prompt)):
-        for sentence in filter(is_firm, answer[:_REPLY_OPENING]):
-            new, _, old = choice_in(statement(sentence))
+        opening = [each.without(_OWN_DEEDS.pattern) for each in answer[:_REPLY_OPENING] if is_firm(each)]
+        for text in (statement(*opening[:1]), statement(*opening)):
+            new, _, old = choice_in(text)
             if new[:1].isupper() and old[:1].isupper() and new.split()[0] != old.split()[0]:
-                yield "decision", statement(sentence.without(_OWN_DEEDS.pattern))
+                yield "decision", text
+                return
 
 
 def _fixed(answer: Sequence[Sentence]) -> Iterator[tuple[FactKind, str]]:
@@ -113,7 +116,7 @@ def _fixed(answer: Sequence[Sentence]) -> Iterator[tuple[FactKind, str]]:
             remedies = [each for each in answer[position + 1 :][:_REMEDY_WITHIN] if _DONE(each.plain)]
             told = [cause, *remedies[:1]]
             announces = any(cues.NARRATION(each.plain) or each.plain.endswith(":") for each in told)
-            if remedies and not announces and all(map(is_firm, told)):
+            if remedies and not announces and not _PROBES(told[-1].plain) and all(map(is_firm, told)):
                 yield "fix", statement(*told)
 
 

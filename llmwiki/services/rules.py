@@ -37,7 +37,8 @@ __all__ = [
 _STANDING = "Standing rules, in the user's own words:\n"
 _BEARING = "The user said earlier, perhaps only for the task of that day:\n"
 _MOST_FOR_A_PROMPT = 2
-_SHARED_TERMS, _SHARED_PART = 2, 0.3
+_SHARED_TERMS = 2
+_OF_RULE, _OF_PROMPT = 0.3, 0.2  # A long prompt shares a few words with any rule.
 
 
 class Section(NamedTuple):
@@ -63,7 +64,7 @@ def for_briefing(vault: OpenVault, scope: Scope, now: datetime, most_tokens: int
 def for_prompt(
     turns: Turns, prompt: str, now: datetime, known: Collection[str], scrub: Callable[[str], str]
 ) -> Section:
-    """The rules that share most of their words with a prompt. `known` has keys of rules, and ids of turns."""
+    """The rules that share enough words with a prompt. `known` has keys of rules, and ids of turns."""
     asked = terms_of(" ".join(topic_words(prompt[: limits.PROMPT_CHARS])))
     if len(asked) < _SHARED_TERMS:
         return Section()
@@ -71,7 +72,7 @@ def for_prompt(
     def bearing(rule: Rule) -> float:
         shared = len(asked & rule.claim.terms)
         is_new = not any(key in known for key in (_key(rule), *rule.turn_ids)) and rule.text[1:-1] not in prompt
-        is_near = shared >= _SHARED_TERMS and shared >= _SHARED_PART * len(rule.claim.terms)
+        is_near = shared >= max(_SHARED_TERMS, _OF_RULE * len(rule.claim.terms), _OF_PROMPT * len(asked))
         return shared * rule.sureness if is_new and is_near and rule.stated >= LIKELY else 0
 
     rules = sorted(filter(bearing, standing(turns, now.date())), key=bearing, reverse=True)[:_MOST_FOR_A_PROMPT]

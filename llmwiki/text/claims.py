@@ -27,7 +27,7 @@ _FORMS = (
     rf"(?:^|decided (?:that )?){_TOPIC} (?:now )?(?:uses?|(?:run|live|go|goe)s? (?:on|in|to|through)) {_NEW}",
     rf"\b(?:run|keep|store|host) {_TOPIC} (?:on|in) {_NEW}",
     rf"\b(?:instead of|rather than|no more|no longer use|over|drop|ditch|scrap) {_OLD}|, not (?P<old_too>{_WORD})",
-    rf"(?:^|[.,;] ){_OLD} (?:is|are) (?:gone|out)\b",
+    rf"(?:^|[.,;] ){_OLD}(?: and {_WORD})? (?:is|are) (?:gone|out)\b",
     rf"\b(?:for|as) {_TOPIC}",
     rf"(?:^|，)(?:我们|决定|以后)*(?P<topic>[\u3400-\u9fff]{{2,8}}?)??"
     rf"(?:就|决定|统一|都)*(?:[改采使]?(?<![不再别要])用|换成) ?(?P<new>{_LATIN})",

@@ -58,15 +58,18 @@ _CLAUSE = r"(?:^|[,;:] |[，；：]| [—–-] |\bso )(?:please |pls |just |also
 _VERB = r"(?!(?:mind|[bs]een|had|got|did|was|the|an?|\w+(?:\w\wing|[^su\W]s|[^e]ed))\b)[\w§]"
 LASTING = Cue(rf"""
     \bfrom (?:now|here) on\b|\bgoing forward\b|\bas a rule\b|\bnext time,? (?!i\b|we\b|it\b)\w|\bno matter what\b
-    (?:{_CLAUSE}|\b(?:you|you to|first|^we) )(?:always|never) {_VERB}|\b(?:must|should) (?:always|never)\b
+    (?:{_CLAUSE}|\b(?:you|you to|first|^we) )(?:always|never) {_VERB}
+    \b(?:must|should) (?:always|never)\b
     \b(?:in|for|across) (?:all|every|any) (?:of )?(?:my |our )(?:project|repo)s?\b
-    \b(?:don'?t|not|no|never|from)\b[^.]*\bever\b|, always\W*$|\bin all cases\b
-    \bi(?: \w+)? prefer\b(?! the\b)
-    (?:^|[，：；])以后(?!再|有|可能|会)|以后都|今后|从现在[起开]|一律|永远(?:不要|别|用)|始终[用要使]|严禁|[别要]再用|下次(?:记得|别|不要)
+    \b(?:don'?t|not|no|never)\b[^.]*\bever\b|, always\W*$|\bin all cases\b
+    \bi(?: \w+)? prefer\b(?! the\b)|\bi (?:always|never) (?:want|use|like)\b
+    (?:^|[，：；])以后(?!再|有|可能|会)|以后都|今后|从现在[起开]|一律|永远(?:不要|别|用)|始终[用要使]|严禁
+    (?:别|不要)再用|下次(?:记得|别|不要)
 """)
 DIRECTIVE = Cue(rf"""
     {_CLAUSE}(?:don'?t|do not) (?!worry|know|think|see|have|get|understand|care|forget|need)|\b(?:i|we) don'?t want\b
-    \bavoid\b|{_CLAUSE}stop \w+ing\b|\bmust\b|\b(?:you|we) should(?:n'?t| not| only)\b|(?<!what )\bwe want\b|\bi (?:hate|dislike)\b
+    \bavoid\b|{_CLAUSE}stop \w+ing\b|\bmust\b|\b(?:you|we) should(?:n'?t| not| only)\b
+    (?<!what )\bwe want\b|\bi (?:hate|dislike)\b
     ^(?:whenever|every time) you\b|\b(?:before|after) every\b|\b(?:anything|every \w+) you write\b
     \bmake sure to\b|\b(?:use|using|should)\b.*, not\b|\b(?:each|every|all) [\w ]{{1,25}} should\b|\bjust use\b
     不要(?!了)|(?:^|，)别|必须|禁止|不允许|统一[使用]
@@ -82,6 +85,7 @@ REMEMBER = Cue(rf"""
 """)
 SETTLED = Cue(r"""
     \b(?:we|i)(?:'ve| have)? (?:(?<!\bi )decided|decided (?:on|to use)|chose|settled on)\b|\bwe(?:'ve| have)? agreed\b
+    \bwe(?:'ve| have)? (?:switched|migrated|went with)\b
     ^(?:decision|final answer):|\b(?:we'?re|we are|i'?m) (?:(?:going|sticking) with|switching|moving to|dropping)\b
     (?:^|, )\S+ it is(?:,| for| then|\W*$)|(?<![能来去再你何么])决定(?!于)|[就改]用|定为
 """)
@@ -96,7 +100,8 @@ QUESTION = Cue(r"""
     [吗呢么]\W*$|要不要|是不是|能不能|怎么|为什么|是否
 """)
 TENTATIVE = Cue(r"""
-    \b(?:maybe|perhaps|might|probably|possibly|likely|not sure|i (?:don'?t )?(?:think|feel|guess|wonder)|whether|for example)\b
+    \b(?:maybe|perhaps|might|probably|possibly|likely|not sure|whether|for example)\b
+    \bi (?:don'?t )?(?:think|feel|guess|wonder)\b
     ^if\b|(?:n'?t|\bnot) (?:yet )?decided|可能|也许|假如|如果|考虑|试试|[没未]有?决定|比如
 """)
 PASSING = Cue(r"""

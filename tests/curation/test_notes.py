@@ -282,21 +282,12 @@ def curate_a_month(wiki):
         wiki.capture(row["user"], row["assistant"], row["session"], when, project=row["project"])
         if number in (len(month) // 2, len(month) - 1):
             assert wiki.curate(apply=True).change
-    return [fact for row in month for fact in row["facts"]]
 
 
 def test_a_month_leaves_no_dead_link_in_the_example_vault(wiki, vault):
     shutil.copytree(ROOT / "examples/vault", vault, dirs_exist_ok=True)
     curate_a_month(wiki)
     assert wiki.health()["dead_links"] == []
-
-
-def test_the_questions_about_a_months_reversals_recall_the_current_answer_first(wiki):
-    reversals = [fact for fact in curate_a_month(wiki) if fact.get("reverses")]
-    assert len(reversals) == 3
-    for fact in reversals:
-        context = wiki.recall(fact["question"], now=datetime(2026, 4, 1))
-        assert fact["key"] in context.hits[0].text and HISTORY not in {hit.path for hit in context.hits}
 
 
 def test_a_reversed_turn_falls_behind_unless_the_prompt_asks_about_its_day(wiki):

@@ -30,6 +30,7 @@ DECISIONS = lines("""
     final answer: ids are ULIDs
     I'm going with the monorepo. It's less to keep in sync.
     we'll keep the images in S3, not in the database
+    ok, do it => Email now goes through Resend; SendGrid is gone.
     lets go with convex => Installed the Convex client.
     yes do that => Switched the session store from Memcached to Redis.
     nanoid it is, uuids are too long for urls => Swapped the id generator.

@@ -111,15 +111,15 @@ def test_choices_are_markdown_that_a_person_can_edit(say, given, cli, vault, wik
     listed = json.loads(cli("rules", "--project", "ferry", "--json").stdout)
     assert [(rule["status"], rule["turn_ids"]) for rule in listed[:2]] == [("pinned", [turn.id]), ("pinned", [])]
     cli("rules", "drop", listed[2]["id"])
-    assert given() == ["Don't mock the database.", "Answer in French, see Menu"]
+    assert given() == ["Don't mock the database.", "Answer in French, see [[Menu]]"]
     assert "force push" not in cli("rules", "--all").stdout
-    cli("rollback")
+    cli("rollback", "--yes")
     assert "Never force push." in given()
 
     text = (vault / NOTE).read_text("utf-8").replace("Don't mock the database.", "Test against real Postgres.")
     (vault / NOTE).write_bytes(f"\ufeff{text}\n## Everywhere\n* Be brief\n".replace("\n", "\r\n").encode())
     assert set(given()) == {
-        "Answer in French, see Menu",
+        "Answer in French, see [[Menu]]",
         "Test against real Postgres.",
         "Be brief",
         "Never force push.",
