@@ -1,11 +1,12 @@
 """What happens in a conversation, in our terms. Each host translates its own events into these."""
 
+import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from llmwiki.model import Project
+Project = str | os.PathLike[str] | None  # As in `model`, which is too slow to load for each tool call.
 
 
 class Start(NamedTuple):
@@ -22,6 +23,17 @@ class Prompt(NamedTuple):
     project: Project = None
     now: datetime | None = None
     host: str | None = None
+
+
+class ToolResult(NamedTuple):
+    session: str | None
+    tool: str
+    arguments: str  # Lines of `name: value`.
+    output: str
+    failed: bool | None = None  # None if the host does not say.
+    turn: str | None = None
+    project: Project = None
+    is_logged: bool = False  # The turn's whole trace will come with its answer, or is in a transcript.
 
 
 class Answer(NamedTuple):
@@ -48,7 +60,7 @@ class Compaction(NamedTuple):
     project: Project = None
 
 
-Event = Start | Prompt | Answer | End | Compaction
+Event = Start | Prompt | ToolResult | Answer | End | Compaction
 
 
 class HostLimits(NamedTuple):

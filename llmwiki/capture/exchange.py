@@ -15,22 +15,12 @@ from llmwiki.text.inert import readable
 from llmwiki.text.requests import Extent, off_the_record
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened, size
+from llmwiki.text.tool_calls import command_in, named_files, ran_a_program
 from llmwiki.vault.chronicle import content_key, quoted, turn_id
 from llmwiki.vault.projects import git_head, project_folder
 
 _LABEL_CHARS = 200
 _COMMAND_CHARS, _MOST_FAILED, _MOST_FILES = 60, 3, 12  # They stand in the turn's last line.
-_COMMAND_ARGUMENT = re.compile(r"(?m)^(?:command|cmd): (.+)")
-_SHELL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|zsh|pwsh|run)$")
-# At the start of a command, and not after a pipe, where it only trims another program's output.
-_PRINTS_DATA = re.compile(
-    r"""(?im)(?:^|[;&("']|\|\|) *(?:sudo )?(?:cat|bat|head|tail|less|more|nl|sed|awk|cut|sort|[ef]?grep|rg|jq|yq|xxd"""
-    r"|strings|type|get-content|curl|wget|env|printenv|psql|mysql|sqlite3|git (?:show|diff|grep))(?:\s|$)"
-)
-# As hosts name a tool's file, and as a patch does.
-_FILE_ARGUMENT = re.compile(
-    r"(?mi)^(?:(?:file|notebook|absolute)?_?path|\*\*\* (?:add|update|delete) file): (.{1,200})$"
-)
 
 
 def kept_out(exchange: Exchange) -> Extent | None:
@@ -95,8 +85,7 @@ def opening_key(turn: Turn) -> str:
 
 
 def _command(call: ToolCall) -> str:
-    found = _COMMAND_ARGUMENT.search(call.arguments)
-    return shortened(found[1], _COMMAND_CHARS) if found else call.name
+    return shortened(command_in(call.arguments), _COMMAND_CHARS) or call.name
 
 
 def checked(exchange: Exchange) -> Exchange:
@@ -121,20 +110,12 @@ def checked(exchange: Exchange) -> Exchange:
 def _call(call: Mapping[str, Any], scrub: Scrubber, folder: Path | None) -> ToolCall:
     name, written = shortened(readable(scrub(call["name"])), 80) or "tool", _as_text(call.get("arguments"), scrub)
     arguments = _cut(scrub(written[: 4 * limits.TOOL_BYTES]), limits.TOOL_BYTES).strip("\n")
-    is_kept = call.get("failed") or _ran_a_program(name, arguments)
+    is_kept = call.get("failed") or ran_a_program(name, arguments)  # The vault gets no copy of what was read.
     result = _end_of(_as_text(call.get("result"), scrub), scrub) if is_kept else ""
-    paths = (Path(path.strip()) for path in _FILE_ARGUMENT.findall(written))
+    paths = map(Path, named_files(written))
     inside = (path.relative_to(folder) if folder and path.is_relative_to(folder) else path for path in paths)
     files = tuple(scrub(path.as_posix()) for path in inside if path.name)
     return ToolCall(name, arguments, result, bool(call.get("failed")), files)
-
-
-def _ran_a_program(tool: str, arguments: str) -> bool:
-    """Any other call read something, such as a file or a page, which the vault must not get a copy of."""
-    command = _COMMAND_ARGUMENT.search(arguments)
-    if not command and not _SHELL.search(tool):
-        return False
-    return not _PRINTS_DATA.search(arguments[command.start(1) :] if command else arguments)
 
 
 def _end_of(output: str, scrub: Scrubber) -> str:

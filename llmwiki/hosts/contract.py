@@ -1,21 +1,23 @@
 """Claude Code's hook contract, which other hosts copy. A host's `events` module says only where it differs."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from llmwiki.errors import InputError
-from llmwiki.events import Answer, Compaction, End, Event, Prompt, Start
+from llmwiki.events import Answer, Compaction, End, Event, Prompt, Start, ToolResult
 from llmwiki.text.wrappers import IMAGE, typed_text
 
 Fields = dict[str, Any]
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd", "Interrupt", "StopFailure")
+TOOL_EVENTS = ("PostToolUse", "PostToolUseFailure")
 
 
 def event_name(fields: Fields) -> str:
     if not isinstance(name := fields.get("hook_event_name"), str):
         raise InputError("The event on standard input has no hook_event_name. Run `llmwiki install HOST`.")
-    return next((known for known in EVENTS if known.lower() == name.strip().lower()), "other")
+    return next((known for known in EVENTS + TOOL_EVENTS if known.lower() == name.strip().lower()), "other")
 
 
 def translate(name: str, fields: Fields, host: str) -> Event | None:
@@ -34,6 +36,15 @@ def translate(name: str, fields: Fields, host: str) -> Event | None:
             if "prompt" not in fields:
                 raise InputError("The UserPromptSubmit event has no prompt.")
             return Prompt(session, typed_text(text(fields, "prompt") or IMAGE), turn, folder, host=host)
+        case "PostToolUse" | "PostToolUseFailure" if not fields.get("is_interrupt"):
+            if not (tool := text(fields, "tool_name")):
+                raise InputError(f"The {name} event has no tool_name.")
+            response = fields.get("tool_response") or fields.get("error") or ""
+            # Bare output has no exit code, and comes after a failure too.
+            failed = name == "PostToolUseFailure" or (None if isinstance(response, str) else False)
+            is_logged = fields.get("traced") is True or os.path.isfile(path(fields, "transcript_path") or "")
+            arguments = _arguments(fields.get("tool_input"))
+            return ToolResult(session, tool, arguments, _output(response), failed, turn, folder, is_logged)
         case "Stop":
             said, prompt = text(fields, "last_assistant_message"), typed_text(text(fields, "prompt") or "")
             return Answer(
@@ -52,6 +63,21 @@ def translate(name: str, fields: Fields, host: str) -> Event | None:
         case "PreCompact":
             return Compaction(session, folder)
     return None
+
+
+def _arguments(given: object) -> str:
+    if not isinstance(given, dict):
+        return given if isinstance(given, str) else ""
+    plain = {
+        name: " ".join(map(str, value)) if name == "command" and isinstance(value, list) else value
+        for name, value in given.items()
+    }
+    return "\n".join(f"{name}: {value}" for name, value in plain.items() if isinstance(value, str))
+
+
+def _output(response: object) -> str:
+    parts = [response.get(key) for key in ("stdout", "stderr")] if isinstance(response, dict) else [response]
+    return "\n".join(part for part in parts if part and isinstance(part, str))
 
 
 def reply(name: str, context: str) -> str:

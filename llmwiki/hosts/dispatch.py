@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from llmwiki import services
 from llmwiki.errors import InputError
-from llmwiki.events import Answer, Compaction, End, Prompt, Start
+from llmwiki.events import Answer, Compaction, End, Prompt, Start, ToolResult
 from llmwiki.hosts import contract
 from llmwiki.text.json_input import parse_json
 
@@ -26,7 +26,7 @@ class HookEvent(NamedTuple):
 
 
 class HookReply(NamedTuple):
-    outcome: str  # injected, silent, captured, dropped, ignored or off
+    outcome: str  # injected, silent, captured, dropped, ignored, off or routine
     output: str = ""
     served: bool = False  # A running `llmwiki serve` did the work.
 
@@ -48,6 +48,11 @@ def read_event(payload: bytes, host: str | None) -> HookEvent:
 def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
     if not (event := contract.translate(hook.name, hook.fields, hook.host)):
         return HookReply("ignored")
+    work = None
+    if isinstance(event, ToolResult) and not (
+        work := services.tool_calls.work_for(services.tool_calls.settings_of(vault_path), event)
+    ):
+        return HookReply("routine")
     vault, limits = services.opening.VaultHandle(vault_path, lenient=True).latest, hook.dialect.LIMITS
     is_off, text, served = services.conversations.is_off(vault, event.project), "", None
     match event:
@@ -56,6 +61,8 @@ def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
         case Prompt():
             served = services.server_link.prompt(vault.settings, event, limits)
             text = services.prompts.prompt(vault, event, limits).text if served is None else served
+        case ToolResult() if work:
+            text = services.reminders.after_call(vault, event, work)
         case Answer() | End():
             stored = services.conversations.finish(vault, event)
             return HookReply("off" if is_off else "captured" if stored else "dropped")

@@ -33,7 +33,8 @@ def run(arguments: Sequence[str]) -> NoReturn:
         if notices := [line for line in warnings.getvalue().splitlines() if not line.startswith("Skipped ")]:
             result.setdefault("cause", notices[0][:500])
         result["ms"] = round(1000 * (time.monotonic() - started))
-        if result["outcome"] != "off":  # A project that is off leaves no trace.
+        # A project that is off leaves no trace, and a routine tool call does not find out whose it is.
+        if result["outcome"] not in ("off", "routine"):
             services.diagnostics.log_event(_option(arguments, "--vault"), result)
     finally:
         os._exit(0)  # A worker that is stuck must not hold the process.

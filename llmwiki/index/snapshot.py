@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from llmwiki.index.engine import Searcher
+from llmwiki.index.lessons import NOTES_SCHEMA
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.index.vectors.store import VectorStore
@@ -16,7 +17,7 @@ from llmwiki.vault.curated import statement_in
 from llmwiki.vault.synced import is_conflict_copy
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 16
+VERSION = 17
 
 _REVERSES = (
     f"traits & {Trait.REVERSAL | Trait.DECISION:d} AND (traits & {Trait.USER | Trait.CONCLUSION:d} OR NOT after)"
@@ -56,7 +57,7 @@ CREATE INDEX overruled_by_origin ON overruled (origin);
 -- block:ID:POSITION says which passage a block id names.
 CREATE TABLE labels (label TEXT, note INTEGER, PRIMARY KEY (label, note)) WITHOUT ROWID;
 CREATE INDEX labels_by_note ON labels (note);
-"""
+{NOTES_SCHEMA}"""
 
 _PASSAGE = f"""
 SELECT p.id, n.path, n.title, n.layer, p.heading, p.text, n.day, p.turn_id, p.project, p.owner,

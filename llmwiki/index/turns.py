@@ -15,7 +15,7 @@ from zlib import crc32
 
 from llmwiki.config.settings import Settings
 from llmwiki.errors import DamagedDataError, warn
-from llmwiki.index import caches, rules
+from llmwiki.index import caches, lessons, rules
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.model import Progress, Turn
 from llmwiki.state.database import AMONG, Connection, Database, array, translated_errors
@@ -28,7 +28,7 @@ from llmwiki.vault.scan import Listing, UnreadableNoteError, checksum, is_settle
 
 T = TypeVar("T")
 
-_VERSION = 5
+_VERSION = 6
 _SCHEMA = """
 -- `length` is set for a chronicle that ends with a turn, so that only what is added after it needs parsing.
 CREATE TABLE files (
@@ -194,6 +194,10 @@ class Turns:
         rows = self._db.execute(sql) if among is None else self._db.execute(f"{sql} AND turn {AMONG}", [array(among)])
         return [Round(path, turn, json.loads(tools)) for path, turn, tools in rows]
 
+    def rows(self, sql: str, *arguments: Any) -> list[Any]:
+        """Finish a query of a table that is joined with `files`, so that it leaves out the files that are closed."""
+        return self._db.execute(f"{sql} AND {self._shown}", arguments).fetchall()
+
     def contents(self, path: str) -> tuple[int, list[int]] | None:
         """The checksums of a chronicle and of each of its turns. None if it holds anything but turns of ours."""
         whole = self._db.column("SELECT checksum FROM files WHERE path = ? AND length AND NOT has_own_text", path)
@@ -230,7 +234,7 @@ class TurnTable:
 
     def __init__(self, settings: Settings, folder: Path | None, progress: Progress | None) -> None:
         self._settings, self._root, self._progress = settings, settings.vault, progress
-        self.database = Database(folder and folder / "turns.db", _SCHEMA + rules.SCHEMA, _VERSION)
+        self.database = Database(folder and folder / "turns.db", _SCHEMA + rules.SCHEMA + lessons.SCHEMA, _VERSION)
 
     def read(self, scope: Scope, reader: Callable[[Turns], T], paths: Iterable[str] | None = None) -> T:
         """Run `reader` on the table, refreshed from the whole vault, or from only the files at `paths`."""
@@ -334,7 +338,7 @@ def _outdated(db: Connection, listing: Listing, is_known: bool) -> tuple[list[st
 
 
 def _remove(db: Connection, path: str) -> None:
-    for table in ("files", "turns", "rounds", "said", "written"):
+    for table in ("files", "turns", "rounds", "said", "written", "lessons"):
         db.execute(f"DELETE FROM {table} WHERE path = ?", [path])
 
 
@@ -353,6 +357,7 @@ def _add(db: Connection, path: str, text: str, obsidian: Obsidian) -> None:
     elif found:
         _add_turns(db, [TurnRecord(found.turn, [], True, False, found.turn.id)] if found.stands_alone else [])
         db.execute("INSERT INTO rounds VALUES (?, ?, ?)", [path, found.turn.id, json.dumps(found.tools)])
+        lessons.add_round(db, path, found)
         db.execute("UPDATE files SET kind = 'round', shown = ? WHERE path = ?", [is_shown, path])
 
 
@@ -382,6 +387,7 @@ def _add_turns(db: Connection, records: list[TurnRecord]) -> None:
             [*row, *standing, turn.branch, content],
         )
         rules.add_turn(db, turn)
+        lessons.add_turn(db, turn)
 
 
 def turn_checksum(turn: Turn) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from llmwiki import limits
 from llmwiki.errors import warn
+from llmwiki.index import lessons
 from llmwiki.index.analysis import AnalysedNote, analyse_text
 from llmwiki.index.engine import Document, Engine
 from llmwiki.index.scope import EVERYTHING
@@ -135,6 +136,7 @@ class Update:
             self._db.execute("DELETE FROM extensible WHERE id = ?", [identity])
             self._db.execute("DELETE FROM passages WHERE id BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM overruled WHERE passage BETWEEN ? AND ?", id_range(identity))
+            self._db.execute("DELETE FROM mentions WHERE passage BETWEEN ? AND ?", id_range(identity))
             self._db.execute("DELETE FROM links WHERE source = ?", [identity])
             self._db.execute("DELETE FROM labels WHERE note = ?", [identity])
         return bool(known)
@@ -219,6 +221,7 @@ class Update:
         self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         overruled = {(first + entry.position, origin) for entry in found.passages for origin in entry.piece.overrules}
         self._db.executemany("INSERT INTO overruled VALUES (?, ?)", overruled)
+        lessons.add_note(self._db, first, found)
 
     def _resolve(self, changed_names: set[str]) -> None:
         """New links have target -1. Old ones can change only if a file of their name came or went."""

@@ -28,10 +28,12 @@ if TYPE_CHECKING:
         recall,
         references,
         rules,
+        reminders,
         scopes,
         server_link,
         setup,
         storylines,
+        tool_calls,
     )
 else:
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from llmwiki import limits
 from llmwiki.capture.exchange import checked, kept_out, rescrubbed, scrubbed, with_trace
 from llmwiki.errors import BusyError, LlmwikiError, VaultError, warn
-from llmwiki.events import Answer, End, Prompt
+from llmwiki.events import Answer, End, Prompt, ToolResult
 from llmwiki.model import Exchange, Project, Turn
 from llmwiki.services import scopes
 from llmwiki.services.opening import OpenVault
@@ -44,6 +44,15 @@ def open_turn(vault: OpenVault, conversation: Conversation, event: Prompt) -> st
         prompt = scrubbed(prompt, conversation.project, vault.scrub, live=True)
     conversation.turns.ask(PendingTurn(prompt, event.turn, is_kept))
     return prompt.user if is_kept else ""
+
+
+def trace_call(vault: OpenVault, event: ToolResult) -> None:
+    known = vault.state.find_conversation(event.session)
+    if _captures(vault) and known and (turn := known.turns.awaits(event.turn)) and turn.kept:
+        call = {"name": event.tool, "arguments": event.arguments, "result": event.output, "failed": event.failed}
+        traced = with_trace(turn.exchange, Exchange("", "", project=event.project, tools=[call]), vault.scrub)
+        with vault.state.conversation(event.session) as conversation:
+            conversation.turns.trace(traced.tools, event.turn)
 
 
 def skip_turn(vault: OpenVault, event: Prompt | Answer) -> None:

@@ -15,10 +15,20 @@ from llmwiki.locks import Lock
 AMONG = "IN (SELECT value FROM json_each(?))"  # Takes `array(...)`.
 _IDLE_CONNECTIONS = 4
 _WAIT_SECONDS = 30
+_GLANCE_SECONDS = 0.5
 
 
 def array(items: Iterable[int | str]) -> str:
     return json.dumps(list(items))
+
+
+def glance(path: Path, sql: str, *arguments: Any) -> list[Any]:
+    """One column of a database as it stands. Empty if it is missing, busy, damaged or of another shape."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", _GLANCE_SECONDS, uri=True)) as connection:
+            return [row[0] for row in connection.execute(sql, arguments)]
+    except (sqlite3.Error, UnicodeEncodeError):
+        return []
 
 
 class Connection(sqlite3.Connection):

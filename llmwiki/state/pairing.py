@@ -4,10 +4,12 @@ A prompt opens a turn, or steers the open one that has its key. An answer closes
 that one end without an answer. Nothing else makes a pair.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from llmwiki import limits
 from llmwiki.model import Exchange
 
 _REMEMBERED = 4
@@ -49,6 +51,12 @@ class TurnPairing:
         ended = [one for one in self.open[: own[0]] if one.kept]
         self.open = self.open[own[-1] + 1 :]
         return self._close([*ended, turn._replace(exchange=_answered(turn.exchange, reply)) if turn.kept else turn])
+
+    def trace(self, calls: Iterable[Mapping[str, Any]], key: str | None = None) -> None:
+        """Add tool calls to the turn that is under way. A trace that comes with the answer replaces them."""
+        if (place := self._place(key)) is not None and (turn := self.open[place]).kept:
+            tools = [*turn.exchange.tools, *calls][: limits.TOOL_CALLS]
+            self.open[place] = turn._replace(exchange=turn.exchange._replace(tools=tools))
 
     def end(self) -> list[Exchange]:
         ended, self.open = self.open, []
@@ -132,4 +140,4 @@ def _answered(prompt: Exchange, reply: Exchange) -> Exchange:
     """The prompt gives the time and the project. The agent may have changed the branch since."""
     later = {name: value for name in ("user", "session", "host", "branch", "commit") if (value := getattr(reply, name))}
     project = prompt.project or reply.project
-    return prompt._replace(assistant=reply.assistant, tools=reply.tools, project=project, **later)
+    return prompt._replace(assistant=reply.assistant, tools=reply.tools or prompt.tools, project=project, **later)

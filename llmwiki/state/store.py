@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from llmwiki.config.settings import Settings
@@ -15,9 +14,9 @@ from llmwiki.errors import DamagedDataError, warn
 from llmwiki.files import load_json
 from llmwiki.model import Exchange
 from llmwiki.state.database import Connection, Database
+from llmwiki.state.glances import VERSION, session_key, state_file
 from llmwiki.state.pairing import PendingTurn, TurnPairing
 
-_VERSION = 1
 _SCHEMA = """
 CREATE TABLE conversations (session TEXT PRIMARY KEY, used REAL, is_open INTEGER, content TEXT);
 CREATE INDEX open_conversations ON conversations (used) WHERE is_open;
@@ -41,6 +40,7 @@ class Conversation:
     subject: str = ""  # The last prompt that could stand alone.
     passages: list[int] = field(default_factory=list)  # Fingerprints of what was injected.
     sources: list[str] = field(default_factory=list)  # Its own turns' ids, and notes that it was given whole.
+    looked_up: list[int] = field(default_factory=list)  # The keys of files and errors that its tool calls met.
     briefed: bool = False
     handed_off: bool = False
     has_spoken: bool = False  # It has had a prompt, so what starts it again is a compaction.
@@ -48,7 +48,7 @@ class Conversation:
 
     def forget_injections(self) -> None:
         """The model no longer has what it was given."""
-        self.passages, self.sources = [], []
+        self.passages, self.sources, self.looked_up = [], [], []
         self.briefed = self.handed_off = self.pointed = False
 
 
@@ -67,10 +67,9 @@ class Injection(NamedTuple):
 
 class State:
     def __init__(self, settings: Settings) -> None:
-        # The version is in the name, so that no other release empties this file.
-        self.path = settings.vault_state / f"state-{_VERSION}.db"
+        self.path = state_file(settings)
         self._old_cache = settings.vault_cache
-        self._database = Database(self.path, _SCHEMA, _VERSION)
+        self._database = Database(self.path, _SCHEMA, VERSION)
         self._checked = False
 
     def close(self) -> None:
@@ -79,7 +78,7 @@ class State:
     @contextmanager
     def conversation(self, session: str | None) -> Iterator[Conversation]:
         """Change a conversation, with everyone else kept out. One without an id is not remembered."""
-        key = _key(session) if session else None
+        key = session_key(session) if session else None
         with self._opened().writing() as db:
             stored = db.column("SELECT content FROM conversations WHERE session = ?", key)
             yield (conversation := _conversation(stored[0]) if stored else Conversation())
@@ -91,7 +90,7 @@ class State:
         if not session or not (self.path.exists() or self._old_cache.joinpath("conversations").exists()):
             return None
         with self._opened().reading() as db:
-            stored = db.column("SELECT content FROM conversations WHERE session = ?", _key(session))
+            stored = db.column("SELECT content FROM conversations WHERE session = ?", session_key(session))
         return _conversation(stored[0]) if stored else None
 
     def open_conversations(self) -> list[Conversation]:
@@ -117,7 +116,9 @@ class State:
             for key, content, used in db.execute("SELECT session, content, used FROM conversations").fetchall():
                 turns = (conversation := _conversation(content)).turns
                 turns.closed = [turn.dropped() for turn in turns.closed]
-                turns.open = [turn.dropped() if unanswered or key == _key(session) else turn for turn in turns.open]
+                turns.open = [
+                    turn.dropped() if unanswered or key == session_key(session) else turn for turn in turns.open
+                ]
                 conversation.subject = ""
                 _store(db, key, conversation, used)
         self._database.wipe_log()
@@ -193,10 +194,6 @@ class State:
             shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
             reads.unlink()
-
-
-def _key(session: str) -> str:
-    return sha256(str(session).encode(errors="replace")).hexdigest()[:24]
 
 
 def _old_prompt(prompt: dict[str, Any]) -> PendingTurn:

@@ -78,6 +78,16 @@ def read_round(path: str, text: str) -> RawRound | None:
     )
 
 
+def calls_of(found: RawRound) -> list[ToolCall]:
+    calls = []
+    for section in found.sections:
+        if heading := re.match(r"### \d+\. (.+?)( \(failed\))?\n", section):
+            blocks = [restored(text) for _, text in re.findall(r"(?ms)^(`{3,})text\n(.*?)\n\1$", section)]
+            arguments, result, *_ = *blocks, "", ""
+            calls.append(ToolCall(restored(heading[1]), arguments, result, bool(heading[2])))
+    return calls
+
+
 def _fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

@@ -60,7 +60,7 @@ def scripted(*replies):
 
 
 def environment(model):
-    kept = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "LLMWIKI_CACHE_DIR", "TIKTOKEN_CACHE_DIR")
+    kept = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "PYTHONPATH", "LLMWIKI_CACHE_DIR", "TIKTOKEN_CACHE_DIR")
     return {name: os.environ[name] for name in kept if name in os.environ} | {
         "LLMWIKI_SEMANTIC_ENABLED": "false",
         "DSH_TELEMETRY_DISABLED": "1",
@@ -186,6 +186,20 @@ def test_the_tools_save_and_search_and_each_request_extends_the_last(dsh, vault,
         assert json.dumps(later["tools"]) == json.dumps(earlier["tools"])
         assert json.dumps(later["messages"]).startswith(json.dumps(earlier["messages"])[:-1])
     assert memory(requests[-1]).count(BRIEFING) == memory(requests[-1]).count("takes eleven hours.") == 1
+
+
+def test_a_fix_and_a_rule_are_told_after_the_tool_call_that_needs_them(dsh, tmp_path):
+    script = tmp_path / "workspace" / "fire.js"
+    script.write_text("if (!require('fs').existsSync('cones')) throw Error(`no cone chart for kiln ${process.pid}`)")
+    fire, mend = (Call("bash", {"command": line, "description": "Run"}) for line in ("node fire.js", "mkdir cones"))
+    dsh("Never reformat fire.js. Run it.", fire, mend, fire, "It ran.")
+    (tmp_path / "workspace" / "cones").rmdir()
+    read = Call("read", {"file_path": "fire.js"})
+    first, failed, opened, *_, last = dsh("Go ahead.", fire, read, fire, read, "Done.")
+    fix, rule = "It passed after `mkdir cones`.", "): Never reformat fire.js."
+    assert fix not in memory(first) and fix in memory(failed)
+    assert rule not in memory(failed) and rule in memory(opened)
+    assert memory(last).count(fix) == memory(last).count(rule) == 1
 
 
 def test_memory_is_given_again_after_compaction(dsh, write):

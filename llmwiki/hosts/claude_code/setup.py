@@ -8,11 +8,13 @@ from llmwiki.hosts.install.plan import Launch, folder_from
 from llmwiki.hosts.install.servers import ServerTable
 from llmwiki.model import Edit
 
+# A file is read before it is edited. A command that is piped into another succeeds, whatever errors it prints.
+_EVENTS = {"StopFailure": "", "PostToolUse": "Read|Bash|PowerShell", "PostToolUseFailure": "Bash|PowerShell"}
 _SERVERS = ServerTable(lambda: (folder_from("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json", type="stdio")
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(_settings(), launch, "claude-code", ("StopFailure",)) + _SERVERS.add(launch)
+    return hooks.add(_settings(), launch, "claude-code", _EVENTS) + _SERVERS.add(launch)
 
 
 def uninstall() -> list[Edit]:

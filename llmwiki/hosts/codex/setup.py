@@ -10,13 +10,14 @@ from llmwiki.hosts.install.servers import ServerTable
 from llmwiki.model import Edit
 
 NEXT_STEP = "Restart it, and trust the new hooks with /hooks: Codex runs none until you do."
+_EVENTS = {"Interrupt": "", "PostToolUse": "Bash|apply_patch"}
 _SERVERS = ServerTable(lambda: _file("config.toml"), "mcp_servers")
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(
-        _file("hooks.json"), launch, "codex", ("Interrupt",), powershell=sys.platform == "win32"
-    ) + _SERVERS.add(launch)
+    return hooks.add(_file("hooks.json"), launch, "codex", _EVENTS, powershell=sys.platform == "win32") + _SERVERS.add(
+        launch
+    )
 
 
 def uninstall() -> list[Edit]:

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ _EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd
 _TIMEOUT_SECONDS = 10
 
 
-def add(path: Path, launch: Launch, host: str, own_events: tuple[str, ...], powershell: bool = False) -> list[Edit]:
+def add(path: Path, launch: Launch, host: str, own_events: Mapping[str, str], powershell: bool = False) -> list[Edit]:
+    """Each of `own_events` has a matcher, or an empty one. A matcher that the user has changed stays."""
     document = Document(path)
     command = command_line(launch.words("hook", "--host", host), powershell)
     wanted = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
     with document.changing("hooks") as events:
-        for event in _EVENTS + own_events:
+        for event, matcher in {**dict.fromkeys(_EVENTS, ""), **own_events}.items():
             groups = events.setdefault(event, [])
             if not isinstance(groups, list):
                 raise document.refusal(f"its hooks.{event} is not a list")
@@ -26,7 +28,7 @@ def add(path: Path, launch: Launch, host: str, own_events: tuple[str, ...], powe
                 ours[0][1].update(wanted)  # In place, so that the user's hooks keep their order.
                 _drop(groups, ours[1:])
             else:
-                groups.append({"hooks": [wanted]})
+                groups.append(({"matcher": matcher} if matcher else {}) | {"hooks": [wanted]})
     return document.edits()
 
 

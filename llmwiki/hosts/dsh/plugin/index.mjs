@@ -19,6 +19,7 @@ const VARIABLES = {
 }
 // The hook keeps its own, shorter deadlines. These only end a command that is broken.
 const SECONDS = { prompt: 5, stop: 10, tool: 60 }
+const WATCHED_TOOLS = ['read', 'bash', 'pwsh']
 const MOST = { traceChars: 2 ** 15, errorChars: 600, bytes: 2 ** 26 }
 
 export function apply(ctx, config) {
@@ -133,6 +134,18 @@ function followConversations(ctx, run) {
     return { ...decision, messages: [...decision.messages, ...added] }
   })
 
+  ctx.on('tools/post-execute', async ({ agent, name: tool, arguments: given, signal }, result, next) => {
+    const decision = await next()
+    if (!WATCHED_TOOLS.includes(tool) || !conversations.get(agent?.session)?.turn) return decision
+    const output = textOf(result.content).slice(-MOST.traceChars)
+    const [event, field] = hasFailed(tool, result) ? ['PostToolUseFailure', 'error'] : ['PostToolUse', 'tool_response']
+    const call = { tool_name: tool, tool_input: given, [field]: tool === 'read' ? '' : output, traced: true }
+    const text = await hook(agent.session, event, call, signal)
+    if (!text || typeof text !== 'string') return decision
+    const additionalContexts = [...(decision.additionalContexts ?? []), message(text, agent.session.header)]
+    return { ...decision, additionalContexts }
+  })
+
   ctx.on('session/event', (session, { type, data }) => {
     const conversation = conversations.get(session)
     if (type === 'compaction/end' && !data.error && session.header.origin !== 'subagent') {
@@ -160,10 +173,17 @@ function followConversations(ctx, run) {
 function note(turn, type, data) {
   if (type === 'assistant/message') turn.answer = textOf(data.message?.content) || turn.answer
   if (type === 'tool/call') turn.calls.set(data.callId, { name: data.name, arguments: parsed(data.arguments) })
-  for (const { toolCallId, content } of (type === 'tool/result' && data.message?.content) || []) {
+  for (const { toolCallId, content, isError } of (type === 'tool/result' && data.message?.content) || []) {
     const call = turn.calls.get(toolCallId)
-    if (call) call.result = textOf(content).slice(-MOST.traceChars)
+    if (!call) continue
+    call.result = textOf(content).slice(-MOST.traceChars)
+    call.failed = hasFailed(call.name, { content, isError })
   }
+}
+
+/** To dsh, a command that exits with an error is a call that worked. */
+function hasFailed(tool, { content, isError }) {
+  return Boolean(isError) || (tool !== 'read' && /\[exit code: -?[1-9]\d*\]\s*$/.test(textOf(content)))
 }
 
 function parsed(json) {

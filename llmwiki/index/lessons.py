@@ -1,0 +1,78 @@
+"""What turns and notes have to say about each file and error, by the keys of `text.signatures`.
+
+`lessons` stands beside the table of turns, and `mentions` beside the notes' passages.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from llmwiki.model import Passage, Turn
+from llmwiki.state.database import AMONG, Connection, array
+from llmwiki.text import signatures
+
+if TYPE_CHECKING:
+    from llmwiki.index.analysis import AnalysedNote
+    from llmwiki.index.snapshot import Snapshot
+    from llmwiki.text.lessons import Lesson
+    from llmwiki.vault.rounds import RawRound
+
+SCHEMA = """
+CREATE TABLE lessons (path TEXT, turn TEXT, session TEXT, key INTEGER, kind TEXT, text TEXT);
+CREATE INDEX lessons_by_key ON lessons (key);
+CREATE INDEX lessons_by_path ON lessons (path);
+"""
+NOTES_SCHEMA = """
+CREATE TABLE mentions (passage INTEGER, key INTEGER, PRIMARY KEY (passage, key)) WITHOUT ROWID;
+CREATE INDEX mentions_by_key ON mentions (key);
+"""
+_SELECTED = "SELECT turn, lessons.kind, text FROM lessons JOIN files USING (path)"
+_MOST_TURNS = 30
+
+
+class Learned(NamedTuple):
+    turn: Turn
+    kind: str
+    text: str
+
+
+def add_turn(db: Connection, turn: Turn) -> None:
+    from llmwiki.text import lessons  # It loads only when a file has changed.
+
+    _add(db, turn.path, turn, lessons.of_turn(turn.user, turn.assistant))
+
+
+def add_round(db: Connection, path: str, found: "RawRound") -> None:
+    from llmwiki.text import lessons
+    from llmwiki.vault.rounds import calls_of
+
+    _add(db, path, found.turn, lessons.of_trace(calls_of(found)))
+
+
+def add_note(db: Connection, first: int, found: "AnalysedNote") -> None:
+    """Only a saved note or a curated line is known to be meant to last. A saved note's title counts as its opening."""
+    note = found.note
+    for number, entry in enumerate(found.passages if note.layer == "note" else ()):
+        is_saved = "llmwiki" in note.properties and "id" in note.properties
+        if (is_saved or entry.piece.turn_id) and "kind:superseded" not in note.labels:
+            keys = signatures.mentions(f"{note.title if is_saved and not number else ''}\n{entry.piece.text[:2000]}")
+            db.executemany("INSERT OR IGNORE INTO mentions VALUES (?, ?)", [(first + entry.position, k) for k in keys])
+
+
+def in_turns(snapshot: "Snapshot", keys: Iterable[int]) -> list[Learned]:
+    """Those in scope, the latest first."""
+    turns = snapshot.turns
+    rows = turns.rows(f"{_SELECTED} WHERE key {AMONG}", array(keys))
+    latest = turns.all(turns.ids({turn for turn, _, _ in rows})[-_MOST_TURNS:])
+    return [Learned(turn, kind, text) for turn in reversed(latest) for one, kind, text in rows if one == turn.id]
+
+
+def in_notes(snapshot: "Snapshot", keys: Iterable[int]) -> list[Passage]:
+    """Those in scope, the latest first."""
+    ids = snapshot.db.column(f"SELECT DISTINCT passage FROM mentions WHERE key {AMONG}", array(keys))
+    return sorted(snapshot.passages(ids), key=lambda one: (one.turn_id or one.day.replace("-", ""), -one.id))[::-1]
+
+
+def _add(db: Connection, path: str, turn: Turn, lessons: Iterable["Lesson"]) -> None:
+    session = turn.session and turn.session.encode(errors="replace").decode()
+    rows = [(path, turn.id, session, key, kind, text.encode(errors="replace").decode()) for key, kind, text in lessons]
+    db.executemany("INSERT INTO lessons VALUES (?, ?, ?, ?, ?, ?)", rows)

@@ -1,0 +1,43 @@
+"""After a tool call: tell the agent, once, what was learned about this file or what fixed this error."""
+
+from datetime import datetime
+
+from llmwiki.context import reminders
+from llmwiki.errors import BusyError
+from llmwiki.events import ToolResult
+from llmwiki.services import conversations, scopes
+from llmwiki.services.opening import OpenVault
+from llmwiki.services.tool_calls import Work
+from llmwiki.state.store import Conversation, Injection
+from llmwiki.text.sentences import shortened
+
+_SHOWN_CHARS = 120
+
+
+def after_call(vault: OpenVault, event: ToolResult, work: Work) -> str:
+    if conversations.is_off(vault, event.project):
+        return ""
+    if work.traced:
+        conversations.trace_call(vault, work.traced)
+    if not (keys := set(work.errors).union(*work.files.values())):
+        return ""
+    vault.settings.require_vault()
+    known, now = vault.state.find_conversation(event.session) or Conversation(), datetime.now()
+    conversations.follow_project(vault, known, event.project)
+    scope = scopes.of_agent(vault, known.project)._replace(known=frozenset(known.sources), valid_on=now.date())
+    asked = reminders.Occasion(
+        vault.scrub(event.session or ""), work.errors, list(work.files.values()), known.looked_up
+    )
+    try:
+        told = vault.index.read(scope, lambda snapshot: reminders.block(snapshot, asked, vault.scrub), patient=False)
+    except BusyError:
+        return ""
+    with vault.state.conversation(event.session) as conversation:
+        is_told = not set(conversation.looked_up).isdisjoint(told.marks)  # Hosts run tools side by side.
+        conversation.looked_up = sorted({*conversation.looked_up, *keys, *told.marks})
+    if is_told:
+        return ""
+    if told.text and not known.off_record:
+        about = shortened(vault.scrub(" ".join([event.tool, *work.files])), _SHOWN_CHARS)
+        vault.state.add_injection(Injection(now.isoformat(), event.session, told.tokens, about, told.sources))
+    return told.text
