@@ -196,8 +196,8 @@ class Wiki:
         project: Project = None,
         now: datetime | None = None,
     ) -> str:
-        """The briefing: the vault's summary, and what memory can do. Call it again after compacting."""
-        return services.prompts.start(
+        """The briefing: where the work stopped, the user's rules and summary. Call it again after compacting."""
+        return services.briefing.start(
             self._vault(), Start(session, resumed, project, now), HostLimits(briefing_bytes=max_bytes)
         )
 

@@ -57,7 +57,7 @@ def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
     is_off, text, served = services.conversations.is_off(vault, event.project), "", None
     match event:
         case Start():
-            text = services.prompts.start(vault, event, limits)
+            text = services.briefing.start(vault, event, limits)
         case Prompt():
             served = services.server_link.prompt(vault.settings, event, limits)
             text = services.prompts.prompt(vault, event, limits).text if served is None else served

@@ -21,6 +21,10 @@ from llmwiki.services.opening import VaultHandle
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 _REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+_INSTRUCTIONS = (
+    "The user's long-term memory: their notes and earlier conversations. Where hooks are installed, each turn is "
+    "captured, unless memory_off_record is called during it."
+)
 _OFFERED = {
     **dict.fromkeys(["memory_search", "memory_recall", "memory_read", "memory_storylines", "memory_stats"], _READS),
     **dict.fromkeys(["memory_save", "memory_capture", "memory_curate"], _ADDS),
@@ -35,7 +39,7 @@ def serve_stdio(vault: str | None) -> None:
 
 def build_server(handle: VaultHandle, folder: Path | None = None) -> MCPServer:
     """The project is that of the client's first root, or else of `folder`. Tools run on worker threads."""
-    server = MCPServer("llmwiki", version=__version__, log_level="WARNING")
+    server = MCPServer("llmwiki", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     batches: dict[str | None, list[str]] = {}
 
     def tool(name: str) -> Callable[..., str]:

@@ -11,6 +11,7 @@ from llmwiki.retrieval.semantic import Similarities
 from llmwiki.text import languages, requests, wordlists
 
 _PASSAGES_EXAMINED = 20
+NO_MEMORY = _SMALL_TALK, _CHORE = "small talk", "a chore"
 
 
 class Need(NamedTuple):
@@ -23,10 +24,10 @@ def assess(query: Query, candidates: Candidates, similarities: Similarities, hel
     if query.titled or query.periods:
         return Need(weights.FOR_QUESTION, "it names a note or a period")
     if not query.has_topic:
-        return Need(0, "small talk")
+        return Need(0, _SMALL_TALK)
     looks_back = requests.looks_back(query.text)
     if not looks_back and {word.lower() for word in languages.topic_words(query.text)} <= wordlists.CHORE_WORDS:
-        return Need(0, "a chore")
+        return Need(0, _CHORE)
     topical = [word for word in query.words if word.topical]
     information = sum(word.rarity for word in topical) or 1
     best = best_first(candidates.matching(query))[:_PASSAGES_EXAMINED]

@@ -55,7 +55,13 @@ SIGNALS = {
     "in a long message": -3.3,
 }
 # The same for the semantic strategy. Similarities are shares of the best.
-MEANING_SIGNALS = {"words": 0.8, "words, in a note": 0.8, "meaning": 1.8, "meaning of its turn or note": 0.8, "meaning beside it": 0.7}
+MEANING_SIGNALS = {
+    "words": 0.8,
+    "words, in a note": 0.8,
+    "meaning": 1.8,
+    "meaning of its turn or note": 0.8,
+    "meaning beside it": 0.7,
+}
 # No set holds both notes and turns, so these are chosen: a note that matches in full goes before any turn.
 LAYERS = {"note": 3.0, "distilled": 2.5, "chronicle": 0.0, "raw": -1.0}
 OTHER_PROJECT = 0.5  # Enough to break a tie.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from llmwiki.services import (  # noqa: F401
         backup,
+        briefing,
         browsing,
         capture,
         conversations,
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
         prompts,
         recall,
         references,
-        rules,
         reminders,
+        rules,
         scopes,
         server_link,
         setup,

@@ -67,6 +67,9 @@ class Past:
             return is_marked or bool(self.of_conversation(target.session))
         return target.turn_id in self._sessions or target.path in self._turns
 
+    def session_of(self, turn_id: str) -> str | None:
+        return self._sessions.get(turn_id)
+
     def turns_at(self, path: str) -> set[str]:
         return self._turns.get(path, set())
 

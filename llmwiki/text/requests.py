@@ -51,6 +51,10 @@ def asks_where_we_stopped(prompt: str) -> bool:
     return len(prompt) < 100 and bool(re.fullmatch(_WHERE_WE_STOPPED, prompt))
 
 
+def only_says_go_on(prompt: str) -> bool:
+    return not re.search(r"(?i)where|we were|were we|was i|catch me up|哪", prompt)
+
+
 def holds_everywhere(sentence: str) -> bool:
     return bool(re.search(_EVERY_PROJECT, sentence))
 

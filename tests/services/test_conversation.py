@@ -165,3 +165,33 @@ def test_the_openclaw_example_with_the_documented_events(vault, wiki):
     env = os.environ | {"LLMWIKI_VAULT_PATH": str(vault), "PATH": path}
     assert FACT in subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
     assert [(turn.user, turn.host) for turn in wiki.turns()] == [(QUESTION, "openclaw")]
+
+
+@pytest.fixture
+def worked(wiki):
+    wiki.capture("From now on, always use uv here.", "Noted.", "old", datetime(2026, 3, 2, 9), project="ferry")
+    for hour, (user, answer) in enumerate([("Commit the exporter", "Committed."), (QUESTION, FACT)], 10):
+        wiki.capture(user, answer, "older", datetime(2026, 3, 1, hour), project="ferry")
+    done = "Fixed the exporter, which now skips empty rows."
+    wiki.capture("The CSV export crashes on empty rows", done, "last", datetime(2026, 3, 2, 10), project="ferry")
+    return {"project": "ferry", "now": datetime(2026, 3, 2, 12)}
+
+
+def test_the_briefing_has_the_hand_off_and_the_rules_of_its_project_alone(wiki, worked):
+    briefing = wiki.start_conversation("s", **worked)
+    assert "skips empty rows" in briefing and "2 hours ago" in briefing and "always use uv" in briefing
+    assert wiki.start_conversation("t", project="kiln") == ""
+    assert wiki.before_turn("Where were we?", "s", **worked).text == ""
+    assert "5433" in wiki.start_conversation("older", **worked)
+
+
+@pytest.mark.parametrize("prompt", ["Where were we?", "continue", "我们做到哪了？"])
+def test_asking_where_we_were_gets_the_hand_off(wiki, worked, prompt):
+    assert "skips empty rows" in wiki.before_turn(prompt, "s", **worked).text
+
+
+def test_chores_get_nothing_and_do_not_spoil_a_later_question(wiki, worked):
+    for prompt in ("commit that", "try again", "continue", "ok, run the tests and push"):
+        assert wiki.before_turn(prompt, "s", **worked).text == ""
+        wiki.after_turn("Done.", "s")
+    assert FACT in wiki.before_turn(QUESTION, "s", **worked).text

@@ -1,0 +1,93 @@
+"""What a conversation is told when it starts or is compacted: where the work stopped, and the user's rules."""
+
+from datetime import datetime
+
+from llmwiki import limits
+from llmwiki.context import briefing
+from llmwiki.events import HostLimits, Start
+from llmwiki.index.scope import OwnerFilter, Scope
+from llmwiki.index.turns import Turns
+from llmwiki.model import Project, local_time
+from llmwiki.services import conversations, handoff, rules, scopes
+from llmwiki.services.opening import OpenVault, unless_off
+from llmwiki.state.store import Conversation, Injection
+from llmwiki.text import citations
+from llmwiki.text.tokens import exact_counter
+from llmwiki.vault.layout import Layout
+from llmwiki.vault.obsidian import Obsidian
+from llmwiki.vault.projects import branch_of
+
+
+@unless_off(str)
+def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
+    settings, now = vault.settings, (event.now or datetime.now()).astimezone()
+    settings.require_vault()
+    if conversations.is_off(vault, event.project):
+        return ""
+    with vault.state.conversation(event.session) as conversation:
+        conversation.ended += conversation.turns.end() if event.resumed else []
+        conversations.follow_project(vault, conversation, event.project)
+        if not event.resumed:
+            conversation.forget_injections()
+    conversations.store_waiting(vault)
+    if not settings["inject.auto"] or settings["inject.mode"] != "context" or conversation.briefed:
+        return ""
+    # A resumed conversation still has its own last turns.
+    has_them = event.resumed and conversation.has_spoken
+    text, given, turn_ids = _compose(vault, conversation, event.project, now, host, with_hand_off=not has_them)
+    with vault.state.conversation(event.session) as conversation:
+        conversation.briefed, conversation.handed_off = True, bool(turn_ids)
+        conversation.sources += given
+    if event.session:
+        reason = "a conversation starts" if text else "nothing is known of this project"
+        items = [{"id": turn_id} for turn_id in turn_ids]
+        shown = event.session, count(vault, text), "", [], text, reason, "start", conversation.project, items
+        vault.state.add_injection(Injection(local_time(now).isoformat(), *shown))
+    return text
+
+
+def preview(vault: OpenVault, project: Project) -> str:
+    """The briefing that a new conversation would get. This changes nothing."""
+    conversation = Conversation(project=vault.projects.identify(project))
+    if not vault.is_on or conversations.is_off(vault, project):
+        return ""
+    return _compose(vault, conversation, project, datetime.now().astimezone(), HostLimits(), with_hand_off=True)[0]
+
+
+def hand_off(vault: OpenVault, conversation: Conversation, scope: Scope, now: datetime) -> tuple[str, list[str]]:
+    """Its own thread if it has one, or else the project's, and the turns that it quotes."""
+    own = handoff.hand_off(vault, scope, now, conversation.session) if conversation.session else None
+    text, turn_ids = own if own and own.text else handoff.hand_off(vault, scope, now)
+    return (citations.contained(vault.scrub.for_model(text)).rstrip() + "\n" if text else ""), list(turn_ids)
+
+
+def count(vault: OpenVault, text: str) -> int:
+    return exact_counter(vault.settings.cache_root)(text) if text else 0
+
+
+def _compose(
+    vault: OpenVault, conversation: Conversation, folder: Project, now: datetime, host: HostLimits, with_hand_off: bool
+) -> tuple[str, list[str], list[str]]:
+    """The text, what it gives whole, and the turns that it quotes."""
+    scope = scopes.of_agent(vault, conversation.project)._replace(branch=branch_of(folder))
+    standing = rules.for_briefing(vault, scope, now, limits.RULE_TOKENS)
+    stopped, turn_ids = hand_off(vault, conversation, scope, now) if with_hand_off else ("", [])
+    sections = [stopped, citations.contained(standing.text)]
+    fault = Obsidian(vault.settings).unrecalled_chronicles()
+    text, is_whole = briefing.briefing(sections, _summary(vault, scope), host.briefing_bytes, fault)
+    return text, [*standing.keys, *(Layout.of(vault.settings).summaries if is_whole else ())], turn_ids
+
+
+def _summary(vault: OpenVault, scope: Scope) -> str:
+    paths = [
+        path for path in Layout.of(vault.settings).summaries if scope.opens_path(path) and (vault.root / path).exists()
+    ]
+    if not paths:
+        return ""
+    from llmwiki.vault.reading import shown_text
+
+    def read(turns: Turns) -> list[str]:
+        owners = OwnerFilter(scope, turns.projects)
+        return [shown_text(vault.settings, path, owners.opens, turns.supports) for path in paths]
+
+    return vault.scrub.for_model(briefing.summary(vault.index.turns.read(scope, read, ())))
