@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from llmwiki.index.engine import Clause
+from llmwiki.model import Passage
 from llmwiki.retrieval import signals, weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
 from llmwiki.retrieval.query import Query, Word
@@ -22,10 +23,7 @@ def log_odds(measured: Mapping[int, Signals], table: Mapping[str, float]) -> dic
 
 def ranking(odds: Mapping[int, float], candidates: Candidates) -> Ranking:
     """Scores from 1 down. A turn's second passage adds less than its first, since they tell the same story."""
-    values = {
-        key: value + candidates.prior(key) - weights.COST * math.log(candidates[key].tokens + weights.CITATION_TOKENS)
-        for key, value in odds.items()
-    }
+    values = {key: value + candidates.prior(key) - _cost(candidates[key]) for key, value in odds.items()}
     taken: Counter[str] = Counter()
     for key in best_first(values):
         if candidates[key].project and (turn_id := candidates[key].turn_id):
@@ -33,6 +31,12 @@ def ranking(odds: Mapping[int, float], candidates: Candidates) -> Ranking:
             taken[turn_id] += 1
     best = max(values.values(), default=0)
     return Ranking({key: math.exp((value - best) / weights.SPREAD) for key, value in values.items()})
+
+
+def _cost(passage: Passage) -> float:
+    """It is 0 for a short passage."""
+    tokens = (passage.tokens + weights.CITATION_TOKENS) / (weights.SHORT_PASSAGE + weights.CITATION_TOKENS)
+    return (weights.COST if signals.is_said(passage) else weights.NOTE_COST) * math.log(tokens)
 
 
 def meetings(words: list[Word], passages: list[int], candidates: Candidates) -> tuple[Counter[int], dict[int, float]]:

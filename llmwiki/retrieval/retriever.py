@@ -163,7 +163,9 @@ def _by_subject(
     }
     if "graph" in strategies:
         links = graph.rank(query, candidates, words.scores)
-        rankings["graph"] = links._replace(evidence=links.evidence * trust)
+        # A linked passage must keep its place among matches that have two votes.
+        votes = 1 + weights.STRATEGIES["semantic"] * bool(rankings["semantic"].scores)
+        rankings["graph"] = links._replace(evidence=links.evidence * trust * votes)
     return {name: ranking for name, ranking in rankings.items() if name in strategies}
 
 

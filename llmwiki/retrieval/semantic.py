@@ -76,14 +76,19 @@ def measure(query: Query, candidates: Candidates, similarities: Similarities, tr
     near = {key: max(value - floor, 0) / (best - floor) for key, value in similarities.of(measured).items()}
     wholes = {key: candidates[key].turn_id or candidates[key].path for key in measured}
     nearest_within = {wholes[key]: near[key] for key in reversed(best_first(near))}
+    words = log_odds(measured, weights.SIGNALS)
+    best_note = max((odds for key, odds in words.items() if not signals.is_said(candidates[key])), default=0)
+    # Among notes, a second opinion helps most if it ignores the words. Together, they keep their place among the turns.
+    shared = {key: odds if signals.is_said(candidates[key]) else best_note for key, odds in words.items()}
     return {
         key: {
-            "words" if signals.is_said(candidates[key]) else "words, in a note": odds * trust,
+            "words": shared[key] * trust,
+            "words, among notes": (odds - shared[key]) * trust,
             "meaning": near.get(key, 0),
             "meaning of its turn or note": nearest_within.get(wholes[key], 0),
             "meaning beside it": near.get(key - 1, 0),
         }
-        for key, odds in log_odds(measured, weights.SIGNALS).items()
+        for key, odds in words.items()
     }
 
 

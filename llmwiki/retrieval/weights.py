@@ -57,7 +57,7 @@ SIGNALS = {
 # The same for the semantic strategy. Similarities are shares of the best.
 MEANING_SIGNALS = {
     "words": 0.8,
-    "words, in a note": 0.8,
+    "words, among notes": 0.1,  # Chosen for the fused result. A fit of this strategy alone would raise it.
     "meaning": 1.8,
     "meaning of its turn or note": 0.8,
     "meaning beside it": 0.7,
@@ -67,6 +67,7 @@ LAYERS = {"note": 3.0, "distilled": 2.5, "chronicle": 0.0, "raw": -1.0}
 OTHER_PROJECT = 0.5  # Enough to break a tie.
 READ = 0.8  # The most that a note gains from being read by agents: it settles close calls only.
 COST, CITATION_TOKENS = 1.0, 22  # Odds are divided by this power of what a passage costs, with its citation.
+NOTE_COST = 0.6  # A note's longer passages also say more, which the table leaves out.
 SAME_TURN = 0.3  # For each better passage of the same turn.
 SPREAD = 4  # Log odds this much lower give a score that is e times smaller.
 
@@ -87,7 +88,7 @@ TOLD_LATER = (3, 0.5)  # People tell of a day in the days after it: how many, an
 # Fusion.
 RRF_K = 10  # The usual 60 flattens lists this short, so that any two weak votes beat a strong one.
 # Each is scaled by the strategy's evidence. A date is the most deliberate clue that a prompt can give.
-STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 1.2}
+STRATEGIES = {"keyword": 1.0, "graph": 0.6, "temporal": 1.5, "semantic": 1.5}
 NEGLIGIBLE = 0.01  # A strategy left with less weight than this would only fill the budget.
 CURATED = 1.01  # A fact or summary goes just ahead of the turn that it came from, or that it overrules.
 OVERRULED = 0.3  # A reversed decision is history: still there, but behind whatever else bears on the prompt.

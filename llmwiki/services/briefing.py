@@ -41,8 +41,10 @@ def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
     if event.session:
         reason = "a conversation starts" if text else "nothing is known of this project"
         items = [{"id": turn_id} for turn_id in turn_ids]
-        shown = event.session, count(vault, text), "", [], text, reason, "start", conversation.project, items
-        vault.state.add_injection(Injection(local_time(now).isoformat(), *shown))
+        shown = text, reason, "start", conversation.project, items
+        vault.state.add_injection(
+            Injection(local_time(now).isoformat(), event.session, count(vault, text), "", [], *shown)
+        )
     return text
 
 

@@ -19,6 +19,7 @@ from llmwiki.services.opening import OpenVault
 from llmwiki.state.store import Conversation, Injection
 from llmwiki.text import citations, requests
 from llmwiki.text.languages import topic_words
+from llmwiki.text.sentences import size
 from llmwiki.text.tokens import estimate, exact_counter
 from llmwiki.vault.projects import branch_of
 
