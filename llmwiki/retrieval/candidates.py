@@ -88,7 +88,7 @@ class Candidates:
         """What a passage's layer, project and readers add to its log odds."""
         passage = self[identity]
         is_own_line = passage.layer == "chronicle" and not passage.turn_id  # It has a note's signals.
-        layer = weights.LAYERS["distilled" if is_own_line else passage.layer]
+        layer = weights.LAYERS["own line" if is_own_line else passage.layer]
         return (
             layer
             + weights.READ * self._interest.get(passage.path, 0)

@@ -1,16 +1,18 @@
-"""Passages that would only fill the budget: near-copies, and code that nobody asked for."""
+"""Passages that would only fill the budget: near-copies, other tasks, and code that nobody asked for."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from llmwiki.model import Trait
 from llmwiki.retrieval import weights
 from llmwiki.retrieval.candidates import Candidates, Ranking, best_first
 from llmwiki.retrieval.query import Query
 from llmwiki.retrieval.signals import is_said
+from llmwiki.text.languages import topic_words
+from llmwiki.text.terms import terms
 
-_CHECKED = 50
+_CHECKED, _PROMPT_CHARS = 50, 300
 _LONG_WORDS, _ALIKE = 25, 0.8
 _NUMBER = re.compile(r"\w*\d\w*")
 _ASKS_FOR_CODE = r"(?i)\b(?:code|snippet|script|command|function|query|regex|config|schema|sql|yaml)s?\b|代码|脚本|命令"
@@ -39,6 +41,28 @@ def drop_rewordings(scores: dict[int, float], candidates: Candidates) -> None:
             if any(len(words & other) > _ALIKE * len(words | other) for other in seen):
                 del scores[key]
             seen.append(words)
+
+
+def other_tasks(
+    query: Query, scores: dict[int, float], ranks: Mapping[int, Mapping[str, int]], candidates: Candidates
+) -> Iterator[int]:
+    """A turn of work without a word of the prompt stays only if it carries on from a turn that has one."""
+    by_turn: defaultdict[str, list[int]] = defaultdict(list)
+    for key in scores:
+        if is_said(passage := candidates[key]) and passage.project:
+            by_turn[passage.turn_id].append(key)
+    texts = {turn_id: " ".join(candidates[key].text for key in keys).lower() for turn_id, keys in by_turn.items()}
+    matched = {candidates[key].turn_id for key in candidates.matching(query)}
+    wanted = [term for word in query.words for term in word.spellings]
+    for turn_id, place in candidates.places(by_turn.keys() - matched).items():
+        if any(term in texts[turn_id] for term in wanted):
+            continue
+        prompt = " ".join(
+            candidates[key].text[len("User:") :] for key in by_turn[turn_id] if candidates[key].traits & Trait.USER
+        )
+        subject, before = terms(" ".join(topic_words(prompt[:_PROMPT_CHARS]))), texts.get(place.previous or "")
+        if not before or (subject and not any(term in before for term in subject)):
+            yield from (key for key in by_turn[turn_id] if ranks[key].keys() <= {"keyword"})
 
 
 def unwanted_code(query: Query, scores: dict[int, float], candidates: Candidates) -> Iterator[int]:

@@ -112,7 +112,8 @@ def _ranked(
     for key in semantic.padding(scores, ranks, similarities):
         del scores[key]
     # A model would take what was reversed as still in force. A person may be looking for it.
-    revised = {} if browsing else _for_model(query, candidates, scores, replaced)
+    unwanted = set() if browsing else {*replaced, *padding.other_tasks(query, scores, ranks, candidates)}
+    revised = {} if browsing else _for_model(query, candidates, scores, unwanted)
     if "keyword" in strategies:
         _put_first(query.titled, candidates, scores, ranks)
     via = rankings["graph"].via if "graph" in rankings else {}
@@ -133,10 +134,10 @@ def _ranked(
 
 
 def _for_model(
-    query: Query, candidates: Candidates, scores: dict[int, float], replaced: set[int]
+    query: Query, candidates: Candidates, scores: dict[int, float], unwanted: set[int]
 ) -> dict[int, Revision]:
     """Drop what would waste its tokens, and put each revision ahead of what it revises."""
-    for key in {*replaced.intersection(scores), *padding.unwanted_code(query, scores, candidates)}:
+    for key in {*unwanted.intersection(scores), *padding.unwanted_code(query, scores, candidates)}:
         del scores[key]
     padding.drop_rewordings(scores, candidates)
     revised = {} if query.periods and not query.anchored else revisions(scores, candidates)

@@ -63,7 +63,7 @@ MEANING_SIGNALS = {
     "meaning beside it": 0.7,
 }
 # No set holds both notes and turns, so these are chosen: a note that matches in full goes before any turn.
-LAYERS = {"note": 3.0, "distilled": 2.5, "chronicle": 0.0, "raw": -1.0}
+LAYERS = {"note": 3.0, "distilled": 2.5, "own line": 1.5, "chronicle": 0.0, "raw": -1.0}
 OTHER_PROJECT = 0.5  # Enough to break a tie.
 READ = 0.8  # The most that a note gains from being read by agents: it settles close calls only.
 COST, CITATION_TOKENS = 1.0, 22  # Odds are divided by this power of what a passage costs, with its citation.

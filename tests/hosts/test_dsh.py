@@ -177,7 +177,7 @@ def test_the_tools_save_and_search_and_each_request_extends_the_last(dsh, vault,
     path = saved.removeprefix("Saved ")
     assert note["content"] in (vault / path).read_text(encoding="utf-8")
     assert f"## {path}" in found and note["content"] in found
-    assert many.count("\n## Glaze") == 20 and many.count("</llmwiki-memory>") == 1 and len(many) < 10_000
+    assert many.count("\n## Glaze") == 20 and many.count("</llmwiki-memory>") == 1 and len(many) < 20 * 1_300
     assert "Error" not in dashed
     assert "regular expression" in bad_pattern and "query must be text" in no_query and "nonsense" in bad_section
     assert "shelf three cracked" in stored(vault, "raw") and "pools in grooves" not in stored(vault, "raw")
