@@ -28,6 +28,7 @@ class ImportedTurn:
 
     when: datetime
     place: int = 0
+    project: str | None = None
     keys: set[str] = field(default_factory=set)  # Its content key in each session that has it.
     inherited: tuple[str, ...] = ()  # The keys that it would have in the sessions that its own was forked from.
     settled: bool = False

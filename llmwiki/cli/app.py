@@ -17,6 +17,7 @@ _MODULES = {
     "writing": ("capture", "save", "forget", "clear"),
     "projects": ("project",),
     "rules": ("rules",),
+    "log": ("log",),
     "curating": ("curate",),
     "mapping": ("map",),
     "recovering": ("history", "rollback", "backup"),

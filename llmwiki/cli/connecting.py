@@ -2,34 +2,38 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 from llmwiki import services
+from llmwiki.cli.host_changes import HostChanges
+from llmwiki.cli.importing import bring_in, leave_out_option
 from llmwiki.cli.shared import (
     ProgressBar,
     chosen_vault,
     common_options,
     open_vault,
     options,
-    print_diff,
     print_json,
     printable,
     tell,
     vault_option,
 )
 from llmwiki.config.keys import variable
+from llmwiki.errors import escaped
 from llmwiki.hosts.install import HOSTS, host_named
 from llmwiki.hosts.install.plan import this_program
-from llmwiki.model import Edit
 from llmwiki.services.opening import OpenVault
 from llmwiki.text.scrub import with_short_home
-from llmwiki.text.sentences import counted
+from llmwiki.text.sentences import counted, shortened
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
+_PLACES_CHARS = 300
 
 _host_options = options(
-    click.argument("host", type=click.Choice(HOSTS, case_sensitive=False), metavar="HOST"),
+    click.argument("host", type=click.Choice(HOSTS, case_sensitive=False), metavar="[HOST]", required=False),
     click.option("--dry-run", is_flag=True, help="Only show the change."),
     click.option("--yes", "-y", is_flag=True, help="Ask nothing."),
     vault_option,
@@ -38,39 +42,52 @@ _host_options = options(
 
 @click.command(epilog=f"HOST is one of {', '.join(HOSTS)}.")
 @_host_options
-def install(host: str, dry_run: bool, yes: bool) -> None:
-    """Connect an agent.
+@click.option("--import/--no-import", "imports", default=None, help="Import past conversations. Default: ask, or no.")
+@leave_out_option
+def install(host: str | None, dry_run: bool, yes: bool, imports: bool | None, leave_out: Sequence[str]) -> None:
+    """Connect an agent, or all that are on this machine.
 
-    It shows the change to the agent's settings, backs each file up, and builds the index.
-    It lists the folders that the agent will be able to read, and lets you close some.
-    With --vault, the agent always uses that vault. Otherwise it follows your settings.
+    It shows the change to each agent's settings, backs each file up, and offers to import past conversations.
+    It lists the folders that agents will be able to read, and lets you close some.
+    With --vault, the agents always use that vault. Otherwise they follow your settings.
     """
     vault = open_vault()  # A mistyped vault is refused before any file changes.
-    launch = this_program(chosen_vault())
-    edits = host_named(host).install(launch)
+    launch, asks = this_program(chosen_vault()), sys.stdin.isatty() and not (yes or dry_run)
+    changes = HostChanges([host] if host else _present(), lambda setup: setup.install(launch), is_named=bool(host))
     tell(printable(services.scopes.describe_folders(vault)))
-    if sys.stdin.isatty() and not (yes or dry_run):
+    if asks:
         vault = _offer_to_close_folders(vault)
-    _change(edits, dry_run, f"{host} is already connected.")
-    if dry_run:
-        return
-    if edits:
-        next_step = getattr(host_named(host), "NEXT_STEP", "Restart it to load the change.")
-        tell(f"Connected {host} to {with_short_home(str(vault.root))}. {next_step}")
+    for name in changes.unchanged:
+        tell(f"{name} is already connected.")
+    changes.show(dry_run)
+    if asks and changes.edits and not host:
+        click.confirm(f"Connect {', '.join(changes.edits)}?", default=True, abort=True, err=True)
+    for name in () if dry_run else changes.apply():
+        next_step = getattr(host_named(name), "NEXT_STEP", "Restart it to load the change.")
+        tell(f"Connected {name} to {with_short_home(str(vault.root))}. {next_step}")
     if not launch.vault and os.environ.get(name := variable("vault.path")):
-        tell(f"That vault comes from {name}, which {host} may not see. To fix it in place, install with --vault.")
-    services.indexing.sync(vault)
-    tell("The index is ready. `llmwiki doctor` checks the connection.")
+        tell(f"That vault comes from {name}, which an agent may not see. To fix it in place, install with --vault.")
+    paths = [path for name in changes.hosts for path in host_named(name).transcripts()]
+    if _wants_import(paths, imports, asks and vault.is_on):
+        bring_in(vault, paths, leave_out, asks, dry_run)
+    if not dry_run:
+        services.indexing.sync(vault)
+        tell("The index is ready. `llmwiki doctor` checks the connection, and `llmwiki log` shows what models get.")
+        _show_briefing(vault)
+    changes.raise_failures("Not connected")
 
 
 @click.command()
 @_host_options
-def uninstall(host: str, dry_run: bool, yes: bool) -> None:
-    """Remove llmwiki from an agent's settings. Your notes stay."""
-    edits = host_named(host).uninstall()
-    _change(edits, dry_run, f"{host} is not connected, so nothing changed.")
-    if edits and not dry_run:
-        tell(f"Disconnected {host}. Restart it to load the change. Your notes are untouched.")
+def uninstall(host: str | None, dry_run: bool, yes: bool) -> None:
+    """Remove llmwiki from an agent's settings, or from those of all. Your notes stay."""
+    changes = HostChanges([host] if host else HOSTS, lambda setup: setup.uninstall(), is_named=bool(host))
+    if not changes.edits and not changes.failed:
+        tell(f"{host} is not connected, so nothing changed." if host else "No agent is connected, so nothing changed.")
+    changes.show(dry_run)
+    for name in () if dry_run else changes.apply():
+        tell(f"Disconnected {name}. Restart it to load the change. Your notes are untouched.")
+    changes.raise_failures("Left as it is")
 
 
 @click.command()
@@ -106,16 +123,29 @@ def _offer_to_close_folders(vault: OpenVault) -> OpenVault:
     return vault
 
 
-def _change(edits: list[Edit], dry_run: bool, if_none: str) -> None:
-    from llmwiki.hosts.install.applying import apply
-    from llmwiki.hosts.install.preview import diff
+def _present() -> list[str]:
+    if not (found := [name for name in HOSTS if host_named(name).is_present()]):
+        raise click.ClickException(f"Found no agent. Name one to connect it anyway: {', '.join(HOSTS)}.")
+    tell(f"Found {', '.join(found)}.")
+    return found
 
-    for edit in edits:
-        print_diff(diff(edit))
-    if not edits:
-        tell(if_none)
-    elif dry_run:
-        tell("This was a dry run, so nothing changed.")
+
+def _wants_import(paths: Sequence[Path], chosen: bool | None, asks: bool) -> bool:
+    if not paths and chosen:
+        tell("There are no past conversations to import.")
+    if not paths or chosen is not None:
+        return bool(paths and chosen)
+    places = dict.fromkeys(with_short_home(str(path if path.is_dir() else path.parent)) for path in paths)
+    tell(f"Past conversations are in {shortened(', '.join(places), _PLACES_CHARS)}.")
+    if asks and click.confirm("Import them? You can leave projects out next.", default=True, err=True):
+        return True
+    tell("`llmwiki import` brings them in.")
+    return False
+
+
+def _show_briefing(vault: OpenVault) -> None:
+    if text := services.briefing.preview(vault, Path.cwd()):
+        tell("A new conversation in this folder would now be told:")
+        click.echo(escaped(text.rstrip()))
     else:
-        for backup in apply(edits):
-            tell(f"Backup: {with_short_home(str(backup))}")
+        tell("A new conversation in this folder would get no briefing yet.")

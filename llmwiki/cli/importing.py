@@ -1,36 +1,75 @@
-"""`import`."""
+"""`import`, and the same step of `install`."""
 
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
 
-from llmwiki.cli.shared import common_options, open_vault, print_json, printable, tell
-from llmwiki.services.importing import Report, import_conversations
+from llmwiki.cli.shared import common_options, open_vault, print_json, printable, tell, yes_option
+from llmwiki.errors import InputError
+from llmwiki.hosts.install import HOSTS, host_named
+from llmwiki.services.importing import Report, import_conversations, projects_meant
+from llmwiki.services.opening import OpenVault
 from llmwiki.text.sentences import counted
 
 _MOST_PROBLEMS = 20
 
+leave_out_option = click.option(
+    "--leave-out", multiple=True, metavar="FOLDER|NAME", help="A project not to import. It can be repeated."
+)
+
 
 @click.command("import")
-@click.argument("path", type=click.Path())
+@click.argument("path", type=click.Path(), required=False)
+@leave_out_option
 @click.option("--dry-run", is_flag=True, help="Count what would be imported, and write nothing.")
 @click.option("--idle", is_flag=True, help="Skip files that changed in the last 15 minutes.")
+@yes_option
 @common_options
-def import_(path: str, dry_run: bool, idle: bool, as_json: bool) -> None:
+def import_(path: str | None, leave_out: Sequence[str], dry_run: bool, idle: bool, yes: bool, as_json: bool) -> None:
     """Add old conversations to the chronicle, under their own dates.
 
     PATH is a dsh, Claude Code or Codex log, a ChatGPT or Claude.ai export, or a folder or zip of them.
+    Without it, those of this machine's agents are read, and a terminal is asked which projects to leave out.
     Running it again adds only what is new.
     """
-    if not path.strip():
+    if path is not None and not path.strip():
         raise click.UsageError("PATH is empty. Name a transcript, an export, or a folder of them.")
-    report = import_conversations(open_vault(), Path(path).expanduser(), dry_run, idle)
+    paths = [Path(path).expanduser()] if path else [one for name in HOSTS for one in host_named(name).transcripts()]
+    if not paths:
+        raise click.UsageError("No agent has conversations on this machine. Name a transcript, an export or a folder.")
+    vault = open_vault()
+    choose = partial(_ask, vault) if sys.stdin.isatty() and not (path or yes or dry_run) else None
+    report = import_conversations(vault, *paths, dry_run=dry_run, idle=idle, leave_out=leave_out, choose=choose)
     if as_json:
         problems = [problem._asdict() for problem in report.problems]
         print_json(asdict(report) | {"problems": problems, "dry_run": dry_run})
     else:
         _print_report(report, dry_run)
+
+
+def bring_in(vault: OpenVault, paths: Sequence[Path], leave_out: Sequence[str], asks: bool, dry_run: bool) -> None:
+    choose = partial(_ask, vault) if asks else None
+    _print_report(import_conversations(vault, *paths, dry_run=dry_run, leave_out=leave_out, choose=choose), dry_run)
+
+
+def _ask(vault: OpenVault, counts: Mapping[str, int]) -> set[str]:
+    numbered = {str(number): project for number, project in enumerate(counts, 1)}
+    for number, project in numbered.items():
+        tell(f"{number:>4}. {printable(project)}: {counted(counts[project], 'turn')}")
+    question = 'Projects to leave out, by number or name, separated by commas (Enter for none, or "all")'
+    while True:
+        typed = click.prompt(question, default="", show_default=False, err=True).strip()
+        if typed.lower() == "all":
+            return set(counts)
+        names = [numbered.get(word, word) for word in map(str.strip, typed.split(",")) if word]
+        try:
+            return projects_meant(vault, names, counts)
+        except InputError as error:
+            tell(str(error))
 
 
 def _print_report(report: Report, dry_run: bool) -> None:
@@ -40,7 +79,10 @@ def _print_report(report: Report, dry_run: bool) -> None:
         tell(f"...and {len(report.problems) - _MOST_PROBLEMS:,} more, which --json lists.")
     verb = "Would import" if dry_run else "Imported"
     click.echo(f"{verb} {counted(report.imported, 'turn')} from {counted(report.files, 'file')}.")
+    for project, number in report.projects.items():
+        click.echo(f"  {printable(project)}: {counted(number, 'turn')}")
     left_out = [
+        (report.left_out, "turn", "of projects that you left out"),
         (report.known, "turn", "already there"),
         (report.forgotten, "turn", "forgotten earlier"),
         (report.empty, "turn", "with nothing to keep"),

@@ -34,6 +34,7 @@ class Reminder(NamedTuple):
     tokens: int
     sources: list[str]
     marks: list[int]
+    items: list[dict[str, str]]  # For the log.
 
 
 class _Line(NamedTuple):
@@ -41,6 +42,8 @@ class _Line(NamedTuple):
     text: str
     citation: str
     path: str
+    turn_id: str | None
+    day: str
     heading: str = ""
 
     @property
@@ -63,7 +66,8 @@ def block(snapshot: Snapshot, occasion: Occasion, scrub: Scrubber) -> Reminder:
                 break
     text = body and citations.OPENING + body + citations.CLOSING
     sources, marks = list(dict.fromkeys(line.path for line in kept)), [line.mark for line in kept]
-    return Reminder(text, snapshot.count_tokens(text), sources, marks)
+    items = [{"id": line.turn_id or line.path, "day": line.day, "why": line.lead.lower()} for line in kept]
+    return Reminder(text, snapshot.count_tokens(text), sources, marks, items)
 
 
 def _about_file(snapshot: Snapshot, session: str, keys: Sequence[int]) -> Iterator[_Line]:
@@ -77,9 +81,8 @@ def _about_file(snapshot: Snapshot, session: str, keys: Sequence[int]) -> Iterat
     if note and not (rule and rule.turn.id == note.turn_id):
         text = statement_in(note.text).removeprefix("- ") if note.turn_id else note.text
         source = snapshot.turns.get(note.turn_id)
-        yield _Line(
-            "Noted", text, f"{note.path}, {source.when.date() if source else note.day}", note.path, note.heading
-        )
+        day = str(source.when.date() if source else note.day)
+        yield _Line("Noted", text, f"{note.path}, {day}", note.path, note.turn_id, day, note.heading)
     if (finding := next(findings, None)) and not (note and finding.turn.id == note.turn_id):
         yield _of_turn("Found earlier", finding.text, finding.turn)
 
@@ -135,4 +138,4 @@ def _rejection(snapshot: Snapshot, turn: Turn) -> Turn | None:
 
 
 def _of_turn(lead: str, text: str, turn: Turn) -> _Line:
-    return _Line(lead, readable(text), f"{turn.when:%Y-%m-%d#%H:%M}", turn.path)
+    return _Line(lead, readable(text), f"{turn.when:%Y-%m-%d#%H:%M}", turn.path, turn.id, str(turn.when.date()))

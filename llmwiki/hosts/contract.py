@@ -80,8 +80,12 @@ def _output(response: object) -> str:
     return "\n".join(part for part in parts if part and isinstance(part, str))
 
 
-def reply(name: str, context: str) -> str:
-    return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}) if context else ""
+def reply(name: str, context: str, notice: str = "") -> str:
+    """The model gets the context, and only the user sees the notice."""
+    fields: Fields = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}} if context else {}
+    if notice:
+        fields["systemMessage"] = notice
+    return json.dumps(fields) if fields else ""
 
 
 def text(fields: Fields, key: str) -> str | None:

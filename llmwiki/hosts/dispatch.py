@@ -1,9 +1,10 @@
 """Answer one hook event: find its host, translate it, call a service, and word the reply.
 
 A host's `events` module has its `LIMITS`. It may have `recognises(fields)`, for an event that comes without `--host`,
-and `in_contract_form(fields)` and `reply(name, context)`, where it departs from the contract.
+and `in_contract_form(fields)` and `reply(name, context, notice)`, where it departs from the contract.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +24,9 @@ class HookEvent(NamedTuple):
     host: str
     fields: contract.Fields
     dialect: ModuleType
+
+    def reply(self, context: str, notice: str = "") -> str:
+        return getattr(self.dialect, "reply", contract.reply)(self.name, context, notice=notice)
 
 
 class HookReply(NamedTuple):
@@ -45,7 +49,8 @@ def read_event(payload: bytes, host: str | None) -> HookEvent:
     return HookEvent(contract.event_name(fields), host, fields, dialect)
 
 
-def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
+def answer(hook: HookEvent, vault_path: str | None, when_off: Callable[[], None] = lambda: None) -> HookReply:
+    """`when_off` is called as soon as the project is known to be off, since what follows may fail."""
     if not (event := contract.translate(hook.name, hook.fields, hook.host)):
         return HookReply("ignored")
     work = None
@@ -55,6 +60,8 @@ def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
         return HookReply("routine")
     vault, limits = services.opening.VaultHandle(vault_path, lenient=True).latest, hook.dialect.LIMITS
     is_off, text, served = services.conversations.is_off(vault, event.project), "", None
+    if is_off:
+        when_off()
     match event:
         case Start():
             text = services.briefing.start(vault, event, limits)
@@ -68,5 +75,5 @@ def answer(hook: HookEvent, vault_path: str | None) -> HookReply:
             return HookReply("off" if is_off else "captured" if stored else "dropped")
         case Compaction() if not is_off:
             services.prompts.compact(vault, event)
-    output = getattr(hook.dialect, "reply", contract.reply)(hook.name, text)
+    output = hook.reply(text, services.log.notice(vault, event.session) if text else "")
     return HookReply("off" if is_off else "injected" if text else "silent", output, served is not None)

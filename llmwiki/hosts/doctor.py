@@ -39,7 +39,7 @@ def examine(vault: str | None, progress: Progress | None = None) -> Iterator[Che
         except LlmwikiError as error:
             yield Check(name, "failure", str(error))
     if not launches:
-        yield Check("hosts", "warning", "No agent is connected.", f"Run `llmwiki install` with {', '.join(HOSTS)}.")
+        yield Check("hosts", "warning", "No agent is connected.", "Run `llmwiki install`.")
     yield _mcp_sdk()
     used = dict.fromkeys(launch.vault for launch in launches.values())
     yield from diagnostics.examine([vault] if vault or not used else used, progress)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         history,
         importing,
         indexing,
+        log,
         notes,
         off_record,
         opening,

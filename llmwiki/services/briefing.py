@@ -1,6 +1,7 @@
 """What a conversation is told when it starts or is compacted: where the work stopped, and the user's rules."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from llmwiki import limits
 from llmwiki.context import briefing
@@ -8,7 +9,7 @@ from llmwiki.events import HostLimits, Start
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns
 from llmwiki.model import Project, local_time
-from llmwiki.services import conversations, handoff, rules, scopes
+from llmwiki.services import conversations, handoff, log, rules, scopes
 from llmwiki.services.opening import OpenVault, unless_off
 from llmwiki.state.store import Conversation, Injection
 from llmwiki.text import citations
@@ -16,6 +17,15 @@ from llmwiki.text.tokens import exact_counter
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.obsidian import Obsidian
 from llmwiki.vault.projects import branch_of
+
+HAND_OFF = "where the work stopped"
+
+
+class _Briefing(NamedTuple):
+    text: str
+    whole: list[str]  # The rules and notes that it gives whole.
+    turn_ids: list[str]  # The turns that it quotes.
+    items: list[log.Item]
 
 
 @unless_off(str)
@@ -34,13 +44,12 @@ def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
         return ""
     # A resumed conversation still has its own last turns.
     has_them = event.resumed and conversation.has_spoken
-    text, given, turn_ids = _compose(vault, conversation, event.project, now, host, with_hand_off=not has_them)
+    text, given, turn_ids, items = _compose(vault, conversation, event.project, now, host, with_hand_off=not has_them)
     with vault.state.conversation(event.session) as conversation:
         conversation.briefed, conversation.handed_off = True, bool(turn_ids)
         conversation.sources += given
     if event.session:
         reason = "a conversation starts" if text else "nothing is known of this project"
-        items = [{"id": turn_id} for turn_id in turn_ids]
         shown = text, reason, "start", conversation.project, items
         vault.state.add_injection(
             Injection(local_time(now).isoformat(), event.session, count(vault, text), "", [], *shown)
@@ -51,7 +60,8 @@ def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
 def preview(vault: OpenVault, project: Project) -> str:
     """The briefing that a new conversation would get. This changes nothing."""
     conversation = Conversation(project=vault.projects.identify(project))
-    if not vault.is_on or conversations.is_off(vault, project):
+    is_briefed = vault.is_on and vault.settings["inject.auto"] and vault.settings["inject.mode"] == "context"
+    if not is_briefed or conversations.is_off(vault, project):
         return ""
     return _compose(vault, conversation, project, datetime.now().astimezone(), HostLimits(), with_hand_off=True)[0]
 
@@ -69,21 +79,22 @@ def count(vault: OpenVault, text: str) -> int:
 
 def _compose(
     vault: OpenVault, conversation: Conversation, folder: Project, now: datetime, host: HostLimits, with_hand_off: bool
-) -> tuple[str, list[str], list[str]]:
-    """The text, what it gives whole, and the turns that it quotes."""
+) -> _Briefing:
     scope = scopes.of_agent(vault, conversation.project)._replace(branch=branch_of(folder))
     standing = rules.for_briefing(vault, scope, now, limits.RULE_TOKENS)
     stopped, turn_ids = hand_off(vault, conversation, scope, now) if with_hand_off else ("", [])
     sections = [stopped, citations.contained(standing.text)]
     fault = Obsidian(vault.settings).unrecalled_chronicles()
-    text, is_whole = briefing.briefing(sections, _summary(vault, scope), host.briefing_bytes, fault)
-    return text, [*standing.keys, *(Layout.of(vault.settings).summaries if is_whole else ())], turn_ids
+    summaries = Layout.of(vault.settings).summaries
+    paths = [path for path in summaries if scope.opens_path(path) and (vault.root / path).exists()]
+    summary = _summary(vault, scope, paths)
+    text, is_whole = briefing.briefing(sections, summary, host.briefing_bytes, fault)
+    items = [*log.turn_items(turn_ids, HAND_OFF), *standing.items]
+    items += [{"id": path, "why": "the vault's summary"} for path in paths if summary]
+    return _Briefing(text, [*standing.keys, *(summaries if is_whole else ())], turn_ids, items)
 
 
-def _summary(vault: OpenVault, scope: Scope) -> str:
-    paths = [
-        path for path in Layout.of(vault.settings).summaries if scope.opens_path(path) and (vault.root / path).exists()
-    ]
+def _summary(vault: OpenVault, scope: Scope, paths: list[str]) -> str:
     if not paths:
         return ""
     from llmwiki.vault.reading import shown_text

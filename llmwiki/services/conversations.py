@@ -40,6 +40,7 @@ def open_turn(vault: OpenVault, conversation: Conversation, event: Prompt) -> st
     when = (event.now or datetime.now()).astimezone()
     prompt = Exchange(typed_text(event.text), "", event.session, when, event.project, event.host)
     conversation.off_record |= (extent := kept_out(prompt)) == "conversation"
+    conversation.turn_off_record = bool(extent)
     if is_kept := _captures(vault) and not extent and not conversation.off_record:
         prompt = scrubbed(prompt, conversation.project, vault.scrub, live=True)
     conversation.turns.ask(PendingTurn(prompt, event.turn, is_kept))

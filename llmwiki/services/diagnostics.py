@@ -14,6 +14,7 @@ from llmwiki.errors import LlmwikiError
 from llmwiki.files import make_folder
 from llmwiki.model import Progress
 from llmwiki.state import hook_log
+from llmwiki.state.glances import session_key
 from llmwiki.text.tokens import has_vocabulary
 from llmwiki.vault.obsidian import Obsidian
 
@@ -28,11 +29,22 @@ class Check(NamedTuple):
 
 
 def log_event(vault: str | None, entry: dict[str, Any]) -> None:
+    hook_log.record(_log_folder(vault), **entry)
+
+
+def failure_mark(session: object, cause: str) -> str:
+    return session_key(f"{session} {cause}")
+
+
+def was_told(vault: str | None, mark: str) -> bool:
+    return any(entry.get("told") == mark for entry in hook_log.entries(_log_folder(vault)))
+
+
+def _log_folder(vault: str | None) -> Path:
     try:
-        folder = Settings({"vault.path": vault}).state_root
+        return Settings({"vault.path": vault}).state_root
     except LlmwikiError:
-        folder = state_folder(os.environ.get(variable("state.dir"), ""))
-    hook_log.record(folder, **entry)
+        return state_folder(os.environ.get(variable("state.dir"), ""))
 
 
 def logged_causes(state: Path) -> list[str]:

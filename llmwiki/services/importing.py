@@ -8,8 +8,8 @@ import os
 import pickle
 import tempfile
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -24,12 +24,18 @@ from llmwiki.sources.dialogue import ReadCounts
 from llmwiki.sources.files import SourceTurn, files_under, turns_in
 from llmwiki.state.store import IDLE_SECONDS
 from llmwiki.text.sentences import counted
+from llmwiki.vault.projects import is_project, project_folder
 
 QUIET_MINUTES = 15
+NO_PROJECT = "none"
 # A batch holds the lock, which a running agent's hook may be waiting for.
 _BATCH_TURNS = 200
 _BATCH_BYTES = 4 * 2**20
 _FORMATS = "a dsh, Claude Code or Codex log (JSON lines), or a ChatGPT or Claude.ai export (JSON or zip)"
+
+
+# Given the number of new turns in each project, it returns the projects to leave out.
+Chooser = Callable[[Mapping[str, int]], Collection[str]]
 
 
 class ImportProblem(NamedTuple):
@@ -49,6 +55,8 @@ class Report:
     files: int = 0
     active_files: int = 0
     other_files: int = 0
+    left_out: int = 0
+    projects: dict[str, int] = field(default_factory=dict)  # The new turns of each, the largest first.
     problems: list[ImportProblem] = field(default_factory=list)
 
     def add_file(self, name: str, counts: ReadCounts, failure: str | None) -> None:
@@ -68,29 +76,52 @@ class Report:
                     self.problems.append(ImportProblem(name, f"skipped {counted(number, f'{kind} record')}"))
 
 
-def import_conversations(vault: OpenVault, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
+def import_conversations(
+    vault: OpenVault,
+    *paths: Path,
+    dry_run: bool = False,
+    idle: bool = False,
+    leave_out: Sequence[str] = (),
+    choose: Chooser | None = None,
+) -> Report:
     vault.require_on()
-    return _Import(vault).run(path, dry_run, idle)
+    return _Import(vault, leave_out, choose).run(paths, dry_run, idle)
+
+
+def projects_meant(vault: OpenVault, names: Iterable[str], among: Collection[str]) -> set[str]:
+    """A mistyped name is refused, or what the user wanted to keep out would come in."""
+    meant = set()
+    for name in names:
+        wanted = vault.projects.identify(name) or NO_PROJECT
+        found = {project for project in among if is_project(project, wanted)}
+        if not found and not ((folder := project_folder(name)) and folder.is_dir()):
+            listed = ", ".join(sorted(among)) or "no project"
+            raise InputError(
+                f"No conversation is of a project {name!r}, so nothing is imported yet. They are of: {listed}."
+            )
+        meant |= found
+    return meant
 
 
 class _Import:
-    def __init__(self, vault: OpenVault) -> None:
+    def __init__(self, vault: OpenVault, leave_out: Sequence[str], choose: Chooser | None) -> None:
+        self._leave_out, self._choose, self._projects = leave_out, choose, set[str]()
         self._vault, self._writer, self._recorder = vault, vault.writer, vault.recorder
         self._progress = vault.progress or (lambda *_: None)
         self._report = Report()
         self._rewound: list[Exchange] = []
         self._deduplicator = ImportDeduplicator(vault.root, vault.index.turns)
 
-    def run(self, path: Path, dry_run: bool = False, idle: bool = False) -> Report:
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Name {_FORMATS}, or a folder of them.")
+    def run(self, paths: Sequence[Path], dry_run: bool, idle: bool) -> Report:
+        if missing := [path for path in paths if not path.exists()]:
+            raise InputError(f"{missing[0]} does not exist. Name {_FORMATS}, or a folder of them.")
         with open(os.devnull, "wb") if dry_run else tempfile.TemporaryFile() as spool:
-            for found, modified in self._read(path, idle):
+            for found, modified in self._read(paths, idle):
                 self._set_aside(found, modified, spool)
-            if not (self._report.files or self._report.active_files or path.is_dir()):
+            if not (self._report.files or self._report.active_files or all(path.is_dir() for path in paths)):
                 reasons = "".join(f" {name} was {reason}." for name, reason in self._report.problems[:3])
-                raise InputError(f"Found no conversations in {path}.{reasons} Name {_FORMATS}.")
-            new = deque(filter(self._is_new, self._deduplicator.in_order()))
+                raise InputError(f"Found no conversations in {', '.join(map(str, paths))}.{reasons} Name {_FORMATS}.")
+            new = self._chosen(list(filter(self._is_new, self._deduplicator.in_order())))
             if dry_run:
                 self._report.imported = len(new)
             else:
@@ -99,8 +130,17 @@ class _Import:
                     self._recorder.abandon(self._rewound)
         return self._report
 
-    def _read(self, path: Path, idle: bool) -> Iterator[tuple[SourceTurn, datetime]]:
-        stats = dict(self._stats(path, idle))
+    def _chosen(self, new: list[ImportedTurn]) -> deque[ImportedTurn]:
+        counts = Counter(turn.project or NO_PROJECT for turn in new)
+        left_out = projects_meant(self._vault, self._leave_out, self._projects)
+        offered = {project: number for project, number in counts.most_common() if project not in left_out}
+        left_out.update(self._choose(offered) if self._choose and offered else ())
+        self._report.projects = {project: number for project, number in offered.items() if project not in left_out}
+        self._report.left_out = sum(counts[project] for project in left_out)
+        return deque(turn for turn in new if (turn.project or NO_PROJECT) not in left_out)
+
+    def _read(self, paths: Sequence[Path], idle: bool) -> Iterator[tuple[SourceTurn, datetime]]:
+        stats = {file: stat for path in paths for file, stat in self._stats(path, idle)}
         done, total = 0, sum(stat.st_size for stat in stats.values())
 
         def advance(position: int) -> None:
@@ -138,7 +178,8 @@ class _Import:
         if prepared is None:
             self._report.empty += 1
         elif imported := self._deduplicator.add(prepared[0], when, found.conversation, found.ancestors):
-            imported.place = spool.tell()
+            imported.place, imported.project = spool.tell(), prepared[0].project
+            self._projects.add(imported.project or NO_PROJECT)
             pickle.dump(prepared, spool)
         else:
             self._report.known += 1

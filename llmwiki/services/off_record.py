@@ -18,6 +18,7 @@ def keep_out(vault: OpenVault, project: str | None, extent: Extent, words: str =
     for session in sessions:
         with vault.state.conversation(session) as conversation:
             conversation.turns.drop()
+            conversation.turn_off_record = True
         vault.state.erase()
         if session and extent == "conversation":
             close_conversation(vault, session)

@@ -1,6 +1,5 @@
 """What a prompt gets before the model runs: often nothing."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,7 +13,7 @@ from llmwiki.index.scope import Scope
 from llmwiki.model import Context, local_time
 from llmwiki.retrieval import need
 from llmwiki.retrieval.retriever import Request
-from llmwiki.services import conversations, recall, rules, scopes
+from llmwiki.services import conversations, log, recall, rules, scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.state.store import Conversation, Injection
 from llmwiki.text import citations, requests
@@ -53,21 +52,26 @@ def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
 
     scope = scopes.of_agent(vault, conversation.project, request.text)
     scope = scope._replace(known=frozenset(conversation.sources), branch=branch_of(event.project))
-    given: Sequence[str] = ()
+    bearing, items = rules.Section(), list[log.Item]()
     if hands_off := settings["inject.mode"] == "context" and _asks_for_hand_off(request.text, is_first):
-        context = _hand_off(vault, conversation, scope, now)
+        context, items = _hand_off(vault, conversation, scope, now)
     else:
-        context, given = _recalled(vault, request, conversation, scope, host, now)
+        context, bearing = _recalled(vault, request, conversation, scope, host, now)
     if event.session:
         with vault.state.conversation(event.session) as conversation:
             conversation.passages += [fingerprint(hit.text) for hit in context.hits]
-            conversation.sources += given
+            conversation.sources += bearing.keys
             conversation.handed_off |= hands_off
             conversation.pointed |= bool(context.text) and settings["inject.mode"] == "pointer"
-        items = [{"id": hit.turn_id or hit.path, "ranks": hit.ranks, "via": hit.via} for hit in context.hits]
+        items += bearing.items
+        items += [
+            {"id": hit.turn_id or hit.path, "day": hit.date[:10], "ranks": hit.ranks, "via": hit.via}
+            for hit in context.hits
+        ]
         sources = list(dict.fromkeys(hit.path for hit in context.hits))
         shown = event.session, context.tokens, text[:_SHOWN_PROMPT_CHARS], sources, context.text, context.reason
-        vault.state.add_injection(Injection(local_time(now).isoformat(), *shown, "prompt", conversation.project, items))
+        given = Injection(local_time(now).isoformat(), *shown, "prompt", conversation.project, items)
+        log.record(vault, conversation, given)
     return context
 
 
@@ -76,45 +80,50 @@ def _asks_for_hand_off(prompt: str, is_first: bool) -> bool:
     return requests.asks_where_we_stopped(prompt) and (is_first or not requests.only_says_go_on(prompt))
 
 
-def _hand_off(vault: OpenVault, conversation: Conversation, scope: Scope, now: datetime) -> Context:
+def _hand_off(
+    vault: OpenVault, conversation: Conversation, scope: Scope, now: datetime
+) -> tuple[Context, list[log.Item]]:
     if conversation.handed_off:
-        return Context(reason="the conversation has been told where the work stopped")
-    from llmwiki.services.briefing import count, hand_off
+        return Context(reason="the conversation has been told where the work stopped"), []
+    from llmwiki.services.briefing import HAND_OFF, count, hand_off
 
-    if not (text := hand_off(vault, conversation, scope, now)[0]):
-        return Context(reason="nothing is known of this project")
+    text, turn_ids = hand_off(vault, conversation, scope, now)
+    if not text:
+        return Context(reason="nothing is known of this project"), []
     block = citations.OPENING + text + citations.CLOSING
-    return Context(block, count(vault, block), reason="it asks where the work stopped")
+    return Context(block, count(vault, block), reason="it asks where the work stopped"), log.turn_items(
+        turn_ids, HAND_OFF
+    )
 
 
 def _recalled(
     vault: OpenVault, request: Request, conversation: Conversation, scope: Scope, host: HostLimits, now: datetime
-) -> tuple[Context, Sequence[str]]:
-    """The block, and the keys of the standing rules in it."""
+) -> tuple[Context, rules.Section]:
+    """The block, and the standing rules in it."""
     packing = recall.packing_for(vault, None)
     packing = packing._replace(most_bytes=host.bytes, most_tokens=host.tokens, seen=frozenset(conversation.passages))
     own_turns = [source for source in conversation.sources if source[0].isdigit()][-_HELD_TURNS:]
     try:
         if vault.settings["inject.mode"] == "pointer":
             line = briefing.pointer(vault.index.read(scope, reports.stats, patient=False)["notes"])
-            return Context(line, estimate(line), reason="inject.mode is pointer"), ()
+            return Context(line, estimate(line), reason="inject.mode is pointer"), rules.Section()
         context = recall.unasked(vault, request, packing, scope, own_turns)
     except BusyError as error:
         warn(str(error))
-        return Context(reason=str(error)), ()
+        return Context(reason=str(error)), rules.Section()
     if packing.style != "markdown" or context.reason in need.NO_MEMORY:
-        return context, ()
+        return context, rules.Section()
     known = {*scope.known, *(hit.turn_id for hit in context.hits if hit.turn_id and hit.text.startswith("User:"))}
     bearing = vault.index.turns.read(
         scope, lambda turns: rules.for_prompt(turns, request.text, now, known, vault.scrub.for_model), ()
     )
     if not bearing.text:
-        return context, ()
+        return context, rules.Section()
     lines = citations.contained(bearing.text)
     text = citations.OPENING + lines + (context.text.removeprefix(citations.OPENING) or citations.CLOSING)
     tokens = (context.tokens or citations.FRAME_TOKENS) + exact_counter(vault.settings.cache_root)(lines)
     if tokens > min(packing.budget, host.tokens or tokens) or size(text) > (host.bytes or size(text)):
-        return context, ()
+        return context, rules.Section()
     return replace(
         context, text=text, tokens=tokens, reason=context.reason if context.text else "a rule bears on it"
-    ), bearing.keys
+    ), bearing

@@ -5,7 +5,7 @@ from datetime import datetime
 from llmwiki.context import reminders
 from llmwiki.errors import BusyError
 from llmwiki.events import ToolResult
-from llmwiki.services import conversations, scopes
+from llmwiki.services import conversations, log, scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.services.tool_calls import Work
 from llmwiki.state.store import Conversation, Injection
@@ -37,7 +37,9 @@ def after_call(vault: OpenVault, event: ToolResult, work: Work) -> str:
         conversation.looked_up = sorted({*conversation.looked_up, *keys, *told.marks})
     if is_told:
         return ""
-    if told.text and not known.off_record:
+    if told.text:
         about = shortened(vault.scrub(" ".join([event.tool, *work.files])), _SHOWN_CHARS)
-        vault.state.add_injection(Injection(now.isoformat(), event.session, told.tokens, about, told.sources))
+        reason = f"an earlier conversation or a note knows this {'error or file' if work.errors else 'file'}"
+        shown = event.session, told.tokens, about, told.sources, told.text, reason, "tool", known.project, told.items
+        log.record(vault, conversation, Injection(now.isoformat(), *shown))
     return told.text

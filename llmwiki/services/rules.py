@@ -45,20 +45,29 @@ class Section(NamedTuple):
     """Scrubbed lines for a model, under a heading. `keys` are for `known`, so that no rule is given twice."""
 
     text: str = ""
-    keys: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(_key, self.rules))
+
+    @property
+    def items(self) -> list[dict[str, str | None]]:
+        """For the log. A rule that the user added has no turn to forget."""
+        return [{"id": rule.turn_id or None, "day": rule.day, "rule": rule.id} for rule in self.rules]
 
 
 def for_briefing(vault: OpenVault, scope: Scope, now: datetime, most_tokens: int) -> Section:
     """The sure rules that fit, surest first."""
     rules = vault.index.turns.read(scope, lambda turns: standing(turns, now.date()))
-    text, keys = _STANDING, []
+    text, given = _STANDING, []
     room = most_tokens - estimate(text)
     for rule in (rule for rule in rules if rule.sureness >= SURE):
         line = _line(rule, vault.scrub.for_model, rule.day)
         if (cost := estimate(line)) <= room:
             text, room = text + line, room - cost
-            keys.append(_key(rule))
-    return Section(text, tuple(keys)) if keys else Section()
+            given.append(rule)
+    return Section(text, tuple(given)) if given else Section()
 
 
 def for_prompt(
@@ -77,7 +86,7 @@ def for_prompt(
 
     rules = sorted(filter(bearing, standing(turns, now.date())), key=bearing, reverse=True)[:_MOST_FOR_A_PROMPT]
     lines = (_line(rule, scrub, rule.day, rule.turn_id and f"turn {rule.turn_id}") for rule in rules)
-    return Section(_BEARING + "".join(lines), tuple(map(_key, rules))) if rules else Section()
+    return Section(_BEARING + "".join(lines), tuple(rules)) if rules else Section()
 
 
 def listed(vault: OpenVault, project: str | None = None) -> list[Rule]:

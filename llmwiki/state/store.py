@@ -37,6 +37,7 @@ class Conversation:
     session: str | None = None
     project: str | None = None
     off_record: bool = False
+    turn_off_record: bool = False  # Only its latest turn is.
     subject: str = ""  # The last prompt that could stand alone.
     passages: list[int] = field(default_factory=list)  # Fingerprints of what was injected.
     sources: list[str] = field(default_factory=list)  # Its own turns' ids, and notes that it was given whole.
@@ -132,6 +133,11 @@ class State:
         """The latest first."""
         with self._opened().reading() as db:
             return [Injection(*json.loads(row)) for row in db.column("SELECT content FROM injections ORDER BY id DESC")]
+
+    def last_injection(self, session: str) -> Injection | None:
+        sql = "SELECT content FROM injections WHERE json_extract(content, '$[1]') = ? ORDER BY id DESC LIMIT 1"
+        with self._opened().reading() as db:
+            return next((Injection(*json.loads(row)) for row in db.column(sql, session)), None)
 
     def waiting(self) -> dict[int, Exchange]:
         """The turns that have ended and are not in the vault yet, by number, oldest first."""

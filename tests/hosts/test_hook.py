@@ -41,9 +41,11 @@ class Host:
         stdin = payload(event, **{"cwd": str(self.folder), **FIELDS[self.name], **fields})
         done = self.cli("hook", "--host", self.name, stdin=stdin, cwd=self.folder)
         assert done.stderr == ""
-        if not done.stdout:
+        reply = json.loads(done.stdout or "{}")
+        reply.pop("systemMessage", None)  # For the user alone.
+        if not reply:
             return ""
-        text = (reply := json.loads(done.stdout))["hookSpecificOutput"]["additionalContext"]
+        text = reply["hookSpecificOutput"]["additionalContext"]
         assert reply == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
         return text
 
@@ -209,7 +211,8 @@ def test_an_event_as_windows_shells_pipe_it(cli, write, encoding):
 def test_junk_on_standard_input_is_logged_without_its_content(cli, stdin, cause):
     done = cli("hook", stdin=stdin)
     [entry] = logged()
-    assert done.stdout + done.stderr == ""
+    assert not done.stderr and set(json.loads(done.stdout or "{}")) <= {"systemMessage"}
+    assert "private" not in done.stdout
     assert entry["outcome"] == "failed" and cause in entry["cause"] and "private" not in json.dumps(entry)
 
 
@@ -224,7 +227,8 @@ def test_junk_arguments_never_reject_the_prompt(cli, write, arguments):
 def test_a_missing_vault_or_broken_settings_are_logged(cli, write, tmp_path):
     write({"llmwiki.yaml": "enabled: [\n"})
     event = payload("UserPromptSubmit", prompt=QUESTION)
-    assert cli("hook", stdin=event, vault=tmp_path / "gone").stdout == cli("hook", stdin=event).stdout == ""
+    for done in (cli("hook", stdin=event, vault=tmp_path / "gone"), cli("hook", stdin=event)):
+        assert list(json.loads(done.stdout)) == ["systemMessage"]
     missing, broken = logged()
     assert "gone" in missing["cause"] and "llmwiki.yaml" in broken["cause"]
 

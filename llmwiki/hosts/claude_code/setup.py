@@ -1,5 +1,7 @@
 """Claude Code: hooks in settings.json, and the MCP server in .claude.json, which is its user scope."""
 
+import os
+import shutil
 from pathlib import Path
 
 from llmwiki.hosts.install import hooks
@@ -19,6 +21,14 @@ def install(launch: Launch) -> list[Edit]:
 
 def uninstall() -> list[Edit]:
     return hooks.remove(_settings()) + _SERVERS.remove()
+
+
+def is_present() -> bool:
+    return os.path.isdir(_settings().parent) or bool(shutil.which("claude"))
+
+
+def transcripts() -> list[Path]:
+    return list(filter(os.path.isdir, [_settings().with_name("projects")]))
 
 
 def installed() -> Launch | None:

@@ -1,5 +1,7 @@
 """Codex: hooks in hooks.json, and the MCP server in config.toml."""
 
+import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -22,6 +24,14 @@ def install(launch: Launch) -> list[Edit]:
 
 def uninstall() -> list[Edit]:
     return hooks.remove(_file("hooks.json")) + _SERVERS.remove()
+
+
+def is_present() -> bool:
+    return os.path.isdir(_file("config.toml").parent) or bool(shutil.which("codex"))
+
+
+def transcripts() -> list[Path]:
+    return list(filter(os.path.isdir, [_file("sessions"), _file("archived_sessions")]))
 
 
 def installed() -> Launch | None:

@@ -1,5 +1,11 @@
 """Our plugin sends dsh's events in the contract's form, and dsh takes text of any size."""
 
 from llmwiki.events import HostLimits
+from llmwiki.hosts import contract
 
 LIMITS = HostLimits()
+
+
+def reply(name: str, context: str, notice: str = "") -> str:
+    """The plugin has nowhere to show a notice."""
+    return contract.reply(name, context)

@@ -5,7 +5,9 @@ dsh does not boot when a row names a missing file, so the row must not point int
 """
 
 import json
+import os
 import re
+import shutil
 from collections.abc import Mapping
 from os.path import abspath
 from pathlib import Path
@@ -50,6 +52,14 @@ def uninstall() -> list[Edit]:
     home = _home()
     files = dict.fromkeys([*_copies(home), home / PLUGIN_FOLDER / _LAUNCH])
     return _edits(Edit, {home / _PATCHES: _Patches(home).without_row()}) + _edits(OwnFileEdit, files)
+
+
+def is_present() -> bool:
+    return os.path.isdir(_home()) or bool(shutil.which("dsh"))
+
+
+def transcripts() -> list[Path]:
+    return list(filter(os.path.isdir, [_home() / "sessions"]))
 
 
 def installed() -> Launch | None:

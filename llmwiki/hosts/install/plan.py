@@ -33,6 +33,12 @@ class Host(Protocol):
     def uninstall(self) -> list[Edit]: ...
     def installed(self) -> Launch | None: ...
 
+    def is_present(self) -> bool:
+        """Told from files and PATH alone. The agent is never run."""
+
+    def transcripts(self) -> list[Path]:
+        """The files or folders that hold its past conversations, if they exist."""
+
 
 def this_program(vault: str | None) -> Launch:
     """By absolute path, since a host has its own PATH. Symlinks stay: an upgrade may move what they point to."""

@@ -1,0 +1,58 @@
+"""What models were given lately: keep it, list it, and sum it up in a line for the user."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from llmwiki import services
+from llmwiki.services.opening import OpenVault
+from llmwiki.state import hook_log
+from llmwiki.state.store import Conversation, Injection
+from llmwiki.text.sentences import counted
+
+Item = dict[str, Any]
+_OFF_RECORD = "off the record"
+_MOMENTS = {"SessionStart": "start", "UserPromptSubmit": "prompt", "PostToolUse": "tool", "PostToolUseFailure": "tool"}
+
+
+def record(vault: OpenVault, conversation: Conversation, given: Injection) -> None:
+    """What was recalled betrays what was asked. So off the record, only the figures for the notice are kept."""
+    if conversation.off_record or (conversation.turn_off_record and given.moment != "start"):
+        days = [{"day": item.get("day")} for item in given.items]
+        given = Injection(given.time, given.session, given.tokens, "", [], reason=_OFF_RECORD, items=days)
+    vault.state.add_injection(given)
+
+
+def turn_items(turn_ids: Iterable[str], why: str) -> list[Item]:
+    """A turn's id starts with its day."""
+    return [{"id": one, "day": f"{one[:4]}-{one[4:6]}-{one[6:8]}", "why": why} for one in turn_ids]
+
+
+def notice(vault: OpenVault, session: str | None) -> str:
+    """About what the conversation has just been given, by this process or by a server."""
+    if not session or not vault.settings["inject.notice"] or not (given := vault.state.last_injection(session)):
+        return ""
+    if not given.items:
+        return f"llmwiki: {counted(given.tokens, 'token')} of memory"
+    days = sorted(item["day"] for item in given.items if item.get("day"))
+    period = " from " + " to ".join(dict.fromkeys([days[0], days[-1]])) if days else ""
+    return f"llmwiki: {counted(len(given.items), 'item')}{period}, {counted(given.tokens, 'token')}"
+
+
+def recent(vault: OpenVault, most: int, project: str | None = None) -> list[Injection]:
+    """The latest, oldest first. The hook's failures are among them, but belong to no project."""
+    entries = [one for one in reversed(vault.state.injections()) if one.reason != _OFF_RECORD]
+    conversations = map(vault.state.find_conversation, {one.session for one in entries})
+    closed = {one.session for one in conversations if one and one.off_record}
+    entries = [one for one in entries if one.session not in closed]
+    if project:
+        ids = services.projects.ids_of(vault, project)
+        return [one for one in entries if one.project in ids][-most:]
+    failures = [
+        Injection(
+            one["time"], None, 0, "", [], reason=f"the hook failed. {one['cause']}", moment=_MOMENTS[one["event"]]
+        )
+        for one in hook_log.entries(vault.settings.state_root)
+        if one.get("outcome") == "failed" and one.get("event") in _MOMENTS
+    ]
+    return sorted(entries + failures, key=lambda one: datetime.fromisoformat(one.time))[-most:]
