@@ -51,9 +51,8 @@ def start(vault: OpenVault, event: Start, host: HostLimits) -> str:
     if event.session:
         reason = "a conversation starts" if text else "nothing is known of this project"
         shown = text, reason, "start", conversation.project, items
-        vault.state.add_injection(
-            Injection(local_time(now).isoformat(), event.session, count(vault, text), "", [], *shown)
-        )
+        entry = Injection(local_time(now).isoformat(), event.session, count(vault, text), "", [], *shown)
+        log.record(vault, conversation, entry)
     return text
 
 

@@ -24,10 +24,11 @@ def machine(home, tmp_path, monkeypatch):
     codex.chmod(0o755)
     monkeypatch.setenv("PATH", str(programs))
     (logs := home / ".claude" / "projects").mkdir(parents=True)
-    pasts = {"ferrybook": [*invented.numbered(2), (invented.START, RULE, "I will.")], "diary": invented.numbered(1)}
-    for name, turns in pasts.items():
+    turns = invented.numbered(4)
+    pasts = {"ferrybook": [*turns[:2], (turns[2][0], RULE, "I will.")], "diary": turns[3:]}
+    for name, past in pasts.items():
         (folder := tmp_path / name).mkdir()
-        content = invented.claude_code([(when, f"{asked} ({name})", said) for when, asked, said in turns], name)
+        content = invented.lines(invented.claude_code(past, name))
         (logs / f"{name}.jsonl").write_bytes(content.replace(b'"/srv/ferrybook"', json.dumps(str(folder)).encode()))
     return tmp_path / "ferrybook"
 
@@ -104,7 +105,7 @@ def test_the_notice_and_the_log_tell_what_the_model_got(machine, cli, wiki, monk
     [rule] = [item for item in briefing["items"] if "rule" in item]
     shown = cli("log", "--project", machine).stdout
     assert briefing["text"].strip() in shown and f"{rule['id']}  rule {rule['rule']}" in shown
-    cli("forget", rule["id"])
+    cli("forget", rule["id"], "--yes")
     assert "linter" not in cli("log").stdout
     monkeypatch.setenv("LLMWIKI_INJECT_NOTICE", "false")
     assert list(send(cli, machine, "SessionStart", session_id="s2")) == ["hookSpecificOutput"]
