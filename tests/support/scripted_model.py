@@ -1,11 +1,12 @@
-"""An OpenAI-compatible chat server on loopback, which plays a script and records what it is asked.
+"""A model on loopback, which plays a script and records what it is asked.
 
     with ScriptedModel(Call("memory_search", {"query": "port"}), "It is 5433.", 429) as model:
         OpenAI(base_url=model.url, api_key="none").chat.completions.create(...)
         model.requests[0]["messages"]
 
 A reply is text, a `Call`, a list of calls, a `Failure` or its bare status, or a function from the request to any of
-those. A request past the end of the script gets a 400, which clients do not retry.
+those. A request past the end of the script gets a 400, which clients do not retry. It speaks OpenAI's chat
+completions and responses, and Gemini's stream.
 """
 
 import json
@@ -59,21 +60,14 @@ class ScriptedModel:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        known = self.path.endswith("/chat/completions")
-        reply = self.server.model.reply_to(request, self.headers) if known else Failure(404, "No such path.")
+        wire = next((wire for route, wire in _WIRES.items() if self.path.split("?")[0].endswith(route)), None)
+        reply = self.server.model.reply_to(request, self.headers) if wire else Failure(404, "No such path.")
         if isinstance(reply, Failure):
             return self._send(reply.status, json.dumps({"error": {"message": reply.message}}))
-        message = _message(reply)
-        finish = "tool_calls" if "tool_calls" in message else "stop"
-        head = {"id": "scripted", "created": 0, "model": request.get("model")}
-        if not request.get("stream"):
-            choice = {"index": 0, "message": message, "finish_reason": finish}
-            return self._send(
-                200, json.dumps(head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE})
-            )
-        chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in _deltas(message)]
-        chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": _USAGE})
-        events = [*(json.dumps(head | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks), "[DONE]"]
+        body = wire(request, [reply] if isinstance(reply, Call) else reply)
+        if isinstance(body, dict):
+            return self._send(200, json.dumps(body))
+        events = (event if isinstance(event, str) else json.dumps(event) for event in body)
         return self._send(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
 
     def _send(self, status, body, kind="application/json"):
@@ -89,12 +83,47 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _chat(request, reply):
+    message = _message(reply)
+    finish = "tool_calls" if "tool_calls" in message else "stop"
+    head = {"id": "scripted", "created": 0, "model": request.get("model")}
+    if not request.get("stream"):
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE}
+    chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in _deltas(message)]
+    chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": _USAGE})
+    return [*(head | {"object": "chat.completion.chunk"} | chunk for chunk in chunks), "[DONE]"]
+
+
+def _responses(request, reply):
+    message, response = _message(reply), {"id": uuid4().hex}
+    items = [{"type": "function_call", "call_id": one["id"], **one["function"]} for one in message.get("tool_calls", [])]
+    spoken = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": message["content"]}]}
+    usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+    return [
+        {"type": "response.created", "response": response},
+        *({"type": "response.output_item.done", "item": item} for item in items or [spoken | {"id": uuid4().hex}]),
+        {"type": "response.completed", "response": response | {"usage": usage}},
+    ]
+
+
+def _gemini(request, reply):
+    if isinstance(reply, str):
+        parts = [{"text": reply}]
+    else:
+        parts = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in reply]
+    return [{"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}]
+
+
+_WIRES = {"/chat/completions": _chat, "/responses": _responses, ":streamGenerateContent": _gemini}
+
+
 def _message(reply):
     if isinstance(reply, str):
         return {"role": "assistant", "content": reply}
     functions = [
         {"name": call.name, "arguments": json.dumps(call.arguments)}
-        for call in ([reply] if isinstance(reply, Call) else reply)
+        for call in reply
     ]
     calls = [{"id": f"call_{uuid4().hex[:12]}", "type": "function", "function": function} for function in functions]
     return {"role": "assistant", "content": None, "tool_calls": calls}

@@ -1,0 +1,1 @@
+"""Connect Gemini CLI to llmwiki."""

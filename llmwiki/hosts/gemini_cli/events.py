@@ -1,0 +1,52 @@
+"""Gemini CLI's hooks have the contract's shape, under other names."""
+
+import json
+import os
+
+from llmwiki.events import HostLimits
+from llmwiki.hosts.contract import Fields, text
+from llmwiki.text.gemini import has_failed, without_additions
+
+LIMITS = HostLimits()
+_THEIRS = {"UserPromptSubmit": "BeforeAgent", "PostToolUse": "AfterTool", "PostToolUseFailure": "AfterTool"}
+
+
+def in_contract_form(fields: Fields) -> Fields:
+    match fields.get("hook_event_name"):
+        case "BeforeAgent":
+            return fields | {"hook_event_name": "UserPromptSubmit", "prompt": _prompt(fields)}
+        case "AfterTool":
+            return fields | _tool_result(fields.get("tool_response"))
+        case "AfterAgent":
+            return fields | _answer(fields)
+        case "PreCompress" if fields.get("trigger") == "manual":  # `auto` comes before every call of the model.
+            return fields | {"hook_event_name": "PreCompact"}
+    return fields
+
+
+def reply(name: str, context: str, notice: str = "") -> str:
+    given = {"hookEventName": _THEIRS.get(name, name), "additionalContext": context}
+    output = ({"hookSpecificOutput": given} if context else {}) | ({"systemMessage": notice} if notice else {})
+    return json.dumps(output) if output else ""
+
+
+def _prompt(fields: Fields) -> str:
+    return without_additions(text(fields, "prompt") or "")
+
+
+def _tool_result(response: object) -> Fields:
+    parts = response if isinstance(response, dict) else {}
+    output = without_additions(content) if isinstance(content := parts.get("llmContent"), str) else ""
+    name = "PostToolUseFailure" if parts.get("error") or has_failed(output) else "PostToolUse"
+    return {"hook_event_name": name, "tool_response": {"stdout": output}}
+
+
+def _answer(fields: Fields) -> Fields:
+    """The event runs the remarks between tool calls into the answer. The transcript keeps them apart."""
+    transcript, said = text(fields, "transcript_path") or "", text(fields, "prompt_response") or ""
+    is_logged = transcript.endswith(".jsonl") and os.path.isfile(transcript)
+    return {
+        "hook_event_name": "Stop",
+        "prompt": "" if fields.get("stop_hook_active") else _prompt(fields),
+        "last_assistant_message": None if is_logged else said.removesuffix("[no response text]"),
+    }

@@ -1,0 +1,1 @@
+"""Connect OpenCode to llmwiki."""

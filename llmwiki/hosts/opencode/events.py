@@ -1,0 +1,5 @@
+"""Our plugin sends OpenCode's events in the contract's form, and OpenCode takes text of any size."""
+
+from llmwiki.events import HostLimits
+
+LIMITS = HostLimits()

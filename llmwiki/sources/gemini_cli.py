@@ -1,0 +1,84 @@
+"""Gemini CLI's transcripts: `~/.gemini/tmp/<project>/chats/session-*.jsonl`. A message that changes is logged again."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from llmwiki.files import decode
+from llmwiki.model import Exchange
+from llmwiki.sources.dialogue import LogReader, Record, as_text, moment
+from llmwiki.sources.streams import open_regular
+from llmwiki.text.gemini import has_failed, without_additions
+from llmwiki.text.wrappers import IMAGE
+
+UNTYPED = {"projectHash", "$set", "$patch", "$rewindTo"}  # A record with one of these has no `type`.
+
+
+class GeminiCli(LogReader):
+    host = "gemini-cli"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._prompt_of: dict[str, Exchange | None] = {}  # By message, the prompt of the turn that it first came in.
+        self._line: list[tuple[str, Exchange]] = []  # The prompts that still stand, each with its id.
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return record.keys() >= {"sessionId", "projectHash"}
+
+    def locate(self, path: Path) -> None:
+        with suppress(OSError, UnicodeError), open_regular(path.absolute().parent.parent / ".project_root") as file:
+            self.folder = decode(file.read(2**12)).strip()
+
+    def read(self, record: Record) -> bool:
+        self.when = moment(record.get("timestamp") or record.get("startTime")) or self.when
+        if self.recognises(record):
+            self.session, self.delegated = as_text(record["sessionId"]), record.get("kind") == "subagent"
+        elif "$rewindTo" in record:
+            self._rewind(record["$rewindTo"])
+        elif record["type"] == "user" and record["id"] not in self._prompt_of:
+            self._prompt_of[record["id"]] = None
+            self._user(record["id"], _parts(record["content"]))
+        elif record["type"] == "gemini" and self._prompt_of.setdefault(record["id"], self.prompt) is self.prompt:
+            self._model(record)
+        return record["type"] in ("", "user", "gemini", "info", "warning", "error")
+
+    def _user(self, identity: str, parts: list[Record]) -> None:
+        if any("functionResponse" in part for part in parts):
+            return
+        text = without_additions(_text(parts))
+        if text.startswith("<session_context>"):
+            listed = re.search(r"Workspace Directories:\*\*\n +- (.+)", text)
+            self.folder = self.folder or (listed[1] if listed else None)
+        elif "</state_snapshot>" in text:  # The summary that replaces a compressed history.
+            self.interject()
+        else:
+            earlier = self.prompt
+            self.ask(text or (IMAGE if any("inlineData" in part for part in parts) else ""))
+            if self.prompt and self.prompt is not earlier:
+                self._line.append((identity, self.prompt._replace(rewinds=())))
+
+    def _model(self, message: Record) -> None:
+        calls = message.get("toolCalls") or ()
+        self.say(_text(_parts(message["content"])), final=not calls)
+        for call in calls:
+            self.call(call.get("id"), call["name"], call.get("args"))
+            replies = (part.get("functionResponse", {}).get("response", {}) for part in _parts(call.get("result")))
+            output = without_additions("\n".join(str(one.get("output") or one.get("error") or "") for one in replies))
+            self.result(call.get("id"), output, call.get("status") == "error" or has_failed(output))
+
+    def _rewind(self, identity: str) -> None:
+        """A request that failed or was cancelled is rolled back in the same way, and the user still meant that."""
+        places = [place for place, (known, _) in enumerate(self._line) if known == identity]
+        if places and (self.is_answered() or places[0] < len(self._line) - 1):
+            self.rewound += [prompt for _, prompt in self._line[places[0] :]]
+            del self._line[places[0] :]
+
+
+def _parts(content: object) -> list[Record]:
+    listed = content if isinstance(content, list) else [content or ""]
+    return [{"text": part} if isinstance(part, str) else part for part in listed]
+
+
+def _text(parts: list[Record]) -> str:
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))
