@@ -20,7 +20,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_POINTS_AT_REAL_SETTINGS = ("LLMWIKI_", "XDG_", "CLAUDE_", "CODEX_", "DSH_", "OPENAI_", "GIT_", "HF_HOME", "HF_TOKEN")
+_POINTS_AT_REAL_SETTINGS = (
+    "LLMWIKI_",
+    "XDG_",
+    "CLAUDE_",
+    "CODEX_",
+    "DSH_",
+    "GEMINI_",
+    "OPENCODE_",
+    "OPENAI_",
+    "GIT_",
+    "HF_HOME",
+    "HF_TOKEN",
+)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from llmwiki.cli.shared import chosen_vault, open_vault, read_stdin, tell, vault
 
 
 @click.command()
-@click.option("--host", metavar="HOST", help="claude-code, codex or dsh, for its size limit and the record.")
+@click.option("--host", metavar="HOST", help="The agent, as `install` names it, for its size limit and the record.")
 @vault_option
 def hook(host: str | None) -> None:
     """Answer one agent event from standard input. It always exits with 0.

@@ -31,7 +31,7 @@ NO_PROJECT = "none"
 # A batch holds the lock, which a running agent's hook may be waiting for.
 _BATCH_TURNS = 200
 _BATCH_BYTES = 4 * 2**20
-_FORMATS = "a dsh, Claude Code or Codex log (JSON lines), or a ChatGPT or Claude.ai export (JSON or zip)"
+_FORMATS = "an agent's log (JSON lines), OpenCode's database, or a ChatGPT or Claude.ai export (JSON or zip)"
 
 
 # Given the number of new turns in each project, it returns the projects to leave out.

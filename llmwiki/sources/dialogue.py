@@ -120,6 +120,9 @@ class LogReader(Dialogue):
     def recognises(record: Record) -> bool:
         raise NotImplementedError
 
+    def locate(self, path: Path) -> None:
+        """Take what the log's place tells of its project."""
+
     def may_rewind_further(self) -> bool:
         """Whether the last prompt follows a record that has not been read."""
         return False

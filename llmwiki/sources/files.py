@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from llmwiki.files import decode
 from llmwiki.model import Exchange
-from llmwiki.sources import exports, logs
+from llmwiki.sources import exports, logs, opencode
 from llmwiki.sources.dialogue import ReadCounts
 from llmwiki.sources.streams import NOT_UTF8, Unpacker, UnreadableError, open_regular
 
 _ZIP = b"PK\x03\x04"
+_SQLITE = b"SQLite format 3\0"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
@@ -56,6 +57,8 @@ def turns_in(
             unpacker = Unpacker(file)
             if file.peek(4).startswith(_ZIP):
                 turns = _zipped(file, str(path), unpacker, outcome)
+            elif file.peek(1).startswith(_SQLITE):
+                turns = _database(path, outcome)
             else:
                 turns = _plain(file, str(path), unpacker, outcome, is_over)
             for turn in turns:
@@ -93,21 +96,32 @@ def _plain(
         if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise UnreadableError(NOT_UTF8)
         is_list = decode(head, "replace").lstrip().startswith("[")
-        yield from _export(stream, counts) if is_list else _log(stream, counts, is_over)
+        yield from _listed(exports.conversations(stream, counts)) if is_list else _log(stream, name, counts, is_over)
     except OSError as error:
         outcome(name, counts, error.strerror or str(error))
     else:
         outcome(name, counts, None)
 
 
-def _export(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[SourceTurn]:
-    for turns in exports.conversations(stream, counts):
+def _database(path: Path, outcome: Outcome) -> Iterator[SourceTurn]:
+    counts = ReadCounts()
+    try:
+        yield from _listed(opencode.conversations(path, counts))
+    except UnreadableError as error:
+        outcome(str(path), counts, str(error))
+    else:
+        outcome(str(path), counts, None)
+
+
+def _listed(conversations: Iterable[list[Exchange]]) -> Iterator[SourceTurn]:
+    for turns in conversations:
         conversation = object()
         yield from (SourceTurn(turn, conversation) for turn in turns)
 
 
-def _log(stream: io.BufferedReader, counts: ReadCounts, is_over: bool) -> Iterator[SourceTurn]:
+def _log(stream: io.BufferedReader, name: str, counts: ReadCounts, is_over: bool) -> Iterator[SourceTurn]:
     if found := logs.recognised(lines := logs.records(stream), counts):
         log, first = found
+        log.locate(Path(name))
         for turn in chain(logs.turns(log, chain([first], lines), counts), log.finish(counts, is_over)):
             yield SourceTurn(turn, log, log.ancestors)

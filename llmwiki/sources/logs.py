@@ -11,10 +11,11 @@ from llmwiki.sources.claude_code import ClaudeCode
 from llmwiki.sources.codex import Codex
 from llmwiki.sources.dialogue import MISSHAPEN, LogReader, ReadCounts, Record
 from llmwiki.sources.dsh import Dsh
+from llmwiki.sources.gemini_cli import UNTYPED, GeminiCli
 from llmwiki.sources.streams import NOT_UTF8, UnreadableError
 from llmwiki.text.json_input import parse_json
 
-_FORMATS: tuple[type[LogReader], ...] = (Dsh, Codex, ClaudeCode)
+_FORMATS: tuple[type[LogReader], ...] = (Dsh, Codex, ClaudeCode, GeminiCli)
 _LINES_TO_RECOGNISE = 50
 
 
@@ -66,6 +67,8 @@ def _read(log: LogReader, record: Record | None, counts: ReadCounts) -> bool:
 def _record(line: bytes) -> Record | None:
     try:
         record = parse_json(text := decode(line, "surrogateescape"))
+        if isinstance(record, dict) and "type" not in record and record.keys() & UNTYPED:
+            record["type"] = ""
         if not isinstance(record, dict) or not isinstance(record.get("type"), str):
             return None
         text.encode()

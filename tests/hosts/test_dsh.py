@@ -18,6 +18,7 @@ from llmwiki.config.keys import KEYS, variable
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts.dsh import setup as installer
 from llmwiki.hosts.install.plan import Launch
+from tests.support.agents import required
 from tests.support.scripted_model import Call, Failure, ScriptedModel
 
 BUNDLE = Path(llmwiki.hosts.__file__).parent / "dsh" / "plugin"
@@ -46,11 +47,7 @@ def patches(home):
 @pytest.fixture
 def program(cli, patches):
     """The dsh command, with the plugin installed."""
-    program = os.environ.get("TEST_DSH")
-    if not shutil.which("node"):
-        pytest.skip("Node is not on PATH. docs/dsh.md says how to run the real dsh.")
-    if not program:
-        pytest.skip("TEST_DSH does not name a dsh command. docs/dsh.md says how to install one.")
+    program = required(os.environ.get("TEST_DSH"))
     cli("install", "dsh", "--yes")
     return program
 

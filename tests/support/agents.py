@@ -66,7 +66,7 @@ class Codex(Agent):
         }
         _write(".codex/config.toml", tomlkit.dumps(settings))
         self.env["SCRIPTED_KEY"] = "none"
-        return [_installed(".bin/codex"), "exec"]
+        return [_installed(".bin/codex"), "exec", "--skip-git-repo-check"]
 
     def trust_hooks(self):
         """As /hooks does."""
@@ -87,7 +87,7 @@ class Gemini(Agent):
             "tools": {"useRipgrep": False},
             "security": {"auth": {"selectedType": "gemini-api-key"}},
         }
-        _write(".gemini/settings.json", "// Mine.\n" + json.dumps(settings, indent=2))
+        _write(".gemini/settings.json", json.dumps(settings, indent=2))
         self.env |= {"GEMINI_API_KEY": "none", "GOOGLE_GEMINI_BASE_URL": url}
         self.env |= dict.fromkeys(["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"], "true")
         return [_installed(".bin/gemini"), "--model", "gemini-2.5-flash", "--yolo"]
@@ -142,8 +142,11 @@ class Rpc:
         self._process.communicate()
         self._limit.cancel()
 
-    def call(self, method, **params):
+    def send(self, method, **params):
         print(json.dumps({"id": method, "method": method, "params": params}), file=self._process.stdin, flush=True)
+
+    def call(self, method, **params):
+        self.send(method, **params)
         reply = self.wait_for("id", method)
         assert "result" in reply, reply
         return reply["result"]

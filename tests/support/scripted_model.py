@@ -97,7 +97,9 @@ def _chat(request, reply):
 
 def _responses(request, reply):
     message, response = _message(reply), {"id": uuid4().hex}
-    items = [{"type": "function_call", "call_id": one["id"], **one["function"]} for one in message.get("tool_calls", [])]
+    items = [
+        {"type": "function_call", "call_id": one["id"], **one["function"]} for one in message.get("tool_calls", [])
+    ]
     spoken = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": message["content"]}]}
     usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
     return [
@@ -121,10 +123,7 @@ _WIRES = {"/chat/completions": _chat, "/responses": _responses, ":streamGenerate
 def _message(reply):
     if isinstance(reply, str):
         return {"role": "assistant", "content": reply}
-    functions = [
-        {"name": call.name, "arguments": json.dumps(call.arguments)}
-        for call in reply
-    ]
+    functions = [{"name": call.name, "arguments": json.dumps(call.arguments)} for call in reply]
     calls = [{"id": f"call_{uuid4().hex[:12]}", "type": "function", "function": function} for function in functions]
     return {"role": "assistant", "content": None, "tool_calls": calls}
 

@@ -19,8 +19,13 @@ def add(path: Path, launch: Launch, host: str, own_events: Mapping[str, str], po
     document = Document(path)
     command = command_line(launch.words("hook", "--host", host), powershell)
     wanted = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
+    add_to(document, wanted, {**dict.fromkeys(_EVENTS, ""), **own_events})
+    return document.edits()
+
+
+def add_to(document: Document, wanted: Mapping[str, Any], matchers: Mapping[str, str]) -> None:
     with document.changing("hooks") as events:
-        for event, matcher in {**dict.fromkeys(_EVENTS, ""), **own_events}.items():
+        for event, matcher in matchers.items():
             groups = events.setdefault(event, [])
             if not isinstance(groups, list):
                 raise document.refusal(f"its hooks.{event} is not a list")
@@ -29,17 +34,19 @@ def add(path: Path, launch: Launch, host: str, own_events: Mapping[str, str], po
                 _drop(groups, ours[1:])
             else:
                 groups.append(({"matcher": matcher} if matcher else {}) | {"hooks": [wanted]})
-    return document.edits()
 
 
-def remove(path: Path) -> list[Edit]:
-    document = Document(path)
+def remove_from(document: Document) -> None:
     with document.changing("hooks") as events:
         for event, groups in list(events.items()):
             if ours := _ours(groups):
                 _drop(groups, ours)
                 if not groups:
                     del events[event]
+
+
+def remove(path: Path) -> list[Edit]:
+    remove_from(document := Document(path))
     # It held only our hooks. Removing a link would leave them in its target.
     is_spent = document.tree == {"hooks": {}} and not path.is_symlink()
     return [edit._replace(after=None) if is_spent else edit for edit in document.edits()]

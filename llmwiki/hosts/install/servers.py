@@ -16,8 +16,9 @@ class ServerTable:
     def __init__(self, file: Callable[[], Path], table: str = "mcpServers", **more: str) -> None:
         self._file, self._table, self._more = file, table, more
 
-    def add(self, launch: Launch) -> list[Edit]:
-        document = Document(self._file())
+    def add(self, launch: Launch, document: Document | None = None) -> list[Edit]:
+        """Give the `document` if it has other changes, so that the file gets one edit."""
+        document = document or Document(self._file())
         command, *arguments = launch.words("mcp")
         entry = {**self._more, "command": command, "args": arguments}
         with document.changing(self._table) as servers:
@@ -29,8 +30,8 @@ class ServerTable:
                 raise document.refusal(f"its server {_NAME} runs another command", "Rename or remove that entry")
         return document.edits()
 
-    def remove(self) -> list[Edit]:
-        document = Document(self._file())
+    def remove(self, document: Document | None = None) -> list[Edit]:
+        document = document or Document(self._file())
         with document.changing(self._table) as servers:
             if _launch(servers.get(_NAME)):
                 del servers[_NAME]

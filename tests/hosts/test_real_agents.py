@@ -1,0 +1,193 @@
+"""Codex, Gemini CLI, OpenCode and dsh themselves, connected by `llmwiki install`, against a scripted model."""
+
+import json
+import os
+import re
+import threading
+import time
+from contextlib import ExitStack
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from llmwiki.hosts.install import host_named
+from tests.support.agents import AGENTS, Rpc
+from tests.support.scripted_model import Call, ScriptedModel
+
+BRIEFING = "The user has long-term memory"
+FIRE = "if (!require('fs').existsSync('cones')) throw Error(`no cone chart for kiln ${process.pid}`)"
+# On a busy machine a hook may rightly give up. These tests are not about time, so every deadline is raised.
+PATIENCE = "from llmwiki import limits\nlimits.PROMPT_HOOK_SECONDS, limits.STOP_HOOK_SECONDS = 80, 90\n"
+DEADLINES = {
+    "codex": (".codex/hooks.json", r'(?<="timeout": )10\b', "100"),
+    "gemini-cli": (".gemini/settings.json", r'(?<="timeout": )10000\b', "100000"),
+    "opencode": (".config/opencode/plugins/llmwiki.js", r"(?<=const SECONDS = )10", "100"),
+    "dsh": (".dsh/llmwiki-plugin/index.mjs", r"prompt: \d+, stop: \d+", "prompt: 100, stop: 100"),
+}
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel(aside=lambda request: None if request.get("tools") else "A summary.") as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def connect(cli, home, model, tmp_path):
+    (project := tmp_path / "ferry").mkdir()
+    (project / "fire.js").write_text(FIRE)
+    (tmp_path / "patience").mkdir()
+    (tmp_path / "patience/sitecustomize.py").write_text(PATIENCE)
+
+    def connected(name):
+        agent = AGENTS[name](model.url, project)
+        agent.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path / "patience"), os.getenv("PYTHONPATH")]))
+        cli("install", name, "--yes")
+        file, deadline, longer = DEADLINES[name]
+        text, found = re.subn(deadline, longer, (home / file).read_text())
+        assert found
+        (home / file).write_text(text)
+        if name == "codex":
+            agent.trust_hooks()
+        return agent
+
+    return connected
+
+
+def converse(agent, model, prompt, *replies):
+    """The model's requests, as text."""
+    model.requests.clear()
+    model.script.extend(replies)
+    assert replies[-1] in agent.say(prompt) and not model.script
+    return [json.dumps(request) for request in model.requests]
+
+
+def stored(vault):
+    return "\n".join(path.read_text() for path in sorted(vault.rglob("*.md")))
+
+
+def imported(cli, *paths):
+    reports = [json.loads(cli("import", path, "--json").stdout) for path in paths]
+    assert not any(report["problems"] for report in reports)
+    return tuple(sum(report[count] for report in reports) for count in ("imported", "known"))
+
+
+def held(reply):
+    """A reply that waits, an event that is set once it is asked for, and one that lets it go."""
+    asked, released = threading.Event(), threading.Event()
+    return lambda request: (asked.set(), released.wait(120), reply)[-1], asked, released
+
+
+def test_a_fact_told_to_one_agent_reaches_the_next(connect, model, vault):
+    facts = {"codex": "staging database", "gemini-cli": "ticket printer", "opencode": "harbour webcam", "dsh": "radio"}
+    agents, last = {name: connect(name) for name in facts}, None
+    for port, name in enumerate([*facts, "codex"], 5433):
+        question = f"Which port does the {last[0]} listen on? " if last else ""
+        prompt = f"{question}We decided that the {facts[name]} listens on port {port}."
+        [request] = converse(agents[name], model, prompt, f"Noted, by {name}.")
+        assert BRIEFING in request and (not last or f"{last[0]} listens on port {last[1]}" in request), name
+        last = facts[name], port
+    assert stored(vault).count("Noted, by") == 5 and BRIEFING not in stored(vault)
+
+
+@pytest.mark.parametrize(
+    ("name", "shell", "search"),
+    [("gemini-cli", "run_shell_command", "mcp_llmwiki_memory_search"), ("opencode", "bash", "llmwiki_memory_search")],
+)
+def test_a_failed_command_the_tools_and_the_transcripts(connect, model, cli, vault, tmp_path, name, shell, search):
+    agent = connect(name)
+    fire, mend = (Call(shell, {"command": line, "description": "Run"}) for line in ("node fire.js", "mkdir cones"))
+    converse(agent, model, "Fire the kiln with `fire.js`", fire, mend, fire, "The kiln is firing stoneware.")
+    (agent.folder / "cones").rmdir()
+    first, failed, found = converse(
+        agent, model, "Go ahead.", fire, Call(search, {"query": "kiln"}), "It failed again."
+    )
+    fix, answer = "It passed after `mkdir cones`.", "is firing stoneware"
+    assert fix not in first and fix in failed
+    assert found.count(answer) > failed.count(answer)
+
+    [transcripts] = host_named(name).transcripts()
+    assert imported(cli, transcripts) == (0, 2)
+    (fresh := tmp_path / "fresh").mkdir()
+    cli("import", transcripts, vault=fresh)
+    for text in map(stored, (vault, fresh)):
+        assert "It failed again." in text and "no cone chart" in text and "ferry" in text
+        assert not any(ours in text for ours in (BRIEFING, fix, "llmwiki-memory", "hook_context"))
+
+
+def test_codex_is_steered_and_interrupted(connect, model, cli, home, vault):
+    agent = connect("codex")
+    (slow, asked, released), (never, asked_again, dropped) = held("Looking."), held("Too late.")
+    model.script.extend(
+        [slow, "Migrated with plain SQL.", never, Call("exec_command", {"cmd": "ls /no/berth"}), "Gone."]
+    )
+    with Rpc(agent.start("app-server")) as codex:
+        codex.call("initialize", clientInfo={"name": "test", "version": "0"})
+        thread = codex.call("thread/start", cwd=str(agent.folder))["thread"]["id"]
+
+        def send(method, text, **more):
+            return codex.call(method, threadId=thread, input=[{"type": "text", "text": text}], **more)
+
+        turn = send("turn/start", "Move the bookings to Postgres.")["turn"]["id"]
+        assert asked.wait(120)
+        send("turn/steer", "Use no ORM for that.", expectedTurnId=turn)
+        released.set()
+        codex.wait_for("method", "turn/completed")
+        turn = send("turn/start", "Seat holds now last fifteen minutes.")["turn"]["id"]
+        assert asked_again.wait(120)
+        codex.send("turn/interrupt", threadId=thread, turnId=turn)
+        codex.wait_for("method", "turn/completed")
+        dropped.set()
+        send("turn/start", "List the berths of the harbour.")
+        codex.wait_for("method", "turn/completed")
+    assert_steered_and_interrupted(vault)
+    assert "/no/berth" in stored(vault) and imported(cli, home / ".codex/sessions") == (0, 3)
+
+
+def test_opencode_is_steered_interrupted_and_compacted(connect, model, cli, vault):
+    agent = connect("opencode")
+    (slow, asked, released), (never, asked_again, dropped) = held("Looking."), held("Too late.")
+    task = Call("task", {"description": "Look", "prompt": "Count the berths.", "subagent_type": "general"})
+    model.script.extend([slow, "Migrated with plain SQL.", never, task, "A guess.", "There are nine berths."])
+    with ExitStack() as running:
+        server = running.enter_context(agent.start("serve", "--hostname", "127.0.0.1", "--port", "0"))
+        running.callback(server.kill)
+        address = next(line for line in server.stdout if "http://127.0.0.1" in line).split()[-1]
+
+        def post(path, **body):
+            request = Request(address + path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+            with build_opener(ProxyHandler({})).open(request, timeout=240) as response:
+                return json.loads(response.read() or "null")
+
+        def send(route, text, **more):
+            post(f"{session}/{route}", parts=[{"type": "text", "text": text}], **more)
+
+        session = f"/session/{post('/session', title='Test')['id']}"
+        first = threading.Thread(target=send, args=("message", "Move the bookings to Postgres."))
+        first.start()
+        assert asked.wait(120)
+        send("message", "Use no ORM for that.", noReply=True)
+        released.set()
+        first.join()
+        send("prompt_async", "Seat holds now last fifteen minutes.")
+        assert asked_again.wait(120)
+        post(f"{session}/abort")
+        dropped.set()
+        post(f"{session}/summarize", providerID="scripted", modelID="model")
+        send("message", "List the berths of the harbour.")
+        post("/instance/dispose")
+        deadline = time.monotonic() + 120  # It answers before its plugins are done.
+        while "nine berths" not in stored(vault) and time.monotonic() < deadline:
+            time.sleep(0.2)
+    parent, child, _ = map(json.dumps, model.requests[-3:])
+    assert BRIEFING in json.dumps(model.requests[-3]["messages"][-1]) and "A summary." in parent
+    assert BRIEFING not in child
+    assert_steered_and_interrupted(vault)
+    assert imported(cli, *host_named("opencode").transcripts()) == (0, 3)
+
+
+def assert_steered_and_interrupted(vault):
+    text = stored(vault / "chronicle")
+    once = ("Move the bookings to Postgres.", "Use no ORM", "Migrated with plain SQL.", "fifteen minutes", "List the")
+    assert [words for words in once if words not in text] == [] and "Too late." not in text
+    assert text.index("Use no ORM") < text.index("Migrated with plain SQL.") < text.index("fifteen minutes")
