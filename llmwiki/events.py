@@ -46,6 +46,7 @@ class Answer(NamedTuple):
     tools: Iterable[Mapping[str, Any]] = ()
     transcript: Path | None = None
     continues: bool = False  # The agent had stopped, and was made to go on.
+    all_said: str = ""  # Remarks and answer run together, for when the transcript does not give the answer.
 
 
 class End(NamedTuple):

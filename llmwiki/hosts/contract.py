@@ -57,6 +57,7 @@ def translate(name: str, fields: Fields, host: str) -> Event | None:
                 listed(fields, "tools"),
                 path(fields, "transcript_path"),
                 fields.get("stop_hook_active") is True,
+                text(fields, "all_said") or "",
             )
         case "SessionEnd" | "Interrupt" | "StopFailure":
             return End(session, folder)

@@ -162,7 +162,8 @@ def _is_delivered_again(vault: OpenVault, clean: Exchange) -> bool:
 def _completed(vault: OpenVault, event: Answer, conversation: Conversation) -> Exchange:
     """The event, with what the transcript adds if its last turn is this one. It may lag by a turn."""
     said = "" if is_host_notice(event.text or "") else event.text or ""
-    reply = checked(Exchange(event.prompt, said, event.session, None, event.project, event.host, event.tools))
+    heard = said or event.all_said
+    reply = checked(Exchange(event.prompt, heard, event.session, None, event.project, event.host, event.tools))
     if not (logged := _logged_turn(event)):
         return reply
     typed, turns = vault.scrub(logged.user), conversation.turns
@@ -178,7 +179,7 @@ def _completed(vault: OpenVault, event: Answer, conversation: Conversation) -> E
         return reply
     whole = {
         "user": reply.user or logged.user,
-        "assistant": said or logged.assistant,
+        "assistant": said or logged.assistant or heard,
         "tools": reply.tools or logged.tools,
     }
     return reply._replace(**whole, rewinds=logged.rewinds)  # type: ignore[arg-type]

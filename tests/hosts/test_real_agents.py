@@ -14,7 +14,7 @@ from llmwiki.hosts.install import host_named
 from tests.support.agents import AGENTS, Rpc
 from tests.support.scripted_model import Call, ScriptedModel
 
-BRIEFING = "The user has long-term memory"
+BRIEFING = "long-term memory, kept by llmwiki"
 FIRE = "if (!require('fs').existsSync('cones')) throw Error(`no cone chart for kiln ${process.pid}`)"
 # On a busy machine a hook may rightly give up. These tests are not about time, so every deadline is raised.
 PATIENCE = "from llmwiki import limits\nlimits.PROMPT_HOOK_SECONDS, limits.STOP_HOOK_SECONDS = 80, 90\n"
@@ -54,11 +54,11 @@ def connect(cli, home, model, tmp_path):
     return connected
 
 
-def converse(agent, model, prompt, *replies):
+def converse(agent, model, prompt, *replies, options=()):
     """The model's requests, as text."""
     model.requests.clear()
     model.script.extend(replies)
-    assert replies[-1] in agent.say(prompt) and not model.script
+    assert replies[-1] in agent.say(prompt, *options) and not model.script
     return [json.dumps(request) for request in model.requests]
 
 
@@ -78,14 +78,17 @@ def held(reply):
     return lambda request: (asked.set(), released.wait(120), reply)[-1], asked, released
 
 
-def test_a_fact_told_to_one_agent_reaches_the_next(connect, model, vault):
+def test_a_fact_told_to_one_agent_reaches_the_next(connect, model, vault, write):
     facts = {"codex": "staging database", "gemini-cli": "ticket printer", "opencode": "harbour webcam", "dsh": "radio"}
+    write({f"{thing}.md": f"The {thing} is under the galley stairs." for thing in facts.values()})
     agents, last = {name: connect(name) for name in facts}, None
     for port, name in enumerate([*facts, "codex"], 5433):
-        question = f"Which port does the {last[0]} listen on? " if last else ""
+        question = f"Where is the {last[0]}? " if last else ""
         prompt = f"{question}We decided that the {facts[name]} listens on port {port}."
         [request] = converse(agents[name], model, prompt, f"Noted, by {name}.")
-        assert BRIEFING in request and (not last or f"{last[0]} listens on port {last[1]}" in request), name
+        if last:
+            assert BRIEFING in request and f"{last[0]} listens on port {last[1]}" in request, name
+            assert "is under the galley stairs" in request, name  # Only the prompt's hook brings a note.
         last = facts[name], port
     assert stored(vault).count("Noted, by") == 5 and BRIEFING not in stored(vault)
 
@@ -113,6 +116,14 @@ def test_a_failed_command_the_tools_and_the_transcripts(connect, model, cli, vau
     for text in map(stored, (vault, fresh)):
         assert "It failed again." in text and "no cone chart" in text and "ferry" in text
         assert not any(ours in text for ours in (BRIEFING, fix, "llmwiki-memory", "hook_context"))
+
+
+def test_a_resumed_gemini_conversation_is_stored_once(connect, model, cli, vault):
+    agent = connect("gemini-cli")
+    converse(agent, model, "Move the bookings to Postgres.", "Migrated with plain SQL.")
+    converse(agent, model, "List the berths of the harbour.", "There are nine berths.", options=["--resume=latest"])
+    assert imported(cli, *host_named("gemini-cli").transcripts()) == (0, 2)
+    assert stored(vault).count("nine berths") == stored(vault).count("plain SQL") == 1
 
 
 def test_codex_is_steered_and_interrupted(connect, model, cli, home, vault):

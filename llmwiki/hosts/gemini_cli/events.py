@@ -1,7 +1,6 @@
 """Gemini CLI's hooks have the contract's shape, under other names."""
 
 import json
-import os
 
 from llmwiki.events import HostLimits
 from llmwiki.hosts.contract import Fields, text
@@ -43,10 +42,8 @@ def _tool_result(response: object) -> Fields:
 
 def _answer(fields: Fields) -> Fields:
     """The event runs the remarks between tool calls into the answer. The transcript keeps them apart."""
-    transcript, said = text(fields, "transcript_path") or "", text(fields, "prompt_response") or ""
-    is_logged = transcript.endswith(".jsonl") and os.path.isfile(transcript)
     return {
         "hook_event_name": "Stop",
         "prompt": "" if fields.get("stop_hook_active") else _prompt(fields),
-        "last_assistant_message": None if is_logged else said.removesuffix("[no response text]"),
+        "all_said": (text(fields, "prompt_response") or "").removesuffix("[no response text]"),
     }
