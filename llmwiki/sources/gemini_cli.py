@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from llmwiki.files import decode
 from llmwiki.model import Exchange
@@ -75,7 +76,7 @@ class GeminiCli(LogReader):
             del self._line[places[0] :]
 
 
-def _parts(content: object) -> list[Record]:
+def _parts(content: Any) -> list[Record]:
     listed = content if isinstance(content, list) else [content or ""]
     return [{"text": part} if isinstance(part, str) else part for part in listed]
 
