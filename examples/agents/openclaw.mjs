@@ -1,11 +1,14 @@
 // llmwiki as an OpenClaw plugin. It follows OpenClaw's documentation, and has not been run in OpenClaw.
 // `llmwiki hook` calls before_turn for a prompt, and after_turn for a stop.
 //
-// List this file under `openclaw.extensions` in a package.json, beside an openclaw.plugin.json with the id "llmwiki".
+// List this file under `openclaw.extensions` in a package.json, beside an openclaw.plugin.json that holds
+// {"id": "llmwiki", "configSchema": {"type": "object", "additionalProperties": false}}.
 // Set `plugins.entries.llmwiki.hooks.allowConversationAccess` to true, or the hooks silently do nothing.
 import { execFile } from "node:child_process";
 
 function hook(name, context, fields) {
+  // Another session's words, or the system's, are not the user's.
+  if (["inter_session", "internal_system"].includes(context?.inputProvenance?.kind)) return undefined;
   return new Promise((resolve) => {
     const child = execFile("llmwiki", ["hook", "--host", "openclaw"], (error, output) =>
       resolve(error || !output ? undefined : JSON.parse(output).hookSpecificOutput.additionalContext),
@@ -23,8 +26,9 @@ function textOf(content = "") {
 export default {
   id: "llmwiki",
   register(api) {
-    api.on("before_prompt_build", async ({ prompt }, context) => ({
-      prependContext: await hook("UserPromptSubmit", context, { prompt }),
+    api.on("before_prompt_build", async ({ prompt, currentUserMessage }, context) => ({
+      // `prompt` may hold the rebuilt history as well.
+      prependContext: await hook("UserPromptSubmit", context, { prompt: currentUserMessage ?? prompt }),
     }));
     api.on("agent_end", async ({ messages, success }, context) => {
       const answer = messages.findLast((message) => message.role === "assistant");

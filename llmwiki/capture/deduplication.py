@@ -86,9 +86,10 @@ class ImportDeduplicator:
     def is_forgotten(self, imported: ImportedTurn) -> bool:
         return not self._forgotten_keys.isdisjoint([*imported.keys, *imported.inherited])
 
-    def catch_up(self) -> None:
+    def catch_up(self, others_wrote: bool) -> None:
         """Take in what other writers have done meanwhile. The caller holds the lock."""
-        self._match(list(self._news()))
+        if others_wrote:
+            self._match(list(self._news()))
         self._forgotten_keys = set(map(key_of, self._tombstones()))
 
     def named(self, turn: Turn) -> Turn:

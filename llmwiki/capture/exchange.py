@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ from llmwiki.errors import InputError
 from llmwiki.model import Exchange, ToolCall, Turn
 from llmwiki.text.inert import readable
 from llmwiki.text.requests import Extent, off_the_record
-from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened, size
 from llmwiki.text.tool_calls import command_in, named_files, ran_a_program
 from llmwiki.vault.chronicle import content_key, quoted, turn_id
 from llmwiki.vault.projects import git_head, project_folder
 
+_Scrub = Callable[[str], str]
 _LABEL_CHARS = 200
 _COMMAND_CHARS, _MOST_FAILED, _MOST_FILES = 60, 3, 12  # They stand in the turn's last line.
 
@@ -31,7 +31,7 @@ def kept_out(exchange: Exchange) -> Extent | None:
     return off_the_record(exchange.user) or ("turn" if calls else None)
 
 
-def scrubbed(exchange: Exchange, project: str | None, scrub: Scrubber, live: bool) -> Exchange:
+def scrubbed(exchange: Exchange, project: str | None, scrub: _Scrub, live: bool) -> Exchange:
     """Plain data that is safe to store. A `live` turn has just happened, so its folder shows its branch."""
     user, assistant = (_message(scrub(text)) for text in (exchange.user, exchange.assistant))
     folder = project_folder(exchange.project)
@@ -42,7 +42,7 @@ def scrubbed(exchange: Exchange, project: str | None, scrub: Scrubber, live: boo
     return with_trace(clean, exchange, scrub)
 
 
-def with_trace(clean: Exchange, source: Exchange, scrub: Scrubber) -> Exchange:
+def with_trace(clean: Exchange, source: Exchange, scrub: _Scrub) -> Exchange:
     folder = project_folder(source.project) if source.tools else None
     calls = [_call(call, scrub, folder) for call in list(source.tools)[: limits.TOOL_CALLS + 1]]
     if len(calls) > limits.TOOL_CALLS:
@@ -50,7 +50,7 @@ def with_trace(clean: Exchange, source: Exchange, scrub: Scrubber) -> Exchange:
     return clean._replace(tools=[call._asdict() for call in calls])
 
 
-def rescrubbed(clean: Exchange, scrub: Scrubber) -> Exchange:
+def rescrubbed(clean: Exchange, scrub: _Scrub) -> Exchange:
     """For a turn that has waited, perhaps because the user's own patterns could not be read."""
     tools = [{**call, **{key: scrub(call[key]) for key in ("arguments", "result")}} for call in clean.tools]
     return clean._replace(user=scrub(clean.user), assistant=scrub(clean.assistant), tools=tools)
@@ -107,7 +107,7 @@ def checked(exchange: Exchange) -> Exchange:
     return exchange._replace(tools=calls)
 
 
-def _call(call: Mapping[str, Any], scrub: Scrubber, folder: Path | None) -> ToolCall:
+def _call(call: Mapping[str, Any], scrub: _Scrub, folder: Path | None) -> ToolCall:
     name, written = shortened(readable(scrub(call["name"])), 80) or "tool", _as_text(call.get("arguments"), scrub)
     arguments = _cut(scrub(written[: 4 * limits.TOOL_BYTES]), limits.TOOL_BYTES).strip("\n")
     is_kept = call.get("failed") or ran_a_program(name, arguments)  # The vault gets no copy of what was read.
@@ -118,7 +118,7 @@ def _call(call: Mapping[str, Any], scrub: Scrubber, folder: Path | None) -> Tool
     return ToolCall(name, arguments, result, bool(call.get("failed")), files)
 
 
-def _end_of(output: str, scrub: Scrubber) -> str:
+def _end_of(output: str, scrub: _Scrub) -> str:
     """A verdict comes last. More is scrubbed than is kept, so that a secret is not cut off from its name."""
     text = scrub(output[-4 * limits.OUTPUT_CHARS :]).strip("\n")
     if len(text) <= limits.OUTPUT_CHARS:
@@ -127,7 +127,7 @@ def _end_of(output: str, scrub: Scrubber) -> str:
     return "[cut by llmwiki: only the end is kept]\n" + (end.partition("\n")[2] or end)
 
 
-def _as_text(value: Any, scrub: Scrubber) -> str:
+def _as_text(value: Any, scrub: _Scrub) -> str:
     """Arguments become `name: value` lines, which read better than JSON, and hide no secret behind an escape."""
 
     def plain(item: Any) -> str:
@@ -143,7 +143,7 @@ def _as_text(value: Any, scrub: Scrubber) -> str:
     return "" if value is None else plain(value)
 
 
-def _scrubbed(data: Any, scrub: Scrubber) -> Any:
+def _scrubbed(data: Any, scrub: _Scrub) -> Any:
     """Nested strings are scrubbed before JSON escapes the line breaks and quotes that give a secret away."""
     if isinstance(data, Mapping):
         return {name: _scrubbed(item, scrub) for name, item in data.items()}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from itertools import count
@@ -127,13 +128,23 @@ class Recorder:
             path, source = self._writer.layout.place(round_path(turn.id)), None
             if self._settings["capture.chronicle"]:
                 source = chronicle.link_to(turn := replace(turn, path=self._append(turn, appendices, unreadable)))
-            if tools and self._writer.read(path) is None and not is_only_in_cloud(self._writer.target(path)):
+            if tools and not (real := self._writer.target(path)).is_file() and not is_only_in_cloud(real):
                 rounds[path] = Edit(path, None, round_note(turn, tools, source))
             stored.append(replace(turn, path=turn.path or path))
         self._writer.write(
             [*rounds.values(), *(Addition(path, b"".join(one.parts)) for path, one in appendices.items())]
         )
         return stored
+
+    def stamp(self) -> dict[str, object]:
+        """Changes whenever anyone stores a turn, and costs far less than reading them."""
+        root, layout, found = self._writer.root, self._writer.layout, dict[str, object]()
+        for folder in [*layout.places(chronicle.FOLDER), *layout.places("raw")]:
+            for name in names_in(root / folder):
+                with suppress(OSError):
+                    stat = (path := root / folder / name).stat()
+                    found[f"{folder}/{name}"] = names_in(path) if path.is_dir() else (stat.st_size, stat.st_mtime_ns)
+        return found
 
     def _append(self, turn: Turn, appendices: dict[str, _Appendix], unreadable: Container[str]) -> str:
         """Add a turn to the day's first file that has room, and from which it could be read back."""
@@ -143,11 +154,14 @@ class Recorder:
         most = limits.NOTE_BYTES - len(text.encode()) - text.count("\n")
         for number in count(1):
             path = self._writer.layout.place(chronicle.day_path(day, number, self._copy))
-            if is_only_in_cloud(self._writer.target(path)):
-                continue
-            appendix = appendices.get(path) or self._appendix(path, day)
-            if not self._writer.target(path).exists() and path not in appendices:
-                break
+            if path in appendices:
+                appendix = appendices[path]
+            else:
+                if is_only_in_cloud(real := self._writer.target(path)):
+                    continue
+                appendix = self._appendix(path, day)
+                if not real.exists():
+                    break
             if path not in unreadable and appendix.size <= most:
                 break
         appendices[path] = appendix

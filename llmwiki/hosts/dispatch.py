@@ -1,7 +1,9 @@
 """Answer one hook event: find its host, translate it, call a service, and word the reply.
 
 A host's `events` module has its `LIMITS`. It may have `recognises(fields)`, for an event that comes without `--host`,
-and `in_contract_form(fields)` and `reply(name, context, notice)`, where it departs from the contract.
+and `in_contract_form(fields)` and `reply(name, context, notice)`, where it departs from the contract. One that
+also runs the hooks in Claude Code's settings has `borrows(fields)`, which knows its events there, and
+`has_own_hook(fields)`.
 """
 
 from collections.abc import Callable
@@ -44,6 +46,11 @@ def read_event(payload: bytes, host: str | None) -> HookEvent:
     folders = (path.parent.name for path in Path(__file__).parent.glob("*/events.py"))
     dialects = {name.replace("_", "-"): import_module(f"llmwiki.hosts.{name}.events") for name in sorted(folders)}
     recognised = (name for name, one in dialects.items() if hasattr(one, "recognises") and one.recognises(fields))
+    borrowers = (name for name, one in dialects.items() if hasattr(one, "borrows") and one.borrows(fields))
+    if host == _DEFAULT_HOST and (borrower := next(borrowers, None)):
+        host = borrower
+        if dialects[host].has_own_hook(fields):  # That one gets the same event.
+            return HookEvent("other", host, {}, dialects[host])
     dialect = dialects.get(host := host or next(recognised, _DEFAULT_HOST), dialects[_DEFAULT_HOST])
     fields = getattr(dialect, "in_contract_form", dict)(fields)
     return HookEvent(contract.event_name(fields), host, fields, dialect)

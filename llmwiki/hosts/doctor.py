@@ -12,11 +12,13 @@ from llmwiki import limits
 from llmwiki.config.keys import variable
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts.install import HOSTS, host_named
-from llmwiki.hosts.install.plan import Launch
-from llmwiki.model import Progress
+from llmwiki.hosts.install.plan import Launch, OwnFileEdit
+from llmwiki.hosts.install.preview import changed_keys
+from llmwiki.model import Edit, Progress
 from llmwiki.services import diagnostics
 from llmwiki.services.diagnostics import Check
 
+_ESSENTIAL = {"UserPromptSubmit", "Stop"}  # Without either, nothing is remembered.
 _TRIAL_FACT = "The lighthouse keeper winds the clock at dusk."
 _TRIAL_SETTINGS = {
     "enabled": "true",
@@ -65,10 +67,23 @@ def _host(name: str, launch: Launch) -> Check:
         return Check(name, "failure", f"Its hooks are switched off by {switch}.", "Remove that setting.")
     if cause := _trial(launch):
         return Check(name, "failure", f"Its command {program} does not answer a prompt. {cause}", again)
+    held_back: dict[str, str] = getattr(host_named(name), "hooks_held_back", dict)()
+    if held_back:
+        reasons = "; ".join(f"{event} is {reason}" for event, reason in held_back.items())
+        detail, fix = f"Installed hooks will not run: {reasons}.", "Review them with /hooks in the agent."
+        return Check(name, "failure" if _ESSENTIAL & held_back.keys() else "warning", detail, fix)
     if stale := host_named(name).install(launch):
         paths = ", ".join(edit.path for edit in stale)
-        return Check(name, "failure", f"Our entries are missing or out of date in {paths}.", again)
+        changes = [keys for edit in stale for keys in changed_keys(edit)]
+        if any(keys[-1] in {*_ESSENTIAL, "command", "args"} for keys in changes) or _lacks_a_file(stale):
+            return Check(name, "failure", f"Our entries are missing or out of date in {paths}.", again)
+        news = ", ".join(dict.fromkeys(".".join(keys) for keys in changes)) or "our files"
+        return Check(name, "warning", f"It works, but `install` would add or update {news} in {paths}.", again)
     return Check(name, "ok", f"Connected, and {program} answers a prompt.")
+
+
+def _lacks_a_file(stale: list[Edit]) -> bool:
+    return any(isinstance(edit, OwnFileEdit) and edit.before is None for edit in stale)
 
 
 def _trial(launch: Launch) -> str | None:

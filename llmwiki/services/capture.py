@@ -1,5 +1,6 @@
 """Put a turn or a note into the vault, and list the turns."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llmwiki.capture.exchange import checked, kept_out, scrubbed
@@ -14,19 +15,25 @@ from llmwiki.services.opening import OpenVault, unless_off
 @unless_off(lambda: None)
 def capture(vault: OpenVault, exchange: Exchange) -> Turn | None:
     """The turn as it is stored, now or earlier. None if it is not kept."""
-    clean = storable(vault, exchange, live=not exchange.when)
+    clean = storable(vault, exchange, not exchange.when, vault.projects.identify, vault.scrub)
     return clean and vault.recorder.store_once(clean)
 
 
-def storable(vault: OpenVault, exchange: Exchange, live: bool) -> Exchange | None:
+def storable(
+    vault: OpenVault,
+    exchange: Exchange,
+    live: bool,
+    identify: Callable[[Project], str | None],
+    scrub: Callable[[str], str],
+) -> Exchange | None:
     """The turn scrubbed, with its project's id. None if that project is off, or the turn is off the record."""
     exchange = checked(exchange)
-    project = vault.projects.identify(exchange.project)
+    project = identify(exchange.project)
     if scopes.is_off(vault, project) or kept_out(exchange):
         return None
     if live:
         vault.projects.remember(exchange.project)
-    return scrubbed(exchange, project, vault.scrub, live)
+    return scrubbed(exchange, project, scrub, live)
 
 
 def turns(vault: OpenVault) -> list[Turn]:

@@ -12,6 +12,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -111,6 +112,9 @@ class _Import:
         self._report = Report()
         self._rewound: list[Exchange] = []
         self._deduplicator = ImportDeduplicator(vault.root, vault.index.turns)
+        # A conversation's folder and labels come again with each of its turns.
+        self._identify: Callable[..., str | None] = lru_cache(vault.projects.identify)
+        self._scrub = lru_cache(16)(vault.scrub)
 
     def run(self, paths: Sequence[Path], dry_run: bool, idle: bool) -> Report:
         if missing := [path for path in paths if not path.exists()]:
@@ -169,7 +173,9 @@ class _Import:
         when = found.exchange.when or modified
         self._rewound += [one._replace(user=self._vault.scrub(one.user)) for one in found.exchange.rewinds]
         try:
-            clean = capture.storable(self._vault, found.exchange._replace(when=when), live=False)
+            clean = capture.storable(
+                self._vault, found.exchange._replace(when=when), False, self._identify, self._scrub
+            )
             prepared = clean and self._recorder.prepare(clean)
         except InputError as error:
             self._report.damaged += 1
@@ -192,12 +198,14 @@ class _Import:
         return not imported.settled
 
     def _store(self, waiting: deque[ImportedTurn], spool: IO[bytes]) -> None:
-        total = len(waiting)
+        total, stamp = len(waiting), None
         while waiting:
             with self._writer.locked():
-                self._deduplicator.catch_up()
+                # What we stored ourselves need not be read back.
+                self._deduplicator.catch_up(others_wrote=stamp != self._recorder.stamp())
                 if batch := list(self._batch(waiting, spool)):
                     self._report.imported += len(self._recorder.store(batch, self._deduplicator.unreadable))
+                stamp = self._recorder.stamp()
             self._progress("Storing turns", total - len(waiting), total)
             time.sleep(0.01)  # Others poll for the lock, and would never find it free.
 

@@ -1,15 +1,21 @@
 """A conversation in ChatGPT's export: a tree of messages, of which one branch was on the screen."""
 
+import re
 from typing import Any
 
 from llmwiki.sources.dialogue import Dialogue, Record, as_text, moment
 from llmwiki.text.wrappers import IMAGE
+
+# A citation or a widget, as its kind and its parts, and the older form of a citation.
+_MARKER = re.compile(" ?【\\d+(?::\\d+)?†[^】\\n]*】|( ?)\ue200([^\ue200\ue201]*)\ue201|[\ue203-\ue206]")
 
 
 class ChatGpt(Dialogue):
     host = "chatgpt"
 
     def messages(self, conversation: Record) -> list[Record]:
+        if conversation.get("is_do_not_remember") is True:
+            return []
         self.session = as_text(conversation.get("conversation_id") or conversation.get("id") or "") or None
         self.when = moment(conversation.get("create_time"))
         nodes = conversation["mapping"]
@@ -32,13 +38,24 @@ class ChatGpt(Dialogue):
         elif role == "assistant" and recipient != "all":
             self.call(f"call {len(self.open.calls) + 1 if self.open else 0}", recipient, text)
         elif role == "assistant" and spoken:
-            self.say(text)
+            self.say(text if text.isascii() else _MARKER.sub(_shown, text))
         elif role == "user" and spoken:
             has_image = any(isinstance(part, dict) and "asset_pointer" in part for part in content.get("parts") or ())
             self.ask(text or (IMAGE if has_image else ""))
 
     def _last_call(self) -> str:
         return f"call {len(self.open.calls) if self.open else 0}"
+
+
+def _shown(marker: re.Match[str]) -> str:
+    """Names and links stand in the sentence. Any other marker refers to something that the text does not have."""
+    kind, *parts = (marker[2] or "").split("\ue202")
+    if kind == "entity" and parts:
+        names = re.findall(r'"((?:[^"\\]|\\.)*)"', parts[0])  # Its category comes first.
+        return marker[1] + (names[:2] or parts)[-1].replace('\\"', '"')
+    if kind in ("url", "link_title") and parts:
+        return marker[1] + (f"[{parts[0]}]({parts[1]})" if parts[1:] and parts[1].startswith("http") else parts[0])
+    return ""
 
 
 def _text(content: Record) -> str:

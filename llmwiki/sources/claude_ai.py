@@ -1,4 +1,4 @@
-"""A conversation in Claude.ai's export: a list of messages."""
+"""A conversation in Claude.ai's export: a list of messages, with every edited and retried branch in it."""
 
 from llmwiki.sources.dialogue import Dialogue, Record, as_text, blocks, moment, text_of
 from llmwiki.text.wrappers import IMAGE
@@ -10,7 +10,18 @@ class ClaudeAi(Dialogue):
     def messages(self, conversation: Record) -> list[Record]:
         self.session = as_text(conversation.get("uuid") or "") or None
         self.when = moment(conversation.get("created_at"))
-        return list(conversation["chat_messages"])
+        messages = list(conversation["chat_messages"])
+        by_id = {message.get("uuid"): message for message in messages if isinstance(message, dict)}
+        if not (by_id.keys() - {None}) & {message.get("parent_message_uuid") for message in by_id.values()}:
+            return messages  # Older exports have only the one branch.
+        place = conversation.get("current_leaf_message_uuid")
+        if place is None or place not in by_id:
+            place = max(reversed(by_id), key=lambda one: str(by_id[one].get("created_at") or ""))
+        branch = []
+        while message := by_id.pop(place, None):
+            branch.append(message)
+            place = message.get("parent_message_uuid")
+        return branch[::-1]
 
     def read(self, message: Record) -> None:
         if message["sender"] not in ("human", "assistant"):

@@ -2,8 +2,8 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import ijson
@@ -19,7 +19,8 @@ from llmwiki.sources.streams import NOT_UTF8, UnreadableError
 _FORMATS: dict[str, type[ChatGpt | ClaudeAi]] = {"mapping": ChatGpt, "chat_messages": ClaudeAi}
 _ITEMS_TO_RECOGNISE = 50
 _DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
-_PARSER = ijson.get_backend("python")  # The C one fails on half of an emoji, as in a cut title.
+# Half of an emoji, as in a cut title, would stop the C parser. The group matches what only looks like one.
+_LONE_SURROGATE = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
 
 
 def conversations(stream: io.BufferedReader, counts: ReadCounts) -> Iterator[list[Exchange]]:
@@ -58,9 +59,10 @@ def _turns(dialogue: ChatGpt | ClaudeAi, conversation: dict[str, Any], counts: R
 
 def _items(stream: io.BufferedReader) -> Iterator[Any]:
     """None stands for an item that is too large."""
-    builder = ijson.ObjectBuilder()
+    source, builder = _Source(stream), ijson.ObjectBuilder()
     depth = values = size = 0
-    for event, value in _events(stream):
+    for event, value in ijson.basic_parse(source, buf_size=2**18):
+        source.unparsed = 0
         before, depth = depth, depth + _DEPTH.get(event, 0)
         if depth > limits.JSON_VALUES:  # The parser keeps every open bracket, so this item cannot be passed over.
             raise UnreadableError("its JSON is nested too deeply")
@@ -74,23 +76,18 @@ def _items(stream: io.BufferedReader) -> Iterator[Any]:
             builder, values, size = ijson.ObjectBuilder(), 0, 0
 
 
-def _events(stream: io.BufferedReader) -> Iterator[tuple[str, Any]]:
-    reader, events, unparsed = codecs.getreader(ENCODING)(stream), ijson.sendable_list(), 0
-    parser = _PARSER.basic_parse_coro(events)
-    try:
-        while text := reader.read(2**16):
-            end = text.rfind('",') + 1  # The parser frees its buffer only when a piece ends where a value does.
-            for piece in filter(None, (text[:end], text[end:])):
-                parser.send(piece.encode())
-            unparsed = 0 if events else unparsed + len(text)
-            if unparsed > 2 * limits.RECORD_BYTES:
-                raise UnreadableError("one of its values is too long")
-            yield from events
-            events.clear()
-        parser.close()
-    except (ijson.JSONError, ValueError):
-        yield from events  # What came before the damage is whole.
-        raise
-    finally:
-        with suppress(ijson.JSONError):  # A parser that is left half way complains when it is freed.
-            parser.close()
+class _Source:
+    """The bytes for the parser, which holds on to them until a value is complete."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._reader = codecs.getreader(ENCODING)(stream)
+        self.unparsed = 0
+
+    def read(self, size: int) -> bytes:
+        text = self._reader.read(size, size)
+        while "\\" in text[-12:] and len(text) < 2 * size and (more := self._reader.read(12, 12)):  # Not in an escape.
+            text += more
+        self.unparsed += len(text)
+        if self.unparsed > 2 * limits.RECORD_BYTES:
+            raise UnreadableError("one of its values is too long")
+        return _LONE_SURROGATE.sub(lambda found: found[1] or "\ufffd", text).encode()

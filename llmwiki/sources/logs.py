@@ -9,13 +9,15 @@ from llmwiki.files import decode
 from llmwiki.model import Exchange
 from llmwiki.sources.claude_code import ClaudeCode
 from llmwiki.sources.codex import Codex
+from llmwiki.sources.copilot import Copilot
+from llmwiki.sources.cursor import Cursor
 from llmwiki.sources.dialogue import MISSHAPEN, LogReader, ReadCounts, Record
 from llmwiki.sources.dsh import Dsh
 from llmwiki.sources.gemini_cli import UNTYPED, GeminiCli
 from llmwiki.sources.streams import NOT_UTF8, UnreadableError
 from llmwiki.text.json_input import parse_json
 
-_FORMATS: tuple[type[LogReader], ...] = (Dsh, Codex, ClaudeCode, GeminiCli)
+_FORMATS: tuple[type[LogReader], ...] = (Dsh, Codex, Cursor, Copilot, ClaudeCode, GeminiCli)
 _LINES_TO_RECOGNISE = 50
 
 
@@ -67,7 +69,7 @@ def _read(log: LogReader, record: Record | None, counts: ReadCounts) -> bool:
 def _record(line: bytes) -> Record | None:
     try:
         record = parse_json(text := decode(line, "surrogateescape"))
-        if isinstance(record, dict) and "type" not in record and record.keys() & UNTYPED:
+        if isinstance(record, dict) and "type" not in record and record.keys() & {*UNTYPED, "role"}:
             record["type"] = ""
         if not isinstance(record, dict) or not isinstance(record.get("type"), str):
             return None

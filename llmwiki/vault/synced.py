@@ -37,4 +37,5 @@ def stands_for(name: str) -> str:
 
 
 def is_only_in_cloud(path: Path) -> bool:
-    return os.path.lexists(path.with_name(f".{path.name}{PLACEHOLDER_ENDING}")) and not os.path.lexists(path)
+    folder, name = os.path.split(path)
+    return os.path.lexists(os.path.join(folder, f".{name}{PLACEHOLDER_ENDING}")) and not os.path.lexists(path)

@@ -90,8 +90,8 @@ class Transaction:
         self._discard()
 
     def _step(self, change: Edit | Addition) -> _Step:
-        path = self._target(change.path)
         if isinstance(change, Addition):
+            path = self._target(change.path)
             return _Step("append", change.path, path.stat().st_size if path.exists() else None)
         return _Step("delete" if change.after is None else "write", change.path, _hash(change.before))
 

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from llmwiki import limits
@@ -29,6 +30,16 @@ _FIXES = {
 }
 
 
+def _real(inside: str, path: str) -> str:
+    """The vault's own place is resolved already, so a plain path needs only its own parts looked at."""
+    parts = path.split("/")
+    if os.name == "posix" and {"", ".", ".."}.isdisjoint(parts):  # Windows has junctions and short names too.
+        steps = accumulate(parts, "{}/{}".format)
+        if not any(os.path.islink(inside + step) for step in steps):
+            return inside + path
+    return os.path.realpath(os.path.join(inside, path))
+
+
 class Writer:
     """Whoever composes new text passes it through `scrub`, and changes files only inside `locked`."""
 
@@ -42,16 +53,17 @@ class Writer:
 
     def target(self, path: str) -> Path:
         """Where a vault path really is. Hidden folders such as `.git` are off limits, but for our own."""
-        real = Path(os.path.realpath(self.root / path))
-        if not real.is_relative_to(self.root) or real == self.root:
+        # As text, because pathlib costs several times as much, and an import asks several times for each turn.
+        real = _real(inside := os.path.join(self.root, ""), path)
+        if os.path.normcase(real[: len(inside)]) != os.path.normcase(inside) or len(real) == len(inside):
             raise VaultError(
                 f"{path} leads out of the vault {self.root}, to {real}, so nothing was written. "
                 "Replace the symlink with a real file or folder."
             )
-        first, *_ = parts = real.relative_to(self.root).parts
+        first, *_ = parts = real[len(inside) :].split(os.sep)
         if not (first == STATE and path.startswith(f"{STATE}/")) and any(part.startswith(".") for part in parts):
             raise VaultError(f"{path} leads to the hidden {real}, where llmwiki does not write. Use a visible folder.")
-        return real
+        return Path(real)
 
     def read(self, path: str) -> bytes | None:
         return read(self.target(path))

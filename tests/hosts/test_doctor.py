@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
 
 from llmwiki import VaultError
 from llmwiki.hosts.claude_code import setup as claude_code
+from llmwiki.hosts.codex import setup as codex
 from llmwiki.hosts.doctor import examine
 from llmwiki.hosts.install.applying import apply
 from llmwiki.hosts.install.plan import Launch
@@ -111,3 +113,49 @@ def test_a_logged_failure_stands_until_that_event_succeeds(troubles, tmp_path):
     assert check.status == "failure" and "The disk is full." in check.detail
     log.record(state, host="codex", event="Stop", outcome="captured")
     assert troubles()["hook log"].status == "warning"
+
+
+def test_an_install_without_the_newer_events_gets_a_warning(troubles, home):
+    apply(claude_code.install(Launch(COMMAND, None)))
+    events = json.loads((path := home / ".claude/settings.json").read_text())["hooks"]
+    older = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact")
+    path.write_text(json.dumps({"hooks": {name: events[name] for name in older}}))
+    check = troubles()["claude-code"]
+    assert check.status == "warning" and "hooks.SessionEnd" in check.detail and "install claude-code" in check.fix
+    path.write_text(json.dumps({"hooks": {"Stop": events["Stop"]}}))
+    assert troubles()["claude-code"].status == "failure"
+
+
+def test_codex_hooks_that_are_untrusted_or_switched_off(troubles, home):
+    apply(codex.install(Launch(COMMAND, None)))
+    check = troubles()["codex"]
+    assert check.status == "failure" and "Stop is not trusted" in check.detail and "/hooks" in check.fix
+    with (home / ".codex/config.toml").open("a") as config:
+        config.write("[features]\nhooks = false\n")
+    assert "features.hooks" in troubles()["codex"].detail
+
+
+@pytest.mark.skipif(not os.environ.get("TEST_AGENTS"), reason="Needs Codex.")
+def test_trust_is_read_as_codex_itself_reads_it(home):
+    (home / ".codex").mkdir()
+    (config := home / ".codex/config.toml").write_text(
+        "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n"
+        'otel.metrics_exporter = "none"\nfeatures = { plugins = false, apps = false }\nmodel_provider = "mock"\n'
+        'model_providers.mock = { name = "mock", base_url = "http://127.0.0.1:8099/v1" }\n'
+    )
+    (home / ".codex/hooks.json").write_text('{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "a"}]}]}}')
+    apply(codex.install(Launch(COMMAND, "/notes/Zoë's vault")))
+    program = os.path.join(os.environ["TEST_AGENTS"], "node_modules/.bin/codex")
+    with subprocess.Popen([program, "app-server"], stdin=-1, stdout=-1, text=True, cwd=home) as app:
+        calls = {"initialize": {"clientInfo": {"name": "test", "version": "0"}}, "hooks/list": {"cwds": [str(home)]}}
+        for method, params in calls.items():
+            print(json.dumps({"id": method, "method": method, "params": params}), file=app.stdin, flush=True)
+            reply = next(one for one in map(json.loads, app.stdout) if one.get("id") == method)
+    [listing] = reply["result"]["data"]
+    assert not listing["warnings"] and len(codex.hooks_held_back()) == len(listing["hooks"]) - 1
+    with config.open("a") as file:
+        for hook in listing["hooks"]:
+            file.write(f'[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"\n')
+    assert codex.hooks_held_back() == {}
+    apply(codex.install(Launch(COMMAND, None)))
+    assert "changed" in codex.hooks_held_back()["Stop"]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given
@@ -94,7 +95,7 @@ def test_toml_keeps_its_comments_and_values(home, text):
     assert "marmalade" not in diff(edits[1])
     expected = tomllib.loads(text)
     entry = {"command": LAUNCH.command[0], "args": ["mcp", "--vault", LAUNCH.vault]}
-    expected.setdefault("mcp_servers", {})["llmwiki"] = entry
+    expected.setdefault("mcp_servers", {})["llmwiki"] = entry | {"env_vars": ANY}
     assert tomllib.loads(path.read_text("utf-8")) == expected
     apply(codex.uninstall())
     assert path.read_bytes().split() == text.encode().split()
@@ -177,7 +178,7 @@ def test_symlinks_modes_and_every_backup_are_kept(home):
     with pytest.raises(LlmwikiError, match="read-only"):
         apply(cursor.install(LAUNCH))
     target.chmod(0o640)
-    [first], [second] = apply(cursor.install(LAUNCH)), apply(cursor.uninstall())
+    [first], [*_, second] = apply(cursor.install(LAUNCH)), apply(cursor.uninstall())
     assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o640
     assert first.read_text() == SETTINGS and first.stat().st_mode & 0o777 == 0o600
     assert b"my tools" in second.read_bytes()
@@ -246,3 +247,42 @@ trees = st.dictionaries(st.sampled_from("ab"), st.lists(values, max_size=4) | va
 @given(trees, trees, st.sampled_from([None, 0, 4, "\t"]))
 def test_rewritten_json_holds_the_new_value(old, new, indent):
     assert json.loads(rewritten(json.dumps(old, indent=indent), new)) == new
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        {},
+        {".cursor/hooks.json": '{"version": 1, "hooks": {}}', ".cursor/mcp.json": "", ".codex/config.toml": ""},
+        {".cursor/hooks.json": '{"hooks": {"stop": [{"command": "say done"}], "preCompact": []}}'},
+        {".claude/settings.json": "{}\n", ".claude.json": '{"a": 1, "mcpServers": {}}', ".codex/config.toml": "a = 1"},
+    ],
+)
+def test_uninstall_leaves_each_file_as_the_user_had_it(home, theirs):
+    before = {put(home / name, text): text.encode() for name, text in theirs.items()}
+    for host in (claude_code, codex, cursor):
+        apply(host.install(Launch(("/old/llmwiki",), None)))
+        apply(host.install(LAUNCH))
+        apply(host.uninstall())
+    assert {path: content for path, content in files(home).items() if path.suffix != ".bak"} == before
+
+
+def test_codex_passes_our_variables_and_the_users_to_the_server(home):
+    ours = '[mcp_servers.llmwiki]\ncommand = "llmwiki"\nargs = ["mcp"]\nenv_vars = ["MINE"]\n'
+    path = put(home / ".codex/config.toml", ours)
+    apply(codex.install(LAUNCH))
+    assert {"MINE", "LLMWIKI_VAULT_PATH"} < set(
+        tomllib.loads(path.read_text("utf-8"))["mcp_servers"]["llmwiki"]["env_vars"]
+    )
+
+
+def test_claude_desktops_packaged_build(home, monkeypatch):
+    monkeypatch.setenv("LOCALAPPDATA", str(home))
+    (folder := home / "Packages/Claude_abc/LocalCache/Roaming/Claude").mkdir(parents=True)
+    assert [Path(edit.path).parent for edit in host_named("claude-desktop").install(LAUNCH)] == [folder]
+
+
+def test_claude_code_on_windows_is_told_the_shell_of_a_quoted_program(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    [hook] = json.loads(claude_code.install(LAUNCH)[0].after)["hooks"]["Stop"][0]["hooks"]
+    assert hook["shell"] == "powershell" and hook["command"].startswith("& '")

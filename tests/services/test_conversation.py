@@ -155,7 +155,9 @@ def test_the_openclaw_example_with_the_documented_events(vault, wiki):
     script = """
         const [module, prompt, text] = process.argv.slice(1), on = {};
         (await import(module)).default.register({ on: (name, handler) => (on[name] = handler) });
-        await on.before_prompt_build({ prompt, messages: [] }, { sessionId: "a" });
+        await on.before_prompt_build({ prompt: "History.", currentUserMessage: prompt }, { sessionId: "a" });
+        const relayed = { sessionId: "a", inputProvenance: { kind: "inter_session" } };
+        await on.before_prompt_build({ prompt: "Another agent asks about staging." }, relayed);
         const messages = [{ role: "assistant", content: [{ type: "text", text }] }];
         await on.agent_end({ messages, success: true }, { sessionId: "a" });
         console.log((await on.before_prompt_build({ prompt, messages: [] }, { sessionId: "b" })).prependContext);

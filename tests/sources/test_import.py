@@ -335,7 +335,7 @@ def test_an_export_that_is_damaged_midway_keeps_what_came_before(put, run, wiki)
 
 def test_half_an_emoji_does_not_end_an_export(put, run, wiki):
     run(put(listed(claude_ai([(START, "Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted.")]), claude_ai(TURNS[1:], "s2"))))
-    assert said(wiki) == [("Berth 4 \ude00 \ud83d \\ud83d 😀", "Noted."), *SAID[1:]]
+    assert said(wiki) == [("Berth 4 \ufffd \ufffd \\ud83d 😀", "Noted."), *SAID[1:]]
 
 
 @pytest.mark.parametrize("padding", ["x" * 30_000, [[]] * 2000], ids=["bytes", "values"])

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from llmwiki.hosts.install import hooks
@@ -16,7 +17,10 @@ _SERVERS = ServerTable(lambda: (folder_from("CLAUDE_CONFIG_DIR") or Path.home())
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(_settings(), launch, "claude-code", _EVENTS) + _SERVERS.add(launch)
+    # Windows has Git Bash or else PowerShell, and a quoted program is written differently for each.
+    powershell = sys.platform == "win32" and hooks.command_line(launch.words(), powershell=True).startswith("&")
+    shell = {"*": {"shell": "powershell"}} if powershell else None
+    return hooks.add(_settings(), launch, "claude-code", _EVENTS, powershell, shell) + _SERVERS.add(launch)
 
 
 def uninstall() -> list[Edit]:

@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from llmwiki.config.keys import KEYS, variable
+from llmwiki.hosts.codex import trust
 from llmwiki.hosts.install import hooks
 from llmwiki.hosts.install.documents import Document
 from llmwiki.hosts.install.plan import Launch, folder_from
@@ -13,13 +15,15 @@ from llmwiki.model import Edit
 
 NEXT_STEP = "Restart it, and trust the new hooks with /hooks: Codex runs none until you do."
 _EVENTS = {"Interrupt": "", "PostToolUse": "Bash|apply_patch"}
-_SERVERS = ServerTable(lambda: _file("config.toml"), "mcp_servers")
+_LAST_MOMENTS = {event: {"timeout": 3} for event in ("SessionEnd", "Interrupt")}  # The most that Codex gives them.
+# Hooks inherit the environment and servers do not, so the two could use different vaults and rules.
+_VARIABLES = [*map(variable, KEYS), *(f"XDG_{kind}_HOME" for kind in ("CONFIG", "STATE", "CACHE"))]
+_SERVERS = ServerTable(lambda: _file("config.toml"), "mcp_servers", env_vars=_VARIABLES)
 
 
 def install(launch: Launch) -> list[Edit]:
-    return hooks.add(_file("hooks.json"), launch, "codex", _EVENTS, powershell=sys.platform == "win32") + _SERVERS.add(
-        launch
-    )
+    edits = hooks.add(_file("hooks.json"), launch, "codex", _EVENTS, sys.platform == "win32", _LAST_MOMENTS)
+    return edits + _SERVERS.add(launch)
 
 
 def uninstall() -> list[Edit]:
@@ -40,8 +44,14 @@ def installed() -> Launch | None:
 
 def hooks_switched_off() -> str | None:
     config = Document(_file("config.toml"))
-    off = config.table("features").get("codex_hooks") is False
-    return f"features.codex_hooks in {config.path}" if off else None
+    features = config.table("features")
+    switch = "hooks" if "hooks" in features else "codex_hooks"  # Its older name.
+    return f"features.{switch} in {config.path}" if features.get(switch) is False else None
+
+
+def hooks_held_back() -> dict[str, str]:
+    states = Document(_file("config.toml")).table("hooks").get("state")
+    return dict(trust.held_back(_file("hooks.json"), states if isinstance(states, dict) else {}))
 
 
 def _file(name: str) -> Path:

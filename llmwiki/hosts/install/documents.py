@@ -35,7 +35,7 @@ def mentions_us(path: Path) -> bool:
 class Document:
     def __init__(self, path: Path) -> None:
         self.path, self._content = path, content_of(path)
-        self._is_toml = path.suffix == ".toml"
+        self.is_toml = ".toml" in path.suffixes
         try:
             self._text = decode(self._content or b"")
         except UnicodeError:
@@ -52,7 +52,7 @@ class Document:
         """A top-level table, or an empty one that is not part of the file."""
         table = self.tree.get(name)
         if table is not None and not isinstance(table, dict):
-            raise self.refusal(f"its {name} is not {'a table' if self._is_toml else 'an object'}")
+            raise self.refusal(f"its {name} is not {'a table' if self.is_toml else 'an object'}")
         return {} if table is None else table
 
     @contextmanager
@@ -64,13 +64,13 @@ class Document:
         if table and self.tree.get(name) is None:
             self.tree[name] = table
         # Some hosts reject a JSON file without its one key.
-        elif not table and not was_empty and (self._is_toml or len(self.tree) > 1):
+        elif not table and not was_empty and (self.is_toml or len(self.tree) > 1):
             del self.tree[name]
 
     def edits(self) -> list[Edit]:
         if self.tree == self._parsed(self._text):
             return []
-        text = self._toml_text() if self._is_toml else rewritten(self._text, self.tree)
+        text = self._toml_text() if self.is_toml else rewritten(self._text, self.tree)
         mark = codecs.BOM_UTF8 if (self._content or b"").startswith(codecs.BOM_UTF8) else b""
         after = mark + (text.replace("\n", "\r\n") if self._crlf else text).encode(errors="backslashreplace")
         return [Edit(str(self.path), self._content, after)]
@@ -84,7 +84,7 @@ class Document:
 
     def _parsed(self, text: str) -> MutableMapping[str, Any]:
         try:
-            tree = tomlkit.parse(text) if self._is_toml else json.loads(text.rstrip() or "{}")
+            tree = tomlkit.parse(text) if self.is_toml else json.loads(text.rstrip() or "{}")
         except TOMLKitError as error:
             raise self.refusal(f"it is not valid TOML ({error})") from None
         except json.JSONDecodeError as error:

@@ -8,32 +8,55 @@ from typing import Any
 
 from llmwiki.hosts.install.documents import Document, mentions_us
 from llmwiki.hosts.install.plan import Launch, recognised
+from llmwiki.hosts.install.restoring import restoring
 from llmwiki.model import Edit
 
 _EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 _TIMEOUT_SECONDS = 10
 
 
-def add(path: Path, launch: Launch, host: str, own_events: Mapping[str, str], powershell: bool = False) -> list[Edit]:
-    """Each of `own_events` has a matcher, or an empty one. A matcher that the user has changed stays."""
-    document = Document(path)
+def add(
+    path: Path,
+    launch: Launch,
+    host: str,
+    own_events: Mapping[str, str],
+    powershell: bool = False,
+    own_fields: Mapping[str, Mapping[str, Any]] | None = None,
+) -> list[Edit]:
+    """Each of `own_events` has a matcher, or an empty one. `own_fields` go by event, where `*` is every one."""
+    document, more = Document(path), own_fields or {}
     command = command_line(launch.words("hook", "--host", host), powershell)
-    wanted = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
-    add_to(document, wanted, {**dict.fromkeys(_EVENTS, ""), **own_events})
+    common = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS, **more.get("*", {})}
+    for event, matcher in {**dict.fromkeys(_EVENTS, ""), **own_events}.items():
+        wanted = {**common, **more.get(event, {})}
+        _put(document, event, wanted, matcher, {"hooks": [wanted]})
     return document.edits()
 
 
 def add_to(document: Document, wanted: Mapping[str, Any], matchers: Mapping[str, str]) -> None:
+    for event, matcher in matchers.items():
+        _put(document, event, wanted, matcher, {"hooks": [wanted]})
+
+
+def add_ungrouped(path: Path, command: str, events: Mapping[str, str]) -> list[Edit]:
+    """Cursor's form, in which an event holds the hooks themselves."""
+    document, wanted = Document(path), {"command": command, "timeout": _TIMEOUT_SECONDS}
+    document.tree.setdefault("version", 1)
+    for event, matcher in events.items():
+        _put(document, event, wanted, matcher, wanted)
+    return document.edits()
+
+
+def _put(document: Document, event: str, wanted: Mapping[str, Any], matcher: str, new: dict[str, Any]) -> None:
     with document.changing("hooks") as events:
-        for event, matcher in matchers.items():
-            groups = events.setdefault(event, [])
-            if not isinstance(groups, list):
-                raise document.refusal(f"its hooks.{event} is not a list")
-            if ours := _ours(groups):
-                ours[0][1].update(wanted)  # In place, so that the user's hooks keep their order.
-                _drop(groups, ours[1:])
-            else:
-                groups.append(({"matcher": matcher} if matcher else {}) | {"hooks": [wanted]})
+        groups = events.setdefault(event, [])
+        if not isinstance(groups, list):
+            raise document.refusal(f"its hooks.{event} is not a list")
+        if ours := _ours(groups):
+            ours[0][1].update(wanted)  # In place, so that the user's hooks keep their order, and their matcher stays.
+            _drop(groups, ours[1:])
+        else:
+            groups.append(({"matcher": matcher} if matcher else {}) | new)
 
 
 def remove_from(document: Document) -> None:
@@ -46,15 +69,20 @@ def remove_from(document: Document) -> None:
 
 
 def remove(path: Path) -> list[Edit]:
+    if not mentions_us(path):
+        return []
     remove_from(document := Document(path))
-    # It held only our hooks. Removing a link would leave them in its target.
-    is_spent = document.tree == {"hooks": {}} and not path.is_symlink()
-    return [edit._replace(after=None) if is_spent else edit for edit in document.edits()]
+    return restoring(document, "hooks")
+
+
+def entries(path: Path) -> list[tuple[str, Any, Any, Any]]:
+    """Each hook of ours, after its event, that event's groups, and its own group."""
+    events = Document(path).table("hooks") if mentions_us(path) else {}
+    return [(event, groups, group, hook) for event, groups in events.items() for group, hook in _ours(groups)]
 
 
 def find(path: Path) -> Launch | None:
-    events = Document(path).table("hooks") if mentions_us(path) else {}
-    return next((_launch(hook) for groups in events.values() for _, hook in _ours(groups)), None)
+    return next((_launch(hook) for *_, hook in entries(path)), None)
 
 
 def command_line(words: list[str], powershell: bool) -> str:
@@ -67,19 +95,19 @@ def command_line(words: list[str], powershell: bool) -> str:
 
 
 def _ours(groups: Any) -> list[tuple[Any, Any]]:
-    """Each hook of ours, with its group."""
+    """Each hook of ours, with its group. One without a group stands for its own."""
     return [
         (group, hook)
         for group in (groups if isinstance(groups, list) else ())
-        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
-        for hook in group["hooks"]
+        if isinstance(group, dict) and isinstance(group.get("hooks", []), list)
+        for hook in group.get("hooks", [group])
         if _launch(hook)
     ]
 
 
 def _drop(groups: list[Any], unwanted: list[tuple[Any, Any]]) -> None:
     for group, hook in unwanted:
-        group["hooks"] = [other for other in group["hooks"] if other is not hook]
+        group["hooks"] = [other for other in group.get("hooks", ()) if other is not hook]
         groups[:] = [other for other in groups if other is not group or group["hooks"]]
 
 

@@ -26,7 +26,8 @@ class Host(Protocol):
     """A host's `setup` module. It only reads, and raises LlmwikiError for a file that does not parse.
 
     It may also have `NEXT_STEP`, a sentence for the user if a restart is not enough, and `hooks_switched_off()`, which
-    names the setting that stops every hook, if the user has it.
+    names the setting that stops every hook, if the user has it. `hooks_held_back()` says, by event, why a hook that is
+    installed will not run.
     """
 
     def install(self, launch: Launch) -> list[Edit]: ...

@@ -2,16 +2,21 @@
 
 import json
 import re
+import tomllib
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
 from llmwiki.files import decode
+from llmwiki.hosts.install.plan import OwnFileEdit
 from llmwiki.model import Edit
 from llmwiki.text.scrub import Scrubber, with_short_home
 
 _SETTINGS = (".json", ".toml", ".yml", ".yaml")
+_PARSERS: dict[str, Callable[[str], Any]] = {".json": json.loads, ".toml": tomllib.loads}
 
 
 def diff(edit: Edit) -> str:
@@ -28,6 +33,25 @@ def diff(edit: Edit) -> str:
             lines += ["@@", *(f"-{line}" for line in before[start:end])]
             lines += [f"+{line}" for line in after[new_start:new_end]]
     return header + Scrubber(())(with_short_home("\n".join(lines))) + "\n"
+
+
+def changed_keys(edit: Edit) -> list[tuple[str, ...]]:
+    """The way to each value that an edit of a host's JSON or TOML adds or changes."""
+    if isinstance(edit, OwnFileEdit) or not (parse := _PARSERS.get(Path(edit.path).suffix)):
+        return []
+    before, after = (decode(content or b"").strip() for content in (edit.before, edit.after))
+    return list(_changes(parse(before) if before else {}, parse(after) if after else {}, ()))
+
+
+def _changes(old: Any, new: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(new, dict) and (isinstance(old, dict) or keys == ("hooks",)):
+        for key, value in new.items():
+            yield from _changes((old or {}).get(key), value, (*keys, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for pair in zip(old, new, strict=True):
+            yield from _changes(*pair, keys)
+    elif old != new:
+        yield keys
 
 
 def _lines(content: bytes | None, suffix: str) -> list[str]:

@@ -1,0 +1,87 @@
+"""Cursor has its own names for events and fields. It also runs Claude Code's hooks, and sends them the same."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from llmwiki.events import HostLimits
+from llmwiki.hosts.contract import Fields, listed, text
+from llmwiki.text.json_input import parse_json
+
+LIMITS = HostLimits(bytes=9_900, briefing_bytes=9_900)
+HOOKS_FILE = Path(".cursor", "hooks.json")
+
+
+def recognises(fields: Fields) -> bool:
+    return "cursor_version" in fields
+
+
+borrows = recognises
+
+
+def has_own_hook(fields: Fields) -> bool:
+    name = _name(fields)
+    for folder in (Path.home(), *map(Path, _roots(fields))):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # Cursor runs none of such a file.
+            events = json.loads((folder / HOOKS_FILE).read_bytes())["hooks"]
+            commands = (hook.get("command", "") for event in events if event.lower() == name for hook in events[event])
+            if any(re.search(r"llmwiki.* --host[ =]cursor\b", command) for command in commands):
+                return True
+    return False
+
+
+def in_contract_form(fields: Fields) -> Fields:
+    known = {
+        "session_id": fields.get("conversation_id") or fields.get("session_id"),
+        "turn_id": fields.get("generation_id"),
+        "cwd": next(iter(_roots(fields)), fields.get("cwd")),
+        "transcript_path": None,  # It has no tool results, so the trace is ours to keep.
+    }
+    return fields | known | _own_fields(fields)
+
+
+def reply(name: str, context: str, notice: str = "") -> str:
+    """Cursor shows the user a hook's message only when the prompt is blocked."""
+    answer = {"continue": True} if name == "UserPromptSubmit" else {}
+    return json.dumps(answer | {"additional_context": context}) if context else ""
+
+
+def _own_fields(fields: Fields) -> Fields:
+    match _name(fields):
+        case "beforesubmitprompt":
+            return {"hook_event_name": "UserPromptSubmit"}
+        case "posttooluse":
+            return {"tool_response": _output(fields.get("tool_output"))}
+        case "posttoolusefailure":
+            return {"error": fields.get("error_message")}
+        case "afteragentresponse":  # A turn may have several, and each adds to its answer.
+            said = fields.get("text") or ""
+            return {"hook_event_name": "Stop", "last_assistant_message": said, "stop_hook_active": True}
+        case "stop" if fields.get("status") in ("aborted", "error"):
+            return {"hook_event_name": "Interrupt"}
+        case "stop" if has_own_hook(fields | {"hook_event_name": "afterAgentResponse"}):
+            return {"hook_event_name": "other"}
+        case "stop":  # Claude Code's hooks get no event with the answer.
+            return {"transcript_path": fields.get("transcript_path")}
+    return {}
+
+
+def _name(fields: Fields) -> str:
+    name = (text(fields, "hook_event_name") or "").lower()
+    return "beforesubmitprompt" if name == "userpromptsubmit" else name
+
+
+def _roots(fields: Fields) -> list[str]:
+    """On Windows they are spelled `/c:/work`."""
+    return [re.sub(r"^/(?=[A-Za-z]:)", "", root) for root in listed(fields, "workspace_roots") if isinstance(root, str)]
+
+
+def _output(given: object) -> object:
+    """A result comes as JSON in a string. Plain text leaves it to the output to show a failure."""
+    with suppress(ValueError):
+        result = parse_json(given) if isinstance(given, str) else given
+        if isinstance(result, dict):
+            printed = "\n".join(str(result[key]) for key in ("output", "stdout", "stderr") if result.get(key))
+            return {"stdout": printed} if result.get("exitCode") == 0 else printed
+    return given

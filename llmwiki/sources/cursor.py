@@ -1,0 +1,74 @@
+"""Cursor's transcripts: `~/.cursor/projects/<project>/agent-transcripts/<session>/<session>.jsonl`."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from llmwiki.sources.dialogue import LogReader, Record, blocks, prompt_of, text_of
+
+_STAMP = r"\s*<timestamp>([^<]*)</timestamp>\s*"
+_TIME = r"\w+, (.+ [AP]M) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
+
+
+class Cursor(LogReader):
+    host = "cursor"
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return not record["type"] and isinstance(record.get("message"), dict) and "role" in record
+
+    def locate(self, path: Path) -> None:
+        """The records name neither their conversation nor their folder."""
+        self.session, self.delegated = path.stem, path.parent.name == "subagents"
+        if slug := next((one.parent.name for one in path.absolute().parents if one.name == "agent-transcripts"), None):
+            drive = f"{slug[0]}:/" if Path.home().drive and slug[1:2] == "-" else ""
+            self.folder = str(_folder(Path(drive or "/"), _slug(slug[len(drive[:2]) :])) or slug)
+
+    def read(self, record: Record) -> bool:
+        if record["type"] == "turn_ended":
+            self.end()
+        elif record.get("role") == "user":
+            self._user(prompt_of(record["message"]["content"]))
+        elif record.get("role") == "assistant":
+            content = record["message"]["content"]
+            self.say(text_of(content).removesuffix("[REDACTED]").rstrip())  # It stands for the reasoning.
+            for block in blocks(content, "tool_use"):
+                self.call(block.get("id"), block["name"], block.get("input"))
+        else:
+            return False
+        return True
+
+    def _user(self, text: str) -> None:
+        context, opening, typed = text.partition("<user_query>")
+        if stamp := re.search(_STAMP, context):
+            self.when, context = _moment(stamp[1]) or self.when, context.replace(stamp[0], "", 1)
+        if opening and not context.startswith("<system_notification>"):
+            self.ask(typed.rpartition("</user_query>")[0].strip() or typed)
+        else:
+            self.ask("" if context.startswith(("<system_notification>", "<user_info>")) else context)
+
+
+def _moment(stamp: str) -> datetime | None:
+    """As in `Tuesday, Sep 8, 2026, 4:08 PM (UTC-7)`."""
+    with suppress(ValueError):
+        if found := re.fullmatch(_TIME, " ".join(stamp.split())):
+            offset = timedelta(hours=int(found[3] or 0), minutes=int(found[4] or 0)) * (-1 if found[2] == "-" else 1)
+            return datetime.strptime(found[1], "%b %d, %Y, %I:%M %p").replace(tzinfo=timezone(offset)).astimezone()
+    return None
+
+
+def _folder(parent: Path, rest: str) -> Path | None:
+    """A dash stands for any separator or mark, so only the disk can tell which folder is meant."""
+    if not rest:
+        return parent
+    with suppress(OSError):
+        for child in sorted(parent.iterdir()):
+            is_next = (name := _slug(child.name)) and f"{rest}-".startswith(f"{name}-") and child.is_dir()
+            if is_next and (found := _folder(child, rest[len(name) + 1 :])):
+                return found
+    return None
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")

@@ -1,0 +1,98 @@
+"""Cursor and VS Code, on payloads written from their documentation. Both also run Claude Code's hooks."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from llmwiki.hosts import dispatch
+from llmwiki.hosts.cursor import setup as cursor
+from llmwiki.hosts.install.applying import apply
+from llmwiki.hosts.install.plan import Launch
+from llmwiki.vault.projects import project_id
+
+FACT = "The staging database listens on port 5433."
+QUESTION = "Which port does the staging database use?"
+
+
+def write_lines(path, *records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def deliver(vault, host, **fields):
+    return dispatch.answer(dispatch.read_event(json.dumps(fields).encode(), host), str(vault)).output
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (folder := tmp_path / "ferry-book.v2").mkdir()
+    return folder
+
+
+@pytest.fixture
+def transcript(home, folder):
+    slug = "-".join("".join(one if one.isalnum() else " " for one in str(folder)).split())
+    asked = f"<timestamp>Tuesday, Sep 8, 2026, 4:08 PM (UTC-7)</timestamp>\n<user_query>\n{QUESTION}\n</user_query>"
+    said = [("user", asked), ("assistant", f"{FACT}\n\n[REDACTED]")]
+    records = ({"role": role, "message": {"content": [{"type": "text", "text": text}]}} for role, text in said)
+    path = home / ".cursor/projects" / slug / "agent-transcripts/c1/c1.jsonl"
+    return write_lines(path, *records, {"type": "turn_ended", "status": "success"})
+
+
+@pytest.fixture
+def send(vault, folder, transcript):
+    def run(event, hosts=("cursor",), conversation="c1", **fields):
+        common = {"conversation_id": conversation, "generation_id": "g1", "cursor_version": "3.20.17", "novel": [1]}
+        common |= {"workspace_roots": [str(folder)], "transcript_path": str(transcript), "hook_event_name": event}
+        return [json.loads(output) for host in hosts if (output := deliver(vault, host, **common, **fields))]
+
+    return run
+
+
+@pytest.mark.parametrize("hosts", [["cursor"], ["claude-code"], ["claude-code", "cursor"]], ids=" and ".join)
+def test_a_turn_is_stored_and_recalled_once_whichever_is_connected(send, wiki, folder, transcript, cli, hosts):
+    if "cursor" in hosts:
+        apply(cursor.install(Launch(("/opt/llmwiki",), None)))
+    assert send("beforeSubmitPrompt", hosts, prompt=QUESTION, attachments=[]) == []
+    send("afterAgentResponse", set(hosts) & {"cursor"}, text=FACT)
+    assert send("stop", hosts, status="completed") == send("afterAgentThought", hosts, text="Hm.") == []
+    send("sessionEnd", hosts, reason="completed")
+    [turn] = wiki.turns()
+    assert (turn.user, turn.assistant, turn.host, turn.project) == (QUESTION, FACT, "cursor", project_id(folder))
+    [reply] = send("beforeSubmitPrompt", hosts, "c2", prompt=QUESTION)
+    assert reply["continue"] is True and FACT in reply["additional_context"]
+    [briefing] = send("sessionStart", hosts, "c3")
+    assert list(briefing) == ["additional_context"]
+    assert json.loads(cli("import", transcript, "--json").stdout)["known"] == 1
+
+
+def test_several_responses_a_failed_command_and_an_interruption(send, wiki):
+    send("beforeSubmitPrompt", prompt=QUESTION)
+    send("postToolUseFailure", tool_name="Shell", tool_input={"command": "make ports"}, error_message="Error: no rule")
+    send("afterAgentResponse", text="The makefile does not say.")
+    send("afterAgentResponse", text=FACT)
+    send("beforeSubmitPrompt", conversation="c2", prompt="Move the staging database to another port.")
+    send("stop", conversation="c2", status="aborted")
+    turns = {turn.session: turn for turn in wiki.turns()}
+    assert (turns["c1"].assistant, turns["c1"].failed) == (f"The makefile does not say.\n\n{FACT}", ("make ports",))
+    assert turns["c2"].assistant == ""
+
+
+def test_a_transcript_takes_its_conversation_and_project_from_its_path(cli, wiki, transcript, folder):
+    write_lines(transcript.parent / "subagents/a1.jsonl", *map(json.loads, transcript.read_text().splitlines()))
+    cli("import", transcript.parents[3])
+    [turn] = wiki.turns()
+    assert (turn.user, turn.assistant, turn.session, turn.project) == (QUESTION, FACT, "c1", project_id(folder))
+    assert turn.when.astimezone() == datetime(2026, 9, 8, 23, 8, tzinfo=UTC)
+
+
+def test_vs_code_leaves_the_answer_to_its_transcript(vault, wiki, folder, tmp_path):
+    said = {"session.start": {"sessionId": "v1"}, "user.message": {"content": QUESTION}}
+    said |= {"assistant.message": {"content": FACT, "toolRequests": []}, "assistant.turn_end": {"turnId": "0"}}
+    path = write_lines(tmp_path / "v1.jsonl", *({"type": kind, "data": data} for kind, data in said.items()))
+    common = {"session_id": "v1", "cwd": str(folder), "transcript_path": str(path)}
+    deliver(vault, "claude-code", hook_event_name="UserPromptSubmit", prompt=QUESTION, **common)
+    deliver(vault, "claude-code", hook_event_name="Stop", stop_hook_active=False, **common)
+    assert [(turn.user, turn.assistant) for turn in wiki.turns()] == [(QUESTION, FACT)]
