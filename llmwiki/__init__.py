@@ -3,8 +3,6 @@
 The names exported here are the whole public Python API. Submodules are private.
 """
 
-from importlib import import_module
-
 from llmwiki.errors import (
     BusyError,
     ConflictError,
@@ -31,4 +29,6 @@ else:
         """The rest loads on first use, because every hook imports this package."""
         if name not in __all__:
             raise AttributeError(f"module 'llmwiki' has no attribute {name!r}")
+        from importlib import import_module
+
         return getattr(import_module("llmwiki.wiki" if name == "Wiki" else "llmwiki.model"), name)

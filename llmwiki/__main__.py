@@ -1,6 +1,8 @@
 """The `llmwiki` command."""
 
+import os
 import sys
+import time
 
 
 def main() -> None:
@@ -9,12 +11,28 @@ def main() -> None:
         command = command[2:] if command[0] in ("--vault", "--host") else command[1:]
     # The hook runs before every prompt, and loads none of the command line.
     if command[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
-        from llmwiki.hosts import hook
-
-        hook.run(arguments)
+        _hook(arguments)
     from llmwiki.cli.app import run
 
     run()
+
+
+def _hook(arguments: list[str]) -> None:
+    from llmwiki.hosts import client
+
+    started, attempt = time.monotonic(), client.Attempt()
+    try:
+        if (attempt := client.try_shortcut(arguments)).output is not None:
+            try:
+                sys.stdout.buffer.write(attempt.output.encode())
+                sys.stdout.buffer.flush()
+            finally:
+                os._exit(0)
+    except OSError:
+        pass  # The hook meets the same failure, and logs it.
+    from llmwiki.hosts import hook
+
+    hook.run(arguments, attempt, started)
 
 
 if __name__ == "__main__":

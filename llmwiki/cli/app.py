@@ -23,7 +23,7 @@ _MODULES = {
     "recovering": ("history", "rollback", "backup"),
     "importing": ("import",),
     "connecting": ("install", "uninstall", "doctor"),
-    "serving": ("hook", "mcp", "tool", "serve"),
+    "serving": ("hook", "mcp", "tool", "worker", "serve"),
     "inspecting": ("graph", "health", "stats"),
     "setting_up": ("init", "index", "config", "completion"),
 }

@@ -52,6 +52,7 @@ def recall(prompt: tuple[str, ...], explain: bool, as_json: bool, **arguments: A
     elif not prompt:
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
     vault = open_vault()
+    vault.asks_worker = True
     if arguments["project"]:
         arguments["project"] = services.projects.require(vault, arguments["project"], may_be_new=True)
     context = services.recall.recall(vault, text, **arguments)
@@ -84,6 +85,7 @@ def search(query: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
     if not text and not any(arguments[name] for name in arguments.keys() - {"top_k", "all", "now", "strategies"}):
         raise click.UsageError("Give a query, or a filter such as --tag.")
     vault = open_vault()
+    vault.asks_worker = True
     if arguments["project"]:
         arguments["project"] = services.projects.require(vault, arguments["project"])
     hits, more = services.recall.search_page(vault, text, **arguments)

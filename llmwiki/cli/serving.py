@@ -1,11 +1,14 @@
 """`hook`, `mcp` and `serve`: the commands that answer other programs."""
 
 import json
+import os
 import sys
+import time
 
 import click
 
 from llmwiki.cli.shared import chosen_vault, open_vault, read_stdin, tell, vault_option
+from llmwiki.services.opening import VaultHandle
 
 
 @click.command()
@@ -16,9 +19,9 @@ def hook(host: str | None) -> None:
 
     `llmwiki install` sets it up, and `llmwiki doctor` shows its failures.
     """
-    from llmwiki.hosts.hook import run
+    from llmwiki.hosts import client, hook
 
-    run(sys.argv[1:])
+    hook.run(sys.argv[1:], client.Attempt(), time.monotonic())
 
 
 @click.command()
@@ -39,6 +42,17 @@ def tool(name: str, project: str | None) -> None:
     from llmwiki.hosts.tools import Tools
 
     click.echo(Tools(open_vault(), project, {}).call(name, json.loads(read_stdin())))
+
+
+@click.command(hidden=True)
+@vault_option
+def worker() -> None:
+    """Answer hooks until standard input closes, for a plugin whose host starts no `llmwiki mcp`."""
+    from llmwiki.hosts.worker import standing_by
+
+    with standing_by(VaultHandle(chosen_vault())):
+        sys.stdin.buffer.read()
+    os._exit(0)
 
 
 @click.command()

@@ -13,7 +13,7 @@ from llmwiki.errors import InputError, SettingsError, VaultError
 
 UNFINISHED_IMPORT = ".llmwiki-import"
 VAULT_FILE = "llmwiki.yaml"
-_NOT_FOR_RECALL = ("vault.path", "cache.", "llm.", "curate.")
+_NOT_FOR_RECALL = ("vault.path", "cache.", "state.", "llm.", "curate.")
 
 
 def user_file() -> Path:
@@ -67,9 +67,9 @@ class Settings:
             raise InputError(f"{argument} must be {expected}, not {value!r}.") from None
 
     def fingerprint(self) -> str:
-        """The same in two processes that would recall the same. The vault is known by where its cache is."""
+        """The same in two processes that would do the same, for as long as no settings file changes."""
         shaping = {key: value for key, value in self._values.items() if not key.startswith(_NOT_FOR_RECALL)}
-        return sha256(repr(shaping).encode()).hexdigest()
+        return sha256(ascii((shaping, self.vault_cache, self.vault_state, self._stamps)).encode()).hexdigest()
 
     def outdated(self) -> bool:
         edited = bool(self.fault) or any(_content(path) != content for path, content in self._stamps.items())

@@ -10,13 +10,16 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from llmwiki import services
 from llmwiki.errors import InputError
 from llmwiki.events import Answer, Compaction, End, Prompt, Start, ToolResult
 from llmwiki.hosts import contract
 from llmwiki.text.json_input import parse_json
+
+if TYPE_CHECKING:
+    from llmwiki.services.opening import OpenVault
 
 _DEFAULT_HOST = "claude-code"
 
@@ -34,7 +37,6 @@ class HookEvent(NamedTuple):
 class HookReply(NamedTuple):
     outcome: str  # injected, silent, captured, dropped, ignored, off or routine
     output: str = ""
-    served: bool = False  # A running `llmwiki serve` did the work.
 
 
 def read_event(payload: bytes, host: str | None) -> HookEvent:
@@ -56,25 +58,38 @@ def read_event(payload: bytes, host: str | None) -> HookEvent:
     return HookEvent(contract.event_name(fields), host, fields, dialect)
 
 
-def answer(hook: HookEvent, vault_path: str | None, when_off: Callable[[], None] = lambda: None) -> HookReply:
-    """`when_off` is called as soon as the project is known to be off, since what follows may fail."""
+def answer(
+    hook: HookEvent,
+    where: "str | OpenVault | None",
+    when_off: Callable[[], None] = lambda: None,
+    abandoned: str | None = None,
+) -> HookReply:
+    """`when_off` is called as soon as the project is known to be off, since what follows may fail.
+
+    `abandoned` is the request with which a worker was asked the same, in vain.
+    """
     if not (event := contract.translate(hook.name, hook.fields, hook.host)):
         return HookReply("ignored")
+    path, opened = (where, None) if isinstance(where, str | None) else (None, where)
     work = None
-    if isinstance(event, ToolResult) and not (
-        work := services.tool_calls.work_for(services.tool_calls.settings_of(vault_path), event)
-    ):
-        return HookReply("routine")
-    vault, limits = services.opening.VaultHandle(vault_path, lenient=True).latest, hook.dialect.LIMITS
-    is_off, text, served = services.conversations.is_off(vault, event.project), "", None
+    if isinstance(event, ToolResult):
+        settings = opened.settings if opened else services.tool_calls.settings_of(path)
+        if not (work := services.tool_calls.work_for(settings, event)):
+            return HookReply("routine")
+    vault, limits = opened or services.opening.VaultHandle(path, lenient=True).latest, hook.dialect.LIMITS
+    is_off, text = services.conversations.is_off(vault, event.project), ""
     if is_off:
         when_off()
+    elif abandoned and services.conversations.take_back(vault, event.session, abandoned):
+        if isinstance(event, Answer):
+            services.conversations.store_waiting(vault, own=1)
+            return HookReply("captured")
+        work = work and work._replace(traced=None)
     match event:
         case Start():
             text = services.briefing.start(vault, event, limits)
         case Prompt():
-            served = services.server_link.prompt(vault.settings, event, limits)
-            text = services.prompts.prompt(vault, event, limits).text if served is None else served
+            text = services.prompts.prompt(vault, event, limits).text
         case ToolResult() if work:
             text = services.reminders.after_call(vault, event, work)
         case Answer() | End():
@@ -83,4 +98,4 @@ def answer(hook: HookEvent, vault_path: str | None, when_off: Callable[[], None]
         case Compaction() if not is_off:
             services.prompts.compact(vault, event)
     output = hook.reply(text, services.log.notice(vault, event.session) if text else "")
-    return HookReply("off" if is_off else "injected" if text else "silent", output, served is not None)
+    return HookReply("off" if is_off else "injected" if text else "silent", output)

@@ -5,11 +5,11 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from llmwiki import limits, services
 from llmwiki.errors import LlmwikiError, escaped
+from llmwiki.hosts import client
 
 if TYPE_CHECKING:
     from llmwiki.hosts.dispatch import HookEvent
@@ -21,24 +21,23 @@ _SEEN_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseF
 _SHOWN_CAUSE_CHARS = 500
 
 
-def run(arguments: Sequence[str]) -> NoReturn:
-    started, entry, output = time.monotonic(), {"host": None, "event": None}, list[str]()
+def run(arguments: list[str], attempt: client.Attempt, started: float) -> NoReturn:
+    """After an `attempt` at the fast path, which began at `started` and gave no reply."""
+    entry, output, vault = {"host": None, "event": None}, list[str](), client.option(arguments, "--vault")
     events: list[HookEvent] = []
     try:
         warnings = sys.stderr = io.StringIO()  # Some hosts show standard error to the user, or to the model.
-        worker = threading.Thread(target=_work, args=(arguments, entry, events, output), daemon=True)
-        worker.start()
-        worker.join(limits.PROMPT_HOOK_SECONDS)
-        worker.join(limits.STOP_HOOK_SECONDS - limits.PROMPT_HOOK_SECONDS if entry["event"] == "Stop" else 0)
+        work = threading.Thread(target=_work, args=(arguments, attempt, entry, events, output), daemon=True)
+        work.start()
+        work.join(started + limits.PROMPT_HOOK_SECONDS - time.monotonic())
+        work.join(limits.STOP_HOOK_SECONDS - limits.PROMPT_HOOK_SECONDS if entry["event"] == "Stop" else 0)
         result: dict[str, Any] = dict(entry)
-        if worker.is_alive():
+        if work.is_alive():
             result |= {"outcome": "failed", "cause": _TOO_SLOW if entry["event"] else _NO_EVENT}
-        # A project that is off leaves no trace, and a routine tool call does not find out whose it is.
-        is_traceless = result.get("is_off") or result["outcome"] in ("off", "routine")
+        # A project that is off leaves no trace, a routine tool call does not find out whose it is, and a worker logs.
+        is_traceless = result.get("is_off") or result["outcome"] in ("off", "routine", "served")
         if result["outcome"] == "failed":
-            output = [
-                _failure_notice(event, _option(arguments, "--vault"), result) for event in events if not is_traceless
-            ]
+            output = [_failure_notice(event, vault, result) for event in events if not is_traceless]
         sys.stdout.write("".join(output))
         sys.stdout.flush()
         # A warning about a skipped note names it, and `health` lists those.
@@ -46,22 +45,33 @@ def run(arguments: Sequence[str]) -> NoReturn:
             result.setdefault("cause", notices[0][:500])
         result["ms"] = round(1000 * (time.monotonic() - started))
         if not is_traceless:
-            services.diagnostics.log_event(_option(arguments, "--vault"), result)
+            services.diagnostics.log_event(vault, result)
     finally:
-        os._exit(0)  # A worker that is stuck must not hold the process.
+        os._exit(0)  # Work that is stuck must not hold the process.
 
 
-def _work(arguments: Sequence[str], entry: dict[str, Any], events: list["HookEvent"], output: list[str]) -> None:
+def _work(
+    arguments: list[str], attempt: client.Attempt, entry: dict[str, Any], events: list["HookEvent"], output: list[str]
+) -> None:
     try:
+        vault = client.option(arguments, "--vault")
+        payload = attempt.payload = client.read_payload(arguments) if attempt.payload is None else attempt.payload
+        if len(payload) > limits.EVENT_BYTES:
+            raise LlmwikiError(f"The event is over the {limits.EVENT_BYTES // 2**20} MiB limit, and was ignored.")
+        if not attempt.abandoned and (found := services.worker_link.find(vault)) and found != attempt.asked:
+            client.leave_shortcut(arguments, *found)
+            client.ask(attempt, arguments, *found)
+        if attempt.output is not None:
+            output.append(attempt.output)
+            return entry.update(outcome="served")
         from llmwiki.hosts import dispatch
 
-        payload = os.fsencode(arguments[-1]) if arguments[-1].lstrip().startswith("{") else _stdin()
-        event = dispatch.read_event(payload, _option(arguments, "--host"))
+        event = dispatch.read_event(payload, client.option(arguments, "--host"))
         entry.update(host=event.host, event=event.name)
         events.append(event)
-        reply = dispatch.answer(event, _option(arguments, "--vault"), lambda: entry.update(is_off=True))
+        reply = dispatch.answer(event, vault, lambda: entry.update(is_off=True), attempt.abandoned)
         output.append(reply.output)
-        entry.update(outcome=reply.outcome, served=reply.served)
+        entry.update(outcome=reply.outcome, served=False)
     except LlmwikiError as error:
         entry.update(outcome="failed", cause=str(error))
     except BaseException as error:  # noqa: BLE001
@@ -77,21 +87,6 @@ def _failure_notice(event: "HookEvent", vault: str | None, result: dict[str, Any
     result["told"] = mark
     advice = "" if "llmwiki doctor" in cause else " `llmwiki doctor` explains it."
     return event.reply("", f"llmwiki: memory is failing. {escaped(cause[:_SHOWN_CAUSE_CHARS])}{advice}")
-
-
-def _stdin() -> bytes:
-    payload = sys.stdin.buffer.read(limits.EVENT_BYTES + 1)
-    if len(payload) > limits.EVENT_BYTES:
-        raise LlmwikiError(f"The event is over the {limits.EVENT_BYTES // 2**20} MiB limit, and was ignored.")
-    return payload
-
-
-def _option(arguments: Sequence[str], name: str) -> str | None:
-    """Neither click nor argparse will do: they are slow to load, and exit with 2, which rejects the prompt."""
-    words = [
-        part for argument in arguments for part in (argument.split("=", 1) if argument[:2] == "--" else [argument])
-    ]
-    return words[words.index(name) + 1] if name in words[:-1] else None
 
 
 def _without_content(error: BaseException) -> str:

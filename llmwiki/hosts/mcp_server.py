@@ -1,8 +1,10 @@
 """The memory tools, as an MCP server."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -13,9 +15,10 @@ from mcp.server.mcpserver import Context, ListRoots, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ListRootsResult, ToolAnnotations
 
-from llmwiki import __version__
+from llmwiki import __version__, services
 from llmwiki.errors import LlmwikiError
 from llmwiki.hosts.tools import Tools
+from llmwiki.hosts.worker import standing_by
 from llmwiki.services.opening import VaultHandle
 
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -33,8 +36,11 @@ _OFFERED = {
 
 
 def serve_stdio(vault: str | None) -> None:
-    with closing(VaultHandle(vault)) as handle:
+    handle = VaultHandle(vault)
+    with nullcontext() if services.conversations.is_off(handle.latest, Path.cwd()) else standing_by(handle):
         build_server(handle, Path.cwd()).run()
+    sys.stdout.flush()
+    os._exit(0)  # The worker's threads may be inside a native library, which an orderly exit would abort.
 
 
 def build_server(handle: VaultHandle, folder: Path | None = None) -> MCPServer:

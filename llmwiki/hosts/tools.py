@@ -29,6 +29,7 @@ class Tools:
 
     def __init__(self, vault: OpenVault, folder: Project, batches: dict[str | None, list[str]]) -> None:
         self._vault, self._folder, self._batches = vault, folder, batches
+        vault.asks_worker = True
         self._project = vault.projects.identify(folder)
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:

@@ -114,11 +114,14 @@ class Index:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Meanwhile, a read asks the operating system what has changed instead of scanning the vault."""
-        from llmwiki.vault.watch import Watcher
+        from llmwiki.vault.watch import Watcher, is_remote
 
+        if self._watcher:
+            yield
+            return
         try:
-            # Not every system reports changes behind a symlink.
-            if self.root.is_dir() and not self._settings["vault.follow_symlinks"]:
+            # Not every system reports changes behind a symlink, and none reports another machine's.
+            if self.root.is_dir() and not self._settings["vault.follow_symlinks"] and not is_remote(self.root):
                 self._watcher = Watcher(self._settings)
         except (OSError, RuntimeError) as error:
             warn(f"Cannot watch {self.root} ({error}), so each request scans it.")

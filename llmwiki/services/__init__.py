@@ -32,10 +32,10 @@ if TYPE_CHECKING:
         reminders,
         rules,
         scopes,
-        server_link,
         setup,
         storylines,
         tool_calls,
+        worker_link,
     )
 else:
 

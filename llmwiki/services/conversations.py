@@ -1,7 +1,8 @@
 """Follow a conversation's turns from prompt to answer, and bring each into the vault once."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from llmwiki import limits
@@ -12,7 +13,7 @@ from llmwiki.model import Exchange, Project, Turn
 from llmwiki.services import scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.state.pairing import PendingTurn, is_part
-from llmwiki.state.store import Conversation
+from llmwiki.state.store import SERVED_REQUEST, Conversation
 from llmwiki.text.wrappers import is_host_notice, typed_text
 from llmwiki.vault.project_modes import ProjectModes
 
@@ -24,6 +25,24 @@ def is_off(vault: OpenVault, project: Project) -> bool:
     with suppress(VaultError):
         return scopes.is_off(vault, vault.projects.identify(project))
     return False
+
+
+@contextmanager
+def serving(request: str) -> Iterator[None]:
+    """Meanwhile, this thread changes a conversation only if the hook still waits for it."""
+    token = SERVED_REQUEST.set(request)
+    try:
+        yield
+    finally:
+        SERVED_REQUEST.reset(token)
+
+
+def take_back(vault: OpenVault, session: str | None, request: str) -> bool:
+    """For a hook that has given up on the worker. Returns whether the worker had already taken the event in."""
+    with vault.state.conversation(session) as conversation:
+        has_begun = conversation.take_back(request)
+    vault.state.drop_injections(request)
+    return has_begun
 
 
 def follow_project(vault: OpenVault, conversation: Conversation, named: Project) -> None:
@@ -83,7 +102,7 @@ def finish(vault: OpenVault, event: Answer | End) -> Turn | None:
         with vault.state.conversation(event.session) as conversation:
             conversation.ended += conversation.turns.end()
         stored = store_waiting(vault, own=len(conversation.ended))
-    if stored and isinstance(event, Answer):  # A host gives a conversation's end little time.
+    if stored and isinstance(event, Answer) and not vault.is_resident:  # A host gives a conversation's end little time.
         from llmwiki.index.vectors import backlog
 
         try:

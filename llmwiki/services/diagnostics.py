@@ -47,6 +47,10 @@ def _log_folder(vault: str | None) -> Path:
         return state_folder(os.environ.get(variable("state.dir"), ""))
 
 
+def log_served(settings: Settings, entry: dict[str, Any]) -> None:
+    hook_log.record(settings.state_root, **entry)
+
+
 def logged_causes(state: Path) -> list[str]:
     return [entry["cause"] for entry in hook_log.entries(state) if entry.get("cause")]
 

@@ -21,5 +21,14 @@ def embed(vault: OpenVault, most: int) -> int:
     return backlog.embed_next(vault.index, most, vault.progress, wait=True)
 
 
+def warm_up(vault: OpenVault) -> None:
+    """Load all that a first prompt would. An index that is not there yet is left to whoever needs it."""
+    from llmwiki.services import recall
+
+    if vault.is_on and vault.root.is_dir() and vault.index.is_built():
+        refresh(vault, patient=False)
+        recall.recall(vault, "what was decided last week about the notes?")
+
+
 def watching(vault: OpenVault) -> AbstractContextManager[None]:
     return vault.index.watching()

@@ -32,6 +32,9 @@ Job = Callable[Concatenate["OpenVault", P], T]
 class OpenVault:
     """One vault under one set of settings. It is what every service takes first."""
 
+    asks_worker = False  # Another process may hold the index and the model ready.
+    is_resident = False  # This one does, and brings the index up to date after it has replied.
+
     def __init__(self, settings: Settings, progress: Progress | None) -> None:
         _close_old_cache(settings)
         self.settings, self.root, self.progress = settings, settings.vault, progress

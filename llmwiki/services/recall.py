@@ -14,6 +14,7 @@ from llmwiki.model import Context, Hit, Project, local_time
 from llmwiki.retrieval import operators
 from llmwiki.retrieval.retriever import Request, best_notes, needed, relevant
 from llmwiki.services.opening import OpenVault, unless_off
+from llmwiki.services.worker_link import served
 from llmwiki.vault.project_modes import ProjectModes
 from llmwiki.vault.projects import branch_of
 
@@ -21,6 +22,7 @@ _LEAST_TOKENS = 250
 
 
 @unless_off(Context)
+@served
 def recall(
     vault: OpenVault,
     /,
@@ -48,6 +50,7 @@ def recall(
 
 
 @unless_off(list)
+@served
 def search(
     vault: OpenVault,
     /,

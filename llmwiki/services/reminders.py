@@ -34,7 +34,7 @@ def after_call(vault: OpenVault, event: ToolResult, work: Work) -> str:
         return ""
     with vault.state.conversation(event.session) as conversation:
         is_told = not set(conversation.looked_up).isdisjoint(told.marks)  # Hosts run tools side by side.
-        conversation.looked_up = sorted({*conversation.looked_up, *keys, *told.marks})
+        conversation.looked_up = list(dict.fromkeys([*conversation.looked_up, *sorted({*keys, *told.marks})]))
     if is_told:
         return ""
     if told.text:

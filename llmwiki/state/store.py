@@ -5,12 +5,13 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from llmwiki.config.settings import Settings
-from llmwiki.errors import DamagedDataError, warn
+from llmwiki.errors import BusyError, DamagedDataError, warn
 from llmwiki.files import load_json
 from llmwiki.model import Exchange
 from llmwiki.state.database import Connection, Database
@@ -20,10 +21,13 @@ from llmwiki.state.pairing import PendingTurn, TurnPairing
 _SCHEMA = """
 CREATE TABLE conversations (session TEXT PRIMARY KEY, used REAL, is_open INTEGER, content TEXT);
 CREATE INDEX open_conversations ON conversations (used) WHERE is_open;
-CREATE TABLE injections (id INTEGER PRIMARY KEY, content TEXT);
+CREATE TABLE injections (id INTEGER PRIMARY KEY, content TEXT, request TEXT);
 CREATE TABLE waiting (id INTEGER PRIMARY KEY AUTOINCREMENT, content TEXT);
 """
 IDLE_SECONDS = 6 * 3600
+SERVED_REQUEST: ContextVar[str | None] = ContextVar("request", default=None)  # The hook's that this thread answers.
+_GIVEN, _TOLD = ("passages", "sources", "looked_up"), ("briefed", "handed_off", "has_spoken", "pointed")
+_KEPT_REQUESTS = 50
 _KEPT_DAYS = 30
 _KEPT_INJECTIONS = 200
 _READ_HALF_LIFE_DAYS = 14
@@ -46,6 +50,24 @@ class Conversation:
     handed_off: bool = False
     has_spoken: bool = False  # It has had a prompt, so what starts it again is a compaction.
     pointed: bool = False
+    before_request: list[Any] = field(default_factory=list)  # A worker's latest, and what had been given until then.
+    abandoned: list[str] = field(default_factory=list)  # The requests that a hook gave up waiting for.
+
+    def begin_request(self, request: str) -> None:
+        if request in self.abandoned:
+            raise BusyError("The hook has done this itself.")
+        if self.before_request[:1] != [request]:
+            sizes, flags = [len(getattr(self, name)) for name in _GIVEN], [getattr(self, name) for name in _TOLD]
+            self.before_request = [request, sizes, flags]
+
+    def take_back(self, request: str) -> bool:
+        """What the worker gave never reached the model. Returns whether it had begun."""
+        self.abandoned = [*self.abandoned, request][-_KEPT_REQUESTS:]
+        if has_begun := self.before_request[:1] == [request]:
+            _, sizes, flags = self.before_request
+            vars(self).update({name: getattr(self, name)[:size] for name, size in zip(_GIVEN, sizes, strict=True)})
+            vars(self).update(zip(_TOLD, flags, strict=True))
+        return has_begun
 
     def forget_injections(self) -> None:
         """The model no longer has what it was given."""
@@ -82,7 +104,10 @@ class State:
         key = session_key(session) if session else None
         with self._opened().writing() as db:
             stored = db.column("SELECT content FROM conversations WHERE session = ?", key)
-            yield (conversation := _conversation(stored[0]) if stored else Conversation())
+            conversation = _conversation(stored[0]) if stored else Conversation()
+            if request := SERVED_REQUEST.get():
+                conversation.begin_request(request)
+            yield conversation
             conversation.session = session
             _store(db, key, conversation)
 
@@ -126,8 +151,13 @@ class State:
 
     def add_injection(self, injection: Injection) -> None:
         with self._opened().writing() as db:
-            latest = db.execute("INSERT INTO injections (content) VALUES (?)", [json.dumps(injection)]).lastrowid
+            row = json.dumps(injection), SERVED_REQUEST.get()
+            latest = db.execute("INSERT INTO injections (content, request) VALUES (?, ?)", row).lastrowid
             db.execute("DELETE FROM injections WHERE id <= ? - ?", [latest, _KEPT_INJECTIONS])
+
+    def drop_injections(self, request: str) -> None:
+        with self._opened().writing() as db:
+            db.execute("DELETE FROM injections WHERE request = ?", [request])
 
     def injections(self) -> list[Injection]:
         """The latest first."""

@@ -15,8 +15,10 @@ from llmwiki.vault.scan import Listing
 from llmwiki.vault.synced import PLACEHOLDER_ENDING
 
 _PATIENCE_MS = 100
-# Some changes are never reported, such as another machine's on a network drive. So scan for this share of the time.
-_SCANNING_SHARE = 0.005
+_MOUNTS = Path("/proc/mounts")
+_REMOTE = ("nfs", "cifs", "smb", "fuse.", "9p", "drvfs", "virtiofs", "vboxsf", "ceph", "afs", "davfs")
+# Scan for this share of the time, in case a change is never reported. Only Linux tells us which drives are remote.
+_SCANNING_SHARE = 0.0002 if _MOUNTS.exists() else 0.005
 _SHORTEST_REST_SECONDS = 2
 
 
@@ -88,6 +90,12 @@ class Watcher:
         except (OSError, RuntimeError, StopIteration):  # The watch has broken down, so each call scans.
             return None
         return reports if any(path.endswith(marker.name) for path in reports) else None
+
+
+def is_remote(folder: Path) -> bool:
+    lines = _MOUNTS.read_text(errors="replace").splitlines() if _MOUNTS.exists() else []
+    mounts = {Path(place.replace("\\040", " ")): kind for _, place, kind, *_ in map(str.split, lines)}
+    return next((mounts[one] for one in (folder, *folder.parents) if one in mounts), "").startswith(_REMOTE)
 
 
 def _bears_on_listing(path: str) -> bool:

@@ -1,21 +1,17 @@
 """What the server does between requests: follow the vault, keep storylines current, and embed the backlog."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from llmwiki import limits
 from llmwiki.errors import BusyError, LlmwikiError, warn
-from llmwiki.events import HostLimits, Prompt
-from llmwiki.services import indexing, prompts, recall, server_link, storylines
+from llmwiki.hosts.worker import standing_by
+from llmwiki.services import indexing, recall, storylines
 from llmwiki.services.opening import OpenVault, VaultHandle
 
 _TICK_SECONDS = 0.5
 _EMBEDDING_STEP = 4096
-_FEW_NOTES = 16  # They are indexed in less time than a hook takes to do without us.
-_WAITING_SHARE = 0.75
 
 
 class BackgroundWork:
@@ -33,17 +29,14 @@ class BackgroundWork:
         self._warmed: OpenVault | None = None
 
     @contextmanager
-    def running(self, host: str, port: int, token: str) -> Iterator[None]:
-        def announce() -> None:
-            if self._watched:
-                server_link.announce(self._watched.settings, host, port, token)
-
-        chores = self._index, self._judge, self._embed, announce
+    def running(self) -> Iterator[None]:
+        chores = self._index, self._judge, self._embed
         threads = [threading.Thread(target=self._repeat, args=(chore,), daemon=True) for chore in chores]
         for thread in threads:
             thread.start()
         try:
-            yield
+            with standing_by(self.handle):
+                yield
         finally:
             self._stopping.set()
             for thread in threads:  # Long work stops at its next report of progress.
@@ -54,20 +47,6 @@ class BackgroundWork:
         told = self._watched.storylines.warnings if self._watched else []
         warnings = list(dict.fromkeys([*self._failures.copy().values(), *told]))
         return {"revision": self._revision, "task": next(iter(self._tasks.copy().values()), None), "warnings": warnings}
-
-    def prompt(self, fingerprint: str, event: list[Any], host: HostLimits) -> dict[str, str | None]:
-        """No text tells the hook to do the work itself."""
-        started, vault = time.monotonic(), self.handle.current()
-        tasks = self._tasks.copy().values()
-        is_building = any(task["name"] == "Indexing" and task["total"] > _FEW_NOTES for task in tasks)
-        if is_building or fingerprint != server_link.fingerprint(vault.settings):
-            return {"text": None}
-        with suppress(BusyError):
-            indexing.refresh(vault, patient=False)
-        # Once the hook has given up, our recall would count as given to a model that never saw it.
-        if time.monotonic() - started > limits.SERVED_HOOK_SECONDS * _WAITING_SHARE:
-            return {"text": None}
-        return {"text": prompts.prompt(vault, Prompt(*event), host).text}
 
     def _repeat(self, chore: Callable[[], None]) -> None:
         while not self._stopping.is_set():
@@ -96,7 +75,6 @@ class BackgroundWork:
         if vault is not self._watched:  # The settings have changed.
             self._watching.close()
             self._watching.enter_context(indexing.watching(vault))
-            self._watching.callback(server_link.withdraw, vault.settings)
             self._watched = vault
         indexed = vault, indexing.refresh(vault)
         self._revision += indexed != self._indexed

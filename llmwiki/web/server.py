@@ -20,11 +20,10 @@ from starlette.types import ASGIApp
 from llmwiki import limits
 from llmwiki.errors import LlmwikiError, warn
 from llmwiki.hosts.mcp_server import build_server
-from llmwiki.services import server_link
 from llmwiki.web import api, page
 from llmwiki.web.background import BackgroundWork
 from llmwiki.web.guard import Guard, stored_token
-from llmwiki.web.routing import json_route, refusal
+from llmwiki.web.routing import refusal
 
 _STATIC = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 # Not guessed, because Windows takes its guesses from the registry, where scripts are often plain text.
@@ -43,7 +42,7 @@ def run(vault: str | None, host: str, port: int, ready: Callable[[str], None]) -
         if not ip_address(bound).is_loopback:
             warn(f"Other machines can reach {host}, and nothing is encrypted. An SSH tunnel is safer.")
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
-        with work.running(reachable, port, token):
+        with work.running():
             ready(f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/{token}/")
             uvicorn.Server(config).run([listener])
 
@@ -73,7 +72,6 @@ def _application(work: BackgroundWork) -> ASGIApp:
         Route("/static/{name}", _static),
         Mount("/api", routes=api.routes(work.handle)),
         Mount("/page", routes=page.routes(work)),
-        json_route(server_link.ROUTE, work.prompt, "POST"),
         *mcp.routes,
     ]
     return Starlette(

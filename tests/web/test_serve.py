@@ -201,7 +201,7 @@ def test_a_hook_gets_the_same_from_a_server_as_by_itself(host, vault, wiki):
         assert (host.prompt(), host.prompt()) == (alone, "")
         host.stop()
     assert [(turn.user, turn.assistant) for turn in wiki.turns()] == [(QUESTION, FACT)]
-    assert not (Settings({"vault.path": vault}).vault_cache / "server.json").exists()
+    assert not (Settings({"vault.path": vault}).vault_state / "worker.json").exists()
 
 
 def test_a_hook_does_without_a_server_that_has_other_settings_or_was_killed(host, vault, monkeypatch):

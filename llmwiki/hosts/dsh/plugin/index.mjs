@@ -1,5 +1,5 @@
 // llmwiki for DeepSeek Harness. The `llmwiki` command does the work, so this needs nothing but Node itself.
-import { execFile } from 'node:child_process'
+import { execFile, spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { readFile } from 'node:fs/promises'
 import { resolve } from 'node:path'
@@ -25,6 +25,7 @@ const MOST = { traceChars: 2 ** 15, errorChars: 600, bytes: 2 ** 26 }
 export function apply(ctx, config) {
   const run = runner(config ?? {})
   followConversations(ctx, run)
+  ctx.effect(() => keepWorker(config ?? {}))
   ctx.inject(['tools'], ({ tools }) => Object.keys(TOOLS).forEach(name => tools.register(tool(run, name))))
   ctx.inject(['connection', 'loader'], web => offerMap(web, run))
 }
@@ -47,18 +48,34 @@ async function offerMap(ctx, run) {
   })
 }
 
+/** A process that answers the hooks sooner. It ends when its input closes, so it cannot outlive dsh. */
+function keepWorker(config) {
+  const started = launch(config).then(({ program, first, options }) => {
+    const child = spawn(program, [...first, 'worker'], { ...options, stdio: ['pipe', 'ignore', 'ignore'] })
+    child.on('error', () => {}).unref() // Without it, each hook works alone.
+    child.stdin?.on('error', () => {}).unref()
+    return child
+  }).catch(() => {})
+  return async () => (await started)?.stdin?.end()
+}
+
+async function launch(config) {
+  const { command, vault } = await installedLaunch()
+  const [program, ...first] = [config.command ?? command].flat()
+  const env = environment({ ...config, vaultPath: config.vaultPath || vault })
+  // In a workspace, `python -m llmwiki` could run the workspace's code.
+  return { program, first, options: { env, cwd: new URL('.', import.meta.url), windowsHide: true } }
+}
+
 /** A function that runs llmwiki, without a shell, and gives its output or throws a readable error. */
 function runner(config) {
   return async (words, { input = '', seconds, signal }) => {
-    const { command, vault } = await installedLaunch()
-    const [program, ...first] = [config.command ?? command].flat()
+    const { program, first, options: common } = await launch(config)
     const options = {
-      env: environment({ ...config, vaultPath: config.vaultPath || vault }),
-      cwd: new URL('.', import.meta.url), // In a workspace, `python -m llmwiki` could run the workspace's code.
+      ...common,
       timeout: seconds * 1000,
       killSignal: 'SIGKILL',
       maxBuffer: MOST.bytes,
-      windowsHide: true,
       signal,
     }
     return new Promise((done, fail) => {

@@ -1,0 +1,173 @@
+"""The resident worker: one `llmwiki mcp` or `serve` process for each vault also answers hooks, recalls and searches.
+
+It does only what goes well. After any failure the asker works alone, and reports what it meets itself.
+"""
+
+import os
+import pickle
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from llmwiki import limits, services, wire
+from llmwiki.errors import LlmwikiError, warn
+from llmwiki.files import make_folder
+from llmwiki.hosts import dispatch
+from llmwiki.services import indexing, worker_link
+from llmwiki.services.opening import OpenVault, VaultHandle
+
+_EMBEDDING_STEP = 64
+_NICENESS = 15
+
+
+@contextmanager
+def standing_by(handle: VaultHandle) -> Iterator[None]:
+    """Meanwhile, this process is the vault's worker whenever no other is."""
+    worker = _Worker(handle)
+    if folder := wire.meeting_folder():
+        threading.Thread(target=worker.run, args=(Path(folder),), daemon=True).start()
+    try:
+        yield
+    finally:
+        worker.stop()
+
+
+class _Worker:
+    def __init__(self, handle: VaultHandle) -> None:
+        self._handle, self._term, self._watching = handle, ExitStack(), ExitStack()
+        self._mutex, self._has_news = threading.RLock(), threading.Event()
+        self._followed: OpenVault | None = None
+        self._root: Path | None = None
+        self._is_stopped = False
+
+    def run(self, folder: Path) -> None:
+        threading.Thread(target=self._embed, daemon=True).start()
+        try:
+            while not self._is_stopped:
+                self._serve_a_term(folder)
+        except (LlmwikiError, OSError) as error:
+            warn(f"Hooks will work alone, because this process cannot answer them: {error}")
+
+    def stop(self) -> None:
+        with self._mutex:
+            self._is_stopped = True
+            self._term.close()
+
+    def _serve_a_term(self, folder: Path) -> None:
+        """Until the settings name another vault."""
+        import fcntl
+
+        settings = self._handle.current(lenient=True).settings
+        make_folder(settings.vault_state)
+        lock = os.open(worker_link.lock_file(settings), os.O_CREAT | os.O_RDWR, 0o600)
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Unlike our other locks, this waits without polling.
+        with self._mutex:
+            self._term.callback(os.close, lock)
+            if self._is_stopped:
+                return self._term.close()
+            folder.mkdir(0o700, exist_ok=True)
+            _remove_stale_files(folder)
+            address = folder / f"{os.getpid()}-{os.urandom(4).hex()}.socket"
+            listener = self._term.enter_context(socket.create_server(str(address), family=socket.AF_UNIX))
+            self._term.callback(_close, listener, address)
+            self._term.callback(self._watching.close)
+            self._root, self._followed = settings.vault, None
+            worker_link.announce(settings, str(address))
+            self._term.callback(worker_link.withdraw, settings)
+        threading.Thread(target=self._warm_up, daemon=True).start()
+        with suppress(OSError):  # The listener is closed when the term ends.
+            while True:
+                threading.Thread(target=self._answer, args=(listener.accept()[0],), daemon=True).start()
+        with self._mutex:
+            return self._term.close()
+
+    def _vault(self) -> OpenVault:
+        """The vault under the settings of the moment, watched."""
+        vault = self._handle.current()
+        with self._mutex:
+            if vault.root != self._root:
+                self._term.close()
+            elif vault is not self._followed:
+                self._watching.close()
+                self._watching.enter_context(indexing.watching(vault))
+                self._followed, vault.is_resident = vault, True
+        return vault
+
+    def _warm_up(self) -> None:
+        with suppress(LlmwikiError, OSError):
+            indexing.warm_up(self._vault())
+            self._has_news.set()
+
+    def _answer(self, connection: socket.socket) -> None:
+        with suppress(LlmwikiError, OSError, EOFError, ValueError):
+            with connection:
+                connection.settimeout(limits.SERVED_READ_SECONDS)
+                fingerprint, kind, *request = wire.receive(connection)
+                is_taken = False
+                with suppress(LlmwikiError):
+                    is_taken = fingerprint == worker_link.fingerprint(self._handle.current().settings)
+                connection.sendall(wire.TAKEN if is_taken else wire.DECLINED)
+                vault = self._vault()
+                if not is_taken:
+                    return
+                reply, has_written = _hook(vault, *request) if kind == "hook" else (_read(vault, *request), False)
+                wire.send(connection, reply)
+            if has_written:
+                indexing.refresh(vault, patient=False)
+                self._has_news.set()
+
+    def _embed(self) -> None:
+        if sys.platform == "linux":  # Elsewhere a priority holds for the whole process.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)
+        while self._has_news.wait():
+            self._has_news.clear()
+            with suppress(LlmwikiError, OSError):
+                if self._followed and indexing.embed(self._followed, _EMBEDDING_STEP) == _EMBEDDING_STEP:
+                    self._has_news.set()
+
+
+def _hook(vault: OpenVault, request: str, host: str | None, payload: bytes) -> tuple[str, bool]:
+    started = time.monotonic()
+    if len(payload) > limits.EVENT_BYTES:
+        raise ValueError("The hook says so itself.")
+    event = dispatch.read_event(payload, host)
+    if any(not os.path.isabs(str(event.fields.get(name) or "/")) for name in ("cwd", "transcript_path")):
+        raise ValueError("Only the hook knows what folder this is in.")
+    with services.conversations.serving(request):
+        reply = dispatch.answer(event, vault)
+    if reply.outcome not in ("off", "routine"):
+        entry = {"host": event.host, "event": event.name, "outcome": reply.outcome, "served": True}
+        services.diagnostics.log_served(vault.settings, entry | {"ms": round(1000 * (time.monotonic() - started))})
+    return reply.output, reply.outcome == "captured"
+
+
+def _read(vault: OpenVault, name: str, pickled: bytes) -> bytes:
+    arguments, options = pickle.loads(pickled)
+    result: Any = getattr(services.recall, name)(vault, *arguments, **options)
+    return pickle.dumps(result)
+
+
+def _close(listener: socket.socket, address: Path) -> None:
+    address.unlink(missing_ok=True)
+    _remove_stale_files(address.parent)
+    with suppress(OSError):
+        listener.shutdown(socket.SHUT_RDWR)  # This wakes the thread that waits in `accept`.
+
+
+def _remove_stale_files(folder: Path) -> None:
+    """The sockets of workers that were killed, and the shortcuts to sockets that are gone."""
+    for path in folder.glob("*.socket"):
+        try:
+            os.kill(int(path.name.partition("-")[0]), 0)
+        except (OSError, ValueError):
+            path.unlink(missing_ok=True)
+    for path in folder.glob("*.shortcut"):
+        with suppress(OSError, ValueError):
+            if not os.path.exists(path.read_text().partition("\n")[0]):
+                path.unlink()
