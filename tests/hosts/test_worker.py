@@ -1,0 +1,189 @@
+"""The resident worker, as real processes. A hook gives the same with it, without it, and when it fails."""
+
+import json
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from llmwiki import Wiki, wire
+from llmwiki.config.settings import Settings
+from llmwiki.hosts import dispatch
+from llmwiki.services import conversations, opening
+from tests.hosts.test_hook import COMMAND, FACT, QUESTION, Host, logged, payload
+from tests.support.served import eventually
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Hooks work alone on Windows.")
+
+
+@pytest.fixture
+def host(cli, tmp_path, write):
+    write({"Staging.md": FACT})
+    (folder := tmp_path / "ferrybook").mkdir()
+    return Host(cli, "claude-code", folder)
+
+
+def announced(vault):
+    notice = Settings({"vault.path": vault}).vault_state / "worker.json"
+    return Path(json.loads(notice.read_text())["address"]) if notice.exists() else None
+
+
+def is_worker(process, vault):
+    return (address := announced(vault)) and address.name.startswith(f"{process.pid}-")
+
+
+@contextmanager
+def running(vault, command="worker", waits=True):
+    with subprocess.Popen([*COMMAND, command, "--vault", vault], stdin=subprocess.PIPE, cwd=vault.parent) as process:
+        try:
+            eventually(lambda: not waits or is_worker(process, vault))
+            yield process
+        finally:
+            process.kill()
+
+
+def served(host):
+    """What a new conversation gets from the worker. On a busy machine, a hook may first give up on it."""
+
+    def once():
+        text = host.send("SessionStart", session_id=os.urandom(4).hex(), source="startup")
+        return logged()[-1]["served"] and [text]
+
+    return eventually(once)[0]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_hook_gives_the_same_text_with_and_without_a_worker(seed, host, vault, tmp_path):
+    chance, things = random.Random(seed), ["kiln", "ferry", "staging database", "loom"]
+    steps = [
+        (chance.choice("PPPSSETB"), chance.choice(["s1", "s2", "s3"]), chance.choice(things), number)
+        for number in range(16)
+    ]
+    steps += [("E", "s1", "loom", 16), ("P", "s4", "loom", 16)]
+
+    def play(folder):
+        one, said = (
+            Host(lambda *words, **options: host.cli(*words, vault=folder, **options), host.name, host.folder),
+            [],
+        )
+        for kind, session, thing, number in steps:
+            if kind == "P":
+                said.append(one.prompt(f"Which port does the {thing} listen on?", session_id=session))
+            elif kind == "S":
+                one.stop(f"The {thing} listens on port {7000 + number}.", session_id=session)
+            elif kind == "B":
+                said.append(one.send("SessionStart", session_id=session, source="compact"))
+            elif kind == "T":
+                call = {"tool_name": "Read", "tool_input": {"file_path": f"{thing}.py"}, "tool_response": "pass"}
+                said.append(one.send("PostToolUse", session_id=session, **call))
+            else:
+                (folder / f"{thing}.md").write_text(f"The {thing} listens on port {8000 + number} since the move.")
+        with Wiki(folder) as wiki:
+            return [re.sub(r"\d{8}-\d{4,6}-\w+|\d\d:\d\d", "", text) for text in said], [
+                (turn.user, turn.assistant) for turn in wiki.turns()
+            ]
+
+    alone = play(shutil.copytree(vault, tmp_path / "twin"))
+    with running(vault):
+        assert play(vault) == alone
+    assert "8016" in alone[0][-1] and any(entry["served"] for entry in logged())
+
+
+def test_the_fast_path_imports_next_to_nothing(host, vault):
+    def imported():
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", *COMMAND[1:], "hook", "--vault", vault],
+            input=payload("UserPromptSubmit", prompt=QUESTION, session_id=os.urandom(4).hex(), cwd=str(host.folder)),
+            capture_output=True,
+            text=True,
+        )
+        assert FACT in done.stdout
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    with running(vault):
+        eventually(lambda: not imported() & {"json", "llmwiki.config.settings", "llmwiki.services"})
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP] if os.name == "posix" else [])
+def test_no_turn_is_lost_or_doubled_when_the_worker_is_killed_or_stopped(fate, host, vault, wiki):
+    with running(vault) as worker:
+        served(host)
+        worker.send_signal(fate)
+        assert FACT in host.prompt() and not logged()[-1]["served"]
+        host.stop()
+        if fate == signal.SIGSTOP:  # It now finds the requests that the hook gave up on.
+            worker.send_signal(signal.SIGCONT)
+            served(host)
+        host.send("SessionEnd")
+    assert [(turn.user, turn.assistant) for turn in wiki.turns()] == [(QUESTION, FACT)]
+
+
+def test_what_a_worker_did_for_a_reply_that_was_lost_is_given_again_and_stored_once(host, vault, wiki):
+    opened = opening.VaultHandle(str(vault)).latest
+    for name, fields in [("UserPromptSubmit", {"prompt": QUESTION}), ("Stop", {"last_assistant_message": FACT})]:
+        event = dispatch.read_event(payload(name, session_id="s1", cwd=str(host.folder), **fields).encode(), None)
+        with conversations.serving(name):
+            lost = dispatch.answer(event, opened)
+        assert dispatch.answer(event, opened, abandoned=name) == lost
+        assert lost.outcome in ("injected", "captured")
+    assert [(turn.user, turn.assistant) for turn in wiki.turns()] == [(QUESTION, FACT)]
+    assert len(opened.state.injections()) == 1
+
+
+def test_a_worker_with_other_settings_is_not_used_and_follows_a_changed_file(host, vault, write, monkeypatch):
+    with running(vault):
+        served(host)
+        with monkeypatch.context() as patch:
+            patch.setenv("LLMWIKI_CONTEXT_FORMAT", "xml")
+            assert "<passage>" in host.prompt(session_id="other") and not logged()[-1]["served"]
+        write({"llmwiki.yaml": "context: {format: xml}"})
+        assert "<passage>" in host.prompt(session_id="after")
+        served(host)
+
+
+def test_another_process_takes_over_and_the_last_leaves_nothing_behind(host, vault):
+    with running(vault, "mcp") as first, running(vault, "mcp", waits=False) as second:
+        served(host)
+        addresses = [announced(vault)]
+        first.kill()
+        eventually(lambda: is_worker(second, vault))
+        served(host)
+        addresses.append(announced(vault))
+        assert psutil.Process(second.pid).children() == []
+        assert addresses[1].parent.stat().st_mode & 0o077 == 0
+        second.stdin.close()
+        assert second.wait(60) == 0
+    assert not announced(vault) and not addresses[1].exists()
+    assert FACT in host.prompt(session_id="alone")
+
+
+def test_a_very_long_cache_path_does_not_matter(host, vault, tmp_path, monkeypatch):
+    monkeypatch.setenv("LLMWIKI_CACHE_DIR", str(tmp_path / ("long" * 40)))
+    monkeypatch.setenv("LLMWIKI_STATE_DIR", str(tmp_path / ("wide" * 40)))
+    with running(vault):
+        assert FACT in host.prompt()
+        assert announced(vault).parent == Path(wire.meeting_folder())
+
+
+def test_recall_and_search_ask_the_worker_and_see_an_edit_at_once(host, vault, cli, write):
+    alone = cli("recall", "--json", QUESTION).stdout, cli("search", "--json", "staging").stdout
+
+    def imports(*words):
+        command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words, "--vault", vault]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+    assert "llmwiki.index.store" in imports("recall", QUESTION)
+    with running(vault):
+        assert (cli("recall", "--json", QUESTION).stdout, cli("search", "--json", "staging").stdout) == alone
+        eventually(lambda: "llmwiki.index.store" not in imports("recall", QUESTION) + imports("search", "staging"))
+        for number in range(3):
+            write({f"deep/{number}/Kiln.md": f"The kiln fires to cone{number}x."})
+            assert f"cone{number}x" in cli("recall", f"kiln cone{number}x").stdout
