@@ -5,6 +5,7 @@ It does only what goes well. After any failure the asker works alone, and report
 
 import os
 import pickle
+import signal
 import socket
 import sys
 import threading
@@ -31,6 +32,8 @@ def standing_by(handle: VaultHandle) -> Iterator[None]:
     worker = _Worker(handle)
     if folder := wire.meeting_folder():
         threading.Thread(target=worker.run, args=(Path(folder),), daemon=True).start()
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, worker.terminate)  # This is how most hosts end their servers.
     try:
         yield
     finally:
@@ -57,6 +60,10 @@ class _Worker:
         with self._mutex:
             self._is_stopped = True
             self._term.close()
+
+    def terminate(self, *_: object) -> None:
+        self.stop()
+        os._exit(0)
 
     def _serve_a_term(self, folder: Path) -> None:
         """Until the settings name another vault."""

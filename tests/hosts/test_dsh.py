@@ -22,7 +22,7 @@ from tests.support.agents import required
 from tests.support.scripted_model import Call, Failure, ScriptedModel
 
 BUNDLE = Path(llmwiki.hosts.__file__).parent / "dsh" / "plugin"
-BRIEFING = "The user has long-term memory"
+BRIEFING = "long-term memory, kept by llmwiki"
 KILN = {"Kiln.md": "# Kiln\n\nThe kiln fires stoneware at cone 6, and takes eleven hours.\n"}
 LAUNCH = Launch(("/opt/my tools/python", "-m", "llmwiki"), "/notes/zoë: #1")
 # Headless dsh takes one prompt. This plugin types the next ones.
@@ -148,9 +148,9 @@ def apply(edits):
 
 def test_a_fact_told_in_one_conversation_reaches_the_next(dsh, vault):
     [first] = dsh("Our staging database listens on port 5433, not the default.", "Noted: staging uses that port.")
-    assert BRIEFING in memory(first) and "5433" not in memory(first)
+    assert not memory(first)
     [second] = dsh("Which port does the staging database listen on?", "It listens on 5433.")
-    assert "port 5433" in memory(second)
+    assert BRIEFING in memory(second) and "port 5433" in memory(second)
     assert "Noted: staging uses that port." in stored(vault, "chronicle")
     assert BRIEFING not in stored(vault, "chronicle")
 

@@ -159,7 +159,7 @@ def test_another_process_takes_over_and_the_last_leaves_nothing_behind(host, vau
         addresses.append(announced(vault))
         assert psutil.Process(second.pid).children() == []
         assert addresses[1].parent.stat().st_mode & 0o077 == 0
-        second.stdin.close()
+        second.terminate()
         assert second.wait(60) == 0
     assert not announced(vault) and not addresses[1].exists()
     assert FACT in host.prompt(session_id="alone")
@@ -180,10 +180,10 @@ def test_recall_and_search_ask_the_worker_and_see_an_edit_at_once(host, vault, c
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words, "--vault", vault]
         return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
-    assert "llmwiki.index.store" in imports("recall", QUESTION)
+    assert "tantivy" in imports("recall", QUESTION)
     with running(vault):
         assert (cli("recall", "--json", QUESTION).stdout, cli("search", "--json", "staging").stdout) == alone
-        eventually(lambda: "llmwiki.index.store" not in imports("recall", QUESTION) + imports("search", "staging"))
+        eventually(lambda: "tantivy" not in imports("recall", QUESTION) + imports("search", "staging"))
         for number in range(3):
             write({f"deep/{number}/Kiln.md": f"The kiln fires to cone{number}x."})
             assert f"cone{number}x" in cli("recall", f"kiln cone{number}x").stdout
