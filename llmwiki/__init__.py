@@ -3,17 +3,6 @@
 The names exported here are the whole public Python API. Submodules are private.
 """
 
-from llmwiki.errors import (
-    BusyError,
-    ConflictError,
-    InputError,
-    LlmError,
-    LlmwikiError,
-    NotFoundError,
-    SettingsError,
-    VaultError,
-)
-
 __version__ = "0.1.0"
 __all__ = ["Change", "Context", "Curation", "Hit", "Note", "Proposal", "Storyline", "Turn", "Wiki"]
 __all__ += ["BusyError", "ConflictError", "InputError", "LlmError", "LlmwikiError", "NotFoundError"]
@@ -21,14 +10,25 @@ __all__ += ["SettingsError", "VaultError"]
 
 TYPE_CHECKING = False  # Even `typing` is slow to import.
 if TYPE_CHECKING:
+    from llmwiki.errors import (
+        BusyError,
+        ConflictError,
+        InputError,
+        LlmError,
+        LlmwikiError,
+        NotFoundError,
+        SettingsError,
+        VaultError,
+    )
     from llmwiki.model import Change, Context, Curation, Hit, Note, Proposal, Storyline, Turn
     from llmwiki.wiki import Wiki
 else:
 
     def __getattr__(name: str) -> object:
-        """The rest loads on first use, because every hook imports this package."""
+        """Each name loads on first use, because every hook imports this package."""
         if name not in __all__:
             raise AttributeError(f"module 'llmwiki' has no attribute {name!r}")
         from importlib import import_module
 
-        return getattr(import_module("llmwiki.wiki" if name == "Wiki" else "llmwiki.model"), name)
+        module = "wiki" if name == "Wiki" else "errors" if name.endswith("Error") else "model"
+        return getattr(import_module(f"llmwiki.{module}"), name)

@@ -45,7 +45,7 @@ def substance(text: str) -> int:
 def type_of(turn: Turn) -> str:
     prompt, answer = _opening(turn.user), _opening(turn.assistant)
     is_ordered = is_order(prompt)
-    asked = not is_ordered and cues.QUESTION(prompt)
+    asked = not is_ordered and cues.INQUIRY(prompt)
     # Deep in the answer to a question, "built" and "opened" tell a story.
     worked = cues.DEED(answer[:120] if asked else answer)
     if not asked and cues.DECISION(prompt):
@@ -73,7 +73,7 @@ def is_remark(turn: Turn) -> bool:
     """A chore, or small talk. "Tell me more" is neither, since it gets an answer that says something."""
     prompt, answer = _opening(turn.user), _opening(turn.assistant)
     is_brief = substance(answer) < 2 and substance(prompt) < (3 if answer else 1)
-    return is_chore(prompt) or (is_brief and not cues.QUESTION(prompt) and not is_order(prompt))
+    return is_chore(prompt) or (is_brief and not cues.INQUIRY(prompt) and not is_order(prompt))
 
 
 def _opening(text: str) -> str:
@@ -90,7 +90,7 @@ def _outcome(kind: str, turn: Turn) -> str:
     if cues.UNFINISHED(report) or answer[-1:] in "?？":
         return "open"
     is_delivered = prompt.startswith(_COMMISSIONS) and cues.DEED.pattern.match(_opening(answer))
-    if cues.FINISHED(report) or is_delivered or (not is_work and cues.FINISHED(prompt) and not cues.QUESTION(prompt)):
+    if cues.FINISHED(report) or is_delivered or (not is_work and cues.FINISHED(prompt) and not cues.INQUIRY(prompt)):
         return "done"
     return "open" if is_work and kind != "decision" else ""
 

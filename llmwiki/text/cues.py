@@ -149,7 +149,7 @@ CHORE = Cue(r"""
 """)
 
 # What kind of work a prompt asks for.
-QUESTION = Cue(
+INQUIRY = Cue(
     r"\A(?:what|whats|why|how|where|when|which|who|is|are|does|did|can|could|should|would|any)\b|[?？吗哪]|什么"
 )
 TROUBLE = Cue(r"""

@@ -248,8 +248,8 @@ def test_a_long_round_is_distilled_once_and_ranks_above_its_source(wiki, vault, 
     source, text = f"raw/2026-03/{turn.id}", document.read_text("utf-8")
     assert f"[[{source}]]" in text
     assert "%%" not in text
-    paths = [hit.path for hit in wiki.search("zeppelin export stale lock")]
-    assert paths.index(document.relative_to(vault).as_posix()) < paths.index(f"{source}.md")
+    hits = wiki.search("zeppelin export stale lock")  # A turn and its round are one hit.
+    assert [hit.path for hit in hits[:2]] == [document.relative_to(vault).as_posix(), turn.path]
     document.unlink()
     assert distil() == []
 

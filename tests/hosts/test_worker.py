@@ -109,7 +109,7 @@ def test_the_fast_path_imports_next_to_nothing(host, vault):
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     with running(vault):
-        eventually(lambda: not imported() & {"json", "llmwiki.config.settings", "llmwiki.services"})
+        eventually(lambda: not imported() & {"re", "json", "llmwiki.config.settings", "llmwiki.services"})
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP] if os.name == "posix" else [])
@@ -180,10 +180,10 @@ def test_recall_and_search_ask_the_worker_and_see_an_edit_at_once(host, vault, c
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words, "--vault", vault]
         return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
-    assert "tantivy" in imports("recall", QUESTION)
+    assert "tantivy_engine" in imports("recall", QUESTION)
     with running(vault):
         assert (cli("recall", "--json", QUESTION).stdout, cli("search", "--json", "staging").stdout) == alone
-        eventually(lambda: "tantivy" not in imports("recall", QUESTION) + imports("search", "staging"))
+        eventually(lambda: "tantivy_engine" not in imports("recall", QUESTION) + imports("search", "staging"))
         for number in range(3):
             write({f"deep/{number}/Kiln.md": f"The kiln fires to cone{number}x."})
             assert f"cone{number}x" in cli("recall", f"kiln cone{number}x").stdout
