@@ -48,6 +48,10 @@ class CapError(LlmError):
     """One more call to the language model would pass this run's cap on calls or tokens."""
 
 
+class IncompleteError(LlmError):
+    """The language model read only part of the prompt, or did not finish its reply."""
+
+
 class DamagedDataError(LlmwikiError):
     """A file of our own cannot be used. The index answers this by rebuilding itself."""
 

@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from llmwiki import limits
 from llmwiki.config.keys import variable
 from llmwiki.config.settings import Settings
-from llmwiki.errors import CapError, InputError, LlmError
+from llmwiki.errors import CapError, IncompleteError, InputError, LlmError
 from llmwiki.text.inert import readable
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened
@@ -18,14 +18,28 @@ from llmwiki.text.tokens import exact_counter
 
 Message = dict[str, str]  # A `role` and its `content`.
 Chat = Callable[[list[Message]], str]
-_Send = Callable[[list[Message]], tuple[object, int | None]]  # The reply, and its cost in tokens if that is known.
 
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+
+class _Reply(NamedTuple):
+    text: object
+    cost: int | None = None  # In tokens, if that is known.
+    read: int | None = None  # The prompt's tokens, as the server counts them.
+    ending: str = "stop"
+
+
+_Send = Callable[[list[Message]], _Reply]
+
+_TEMPERATURE = 0.2
+_NORMAL_ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
+_TOO_LONG = ("length", "model_length", "max_tokens")
+_SMALLEST_CONTEXT = 256  # A lower count is a small prompt's, or a placeholder.
+_SUSPECT_SHARE = 0.95
+_MEASURING = "This request only measures the text above. Reply with the one word OK."
 _JSON_START = re.compile(r'\{\s*"|\[\s*\{|^\s*\[\s*\]', re.MULTILINE)
 _AGAIN = "That was not complete JSON. Answer again, more briefly, with the JSON alone."
 _FIXES = {
     **dict.fromkeys([401, 403], "Check llm.api_key"),
-    **dict.fromkeys([400, 404], "Check llm.endpoint, which often ends in /v1, and llm.model"),
+    **dict.fromkeys([400, 404, 422], "Check llm.endpoint, which often ends in /v1, and llm.model"),
 }
 
 
@@ -37,6 +51,7 @@ class LanguageModel:
         self.scrub = Scrubber(settings["privacy.patterns"])
         self._settings, self._send = settings, send
         self._count = exact_counter(settings.cache_root, bulk=True)
+        self._rate = 1.0  # The server's tokens for each of ours.
 
     @classmethod
     def of(cls, settings: Settings, chat: Chat | None = None) -> Self:
@@ -45,41 +60,89 @@ class LanguageModel:
             return cls(settings, _Endpoint(settings))
         if not callable(chat):
             raise InputError("llm must be true, false, or a function from a list of chat messages to text.")
-        return cls(settings, lambda messages: (chat(messages), None))
+        return cls(settings, lambda messages: _Reply(chat(messages)))
 
     @staticmethod
     def is_configured(settings: Settings) -> bool:
         return bool(settings["llm.endpoint"] and settings["llm.model"])
 
     def ask(self, messages: Sequence[Message]) -> str:
-        """The reply's text. Raises CapError, having sent nothing, if the call might pass a cap."""
+        """The reply's text. Raises CapError before a call that might pass a cap, IncompleteError if text was lost."""
+        return _answer(self._exchange(messages))
+
+    def ask_json(self, messages: Sequence[Message]) -> object:
+        """The first JSON object or list in the reply, whatever fence or prose surrounds it."""
+        for attempt in range(limits.LLM_RETRIES + 1):
+            reply = self._exchange(amended(messages, _AGAIN) if attempt else messages)
+            if reply.ending in _TOO_LONG and attempt < limits.LLM_RETRIES:
+                continue
+            if found := _first_json(_answer(reply)):
+                return found[0]
+        raise LlmError(
+            f"The model's JSON was cut off or missing, {limits.LLM_RETRIES + 1} times. "
+            "Use a more capable model, or give it a larger context."
+        )
+
+    def _exchange(self, messages: Sequence[Message]) -> _Reply:
+        """The reply to a prompt that the model read whole.
+
+        Ollama cuts a prompt to its context and says nothing, but its count of tokens is low. So is that of a thriftier
+        tokenizer. A longer prompt tells the two apart: once cut, it counts the same.
+        """
         scrubbed = [{**message, "content": self.scrub(readable(message["content"]))} for message in messages]
-        sent = sum(self._count(message["content"]) for message in scrubbed)
+        reply, sent = self._call(scrubbed)
+        if reply.read and _SMALLEST_CONTEXT <= reply.read < _SUSPECT_SHARE * self._rate * sent:
+            if self._call(amended(scrubbed, _MEASURING))[0].read == reply.read:
+                raise IncompleteError(
+                    f"The model read only {reply.read:,} of the prompt's {sent:,} tokens or so, and its reply is not "
+                    "used. Give it a context of 12,000 tokens or more: for Ollama, set OLLAMA_CONTEXT_LENGTH."
+                )
+            self._rate = reply.read / sent
+        return reply
+
+    def _call(self, messages: list[Message]) -> tuple[_Reply, int]:
+        """The reply, and the prompt's tokens as we count them."""
+        sent = sum(self._count(message["content"]) for message in messages)
         needs = {"llm.max_calls": self.calls + 1, "llm.max_tokens": self.tokens + sent + limits.REPLY_TOKENS}
         for cap, need in needs.items():
             if need > self._settings[cap]:
                 raise CapError(f"{cap} is {self._settings[cap]:,}, and the next call needs {need:,}. Raise it.")
         self.calls += 1
-        reply, cost = self._send(scrubbed)
-        if not isinstance(reply, str):
-            raise LlmError(f"The model must reply with text, not {type(reply).__name__}.")
-        self.tokens += cost or sent + self._count(reply)
-        return _THINKING.sub("", reply).strip()
+        reply = self._send(messages)
+        if not isinstance(reply.text, str):
+            raise LlmError(f"The model must reply with text, not {type(reply.text).__name__}.")
+        self.tokens += reply.cost or sent + self._count(reply.text)
+        return reply, sent
 
-    def ask_json(self, messages: Sequence[Message]) -> object:
-        """The first JSON object or list in the reply, whatever fence or prose surrounds it."""
-        for attempt in range(limits.LLM_RETRIES + 1):
-            reply = self.ask(amended(messages, _AGAIN) if attempt else messages)
-            # Only the first opening counts: a later one may be a whole part of a reply that was cut off.
-            if start := _JSON_START.search(reply):
-                try:
-                    return json.JSONDecoder(strict=False).raw_decode(reply[start.start() :].lstrip())[0]
-                except (ValueError, RecursionError):
-                    continue
-        raise LlmError(
-            f"The model's JSON was cut off or missing, {limits.LLM_RETRIES + 1} times. "
-            "Use a more capable model, or give it a larger context."
+
+def _answer(reply: _Reply) -> str:
+    """The text of a reply that ended normally, less its reasoning."""
+    if reply.ending in _TOO_LONG:
+        raise IncompleteError(
+            f"The model's reply was cut off ({reply.ending}), at {limits.REPLY_TOKENS:,} tokens or the end of its "
+            "context. Give it a larger context, or use a model that reasons less."
         )
+    if reply.ending not in _NORMAL_ENDINGS:
+        raise IncompleteError(f"The model's reply ended early ({reply.ending}). Try again, or use another model.")
+    text = str(reply.text).strip()
+    # Where a chat template opens the reasoning, only the closing tag is sent. One inside JSON is a quotation.
+    reasoning, tag, answer = text.partition("</think>")
+    if text.startswith("<think>"):
+        return answer.strip()
+    is_quoted = (found := _first_json(text)) and len(reasoning) in found[1]
+    return answer.strip() if tag and not is_quoted else text
+
+
+def _first_json(text: str) -> tuple[object, range] | None:
+    """The value and its place. Only the first opening counts: a later one may be a part of what was cut off."""
+    if not (opening := _JSON_START.search(text)):
+        return None
+    start = len(text) - len(text[opening.start() :].lstrip())
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None
+    return value, range(start, end)
 
 
 def amended(messages: Sequence[Message], remark: str) -> list[Message]:
@@ -96,6 +159,7 @@ class _Endpoint:
             if not settings[key]:
                 raise LlmError(f"No model is set up: {key} is empty. Use `llmwiki config set` or {variable(key)}.")
         self._settings, self._host = settings, _host(settings["llm.endpoint"])
+        self._options: dict[str, Any] = {"max_tokens": limits.REPLY_TOKENS, "temperature": _TEMPERATURE}
         if not re.fullmatch("[ -~]*", settings["llm.api_key"]):
             raise LlmError("llm.api_key holds a line break or a character that no key has. Copy it again.")
         try:
@@ -103,7 +167,7 @@ class _Endpoint:
         except ImportError:
             raise LlmError("A model needs the extra `llm`, which is one package: pip install openai") from None
 
-    def __call__(self, messages: list[Any]) -> tuple[object, int | None]:
+    def __call__(self, messages: list[Any]) -> _Reply:
         import openai
 
         key = self._settings["llm.api_key"] or "none"  # Given no key, the client would send OPENAI_API_KEY.
@@ -118,21 +182,34 @@ class _Endpoint:
                 completion = client.chat.completions.create(
                     model=self._settings["llm.model"],
                     messages=messages,
-                    max_completion_tokens=limits.REPLY_TOKENS,
                     extra_headers=dict.fromkeys(_ambient_headers(), openai.Omit()),
+                    **self._options,
                 )
-            cost = completion.usage and completion.usage.total_tokens
-            return completion.choices[0].message.content or "", cost if isinstance(cost, int) else None
+            counts = (getattr(completion.usage, name, None) for name in ("total_tokens", "prompt_tokens"))
+            cost, read = (count if isinstance(count, int) else None for count in counts)
+            choice = completion.choices[0]
+            return _Reply(
+                choice.message.content or "", cost, read, self._reason(choice.finish_reason or "stop").lower()
+            )
         except openai.APITimeoutError:
             problem = f"did not reply in {self._settings['llm.timeout']} s. Raise llm.timeout, or try again later"
         except openai.APIConnectionError:
             problem = "cannot be reached. Check that it is running, and llm.endpoint"
         except openai.APIStatusError as error:
+            if error.status_code in (400, 422) and self._adapt(str(error.body)):
+                return self(messages)
             fix = _FIXES.get(error.status_code, "Try again later")
             problem = f"answered {error.status_code} ({self._reason(error.body)}). {fix}"
         except (openai.APIError, ValueError, AttributeError, LookupError, TypeError):  # The client checks no reply.
             problem = "did not answer with a chat completion. Check llm.endpoint, which often ends in /v1"
         raise LlmError(f"The model at {self._host} {problem}.")
+
+    def _adapt(self, refusal: str) -> bool:
+        """Change an option that was refused, for the rest of the run. OpenAI's reasoning models refuse both."""
+        if "max_completion_tokens" in refusal and "max_tokens" in self._options:
+            self._options["max_completion_tokens"] = self._options.pop("max_tokens")
+            return True
+        return "temperature" in refusal.lower() and self._options.pop("temperature", None) is not None
 
     def _reason(self, body: object) -> str:
         """The server's own words, which may repeat the key."""

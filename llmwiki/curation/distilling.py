@@ -6,7 +6,7 @@ from functools import partial
 from llmwiki import limits
 from llmwiki.curation.lines import as_text
 from llmwiki.curation.validation import gives_orders, invented, is_grounded
-from llmwiki.errors import CapError, warn
+from llmwiki.errors import CapError, IncompleteError, warn
 from llmwiki.files import decode
 from llmwiki.index.scope import Scope
 from llmwiki.index.turns import Turns, TurnTable
@@ -46,6 +46,9 @@ def distil_edits(model: LanguageModel, writer: Writer, turns: TurnTable, scope: 
             reply = model.ask([{"role": "user", "content": f"{_INSTRUCTIONS}\n\nRECORD\n{record}\nEND OF RECORD"}])
         except CapError:
             break
+        except IncompleteError as error:
+            warn(f"{round_file(writer, turn_id)} is left for the next run. {error}")
+            continue
         summary = within(" ".join(writer.scrub(readable(reply)).split()), limits.DISTILLED_BYTES).strip()
         edits.append(Edit(_mark(turn_id), None, b""))
         if not is_grounded(summary, record) or gives_orders(summary) or invented(summary, record):

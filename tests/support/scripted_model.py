@@ -4,8 +4,10 @@
         OpenAI(base_url=model.url, api_key="none").chat.completions.create(...)
         model.requests[0]["messages"]
 
-A reply is text, a `Call`, a list of calls, a `Failure` or its bare status, or a function from the request to any of
-those. A request past the end of the script gets a 400, which clients do not retry. It speaks OpenAI's chat
+A reply is text, a `Completion`, a `Call`, a list of calls, a `Failure` or its bare status, or a function from the
+request to any of those.
+
+A request past the end of the script gets a 400, which clients do not retry. It speaks OpenAI's chat
 completions and responses, and Gemini's stream.
 """
 
@@ -23,6 +25,14 @@ _USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 class Call(NamedTuple):
     name: str
     arguments: dict
+
+
+class Completion(NamedTuple):
+    """A chat completion with its own ending, and its own count of the prompt."""
+
+    text: str
+    finish_reason: str | None = "stop"
+    prompt_tokens: int = _USAGE["prompt_tokens"]
 
 
 class Failure(NamedTuple):
@@ -84,6 +94,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _chat(request, reply):
+    if isinstance(reply, Completion):
+        body = _chat(request, reply.text)
+        body["choices"][0]["finish_reason"] = reply.finish_reason
+        total = reply.prompt_tokens + _USAGE["completion_tokens"]
+        return body | {"usage": _USAGE | {"prompt_tokens": reply.prompt_tokens, "total_tokens": total}}
     message = _message(reply)
     finish = "tool_calls" if "tool_calls" in message else "stop"
     head = {"id": "scripted", "created": 0, "model": request.get("model")}
