@@ -193,6 +193,7 @@ class Note:
     links: list[str]
     backlinks: list[str]
     unresolved: list[str]
+    version: str = ""  # For `Wiki.update`.
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,12 @@ class Wiki:
         properties: dict[str, Any] = {"kind": kind, "tags": tags, "expires": expires, "source": source}
         return services.capture.save(self._vault(), title, body, supersedes, project, **properties)
 
+    def update(
+        self, path: str, section: str, text: str = "", *, action: str = "replace", version: str | None = None
+    ) -> Change:
+        """`replace`, `append` to, `add` or `remove` one section. A `Note.version` that is old is a ConflictError."""
+        return services.updating.update(self._vault(), os.fspath(path), section, text, action, version)
+
     def curate(self, apply: bool = False, llm: bool | Callable[[list[dict[str, str]]], str] = False) -> Curation:
         """Propose notes from the turns that are new, and with `apply` write them.
 

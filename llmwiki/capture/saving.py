@@ -12,13 +12,15 @@ from llmwiki.model import KIND_FOLDERS, Edit
 from llmwiki.text.dates import written_day
 from llmwiki.text.inert import inert
 from llmwiki.text.sentences import shortened, size
-from llmwiki.vault.authoring import free_path, property_lines, sealed
+from llmwiki.vault.authoring import free_path, linkable_names, property_lines, sealed
 from llmwiki.vault.layout import kind_of_folder
 from llmwiki.vault.properties import split_properties
+from llmwiki.vault.scan import read_note
 from llmwiki.vault.writer import Writer
 
 _TITLE_CHARS = 2000
 _NOT_FOR_AGENTS = {"supersedes", "project"}  # They hide other notes, and open this one to other projects.
+_LATER = re.compile(r"\ASaved [\d :-]+, later than .*:\n\n")
 
 
 class Draft(NamedTuple):
@@ -33,15 +35,32 @@ class Draft(NamedTuple):
     by_agent: bool = False
 
 
-def save(writer: Writer, draft: Draft) -> str:
+def save(writer: Writer, draft: Draft, namesakes: Sequence[str] = ()) -> str:
+    """A repeat of the latest of its `namesakes` gives that one's path. Any other text says that it is the later."""
     draft = _checked(draft)
     title = " ".join(writer.scrub(draft.title).split())[:_TITLE_CHARS]
     folder = writer.layout.place(KIND_FOLDERS[draft.kind])
     writer.target(folder)  # Refuse a symlink before making the lock.
     with writer.locked():
-        path = free_path(writer, folder, title)
-        writer.change(f"Save {shortened(title, 80)}", [Edit(path, None, _note(writer, draft._replace(title=title)))])
+        draft, texts = draft._replace(title=title), {path: read_note(writer.root / path) for path in namesakes}
+        latest = max(texts, key=lambda path: (_created(texts[path]), len(path), path), default=None)
+        note = _note(writer, draft, latest)
+        if latest and _substance(texts[latest]) == _substance(note.decode()):
+            return latest
+        path = free_path(writer, folder, title, [f"{folder}/{name}" for name in linkable_names(writer)])
+        writer.change(f"Save {shortened(title, 80)}", [Edit(path, None, note)])
     return path
+
+
+def _created(text: str) -> str:
+    return str(split_properties(text)[0].get("created", ""))
+
+
+def _substance(text: str) -> tuple[dict[str, object], str]:
+    """A note without what differs each time that it is saved."""
+    properties, body, _ = split_properties(text)
+    lasting = {key: value for key, value in properties.items() if key not in ("llmwiki", "id", "created", "title")}
+    return lasting, _LATER.sub("", body).strip()
 
 
 def _checked(draft: Draft) -> Draft:
@@ -64,7 +83,7 @@ def _checked(draft: Draft) -> Draft:
     return draft._replace(kind=known, expires=expires, tags=list(map(str, tags)))
 
 
-def _note(writer: Writer, draft: Draft) -> bytes:
+def _note(writer: Writer, draft: Draft, follows: str | None) -> bytes:
     text = writer.scrub(draft.body).removeprefix("\ufeff").replace("\r\n", "\n")
     text = inert(text.removesuffix("\n") + "\n")
     # Properties that the body brings stay as they were typed, and win over ours.
@@ -90,6 +109,8 @@ def _note(writer: Writer, draft: Draft) -> bytes:
         raise InputError(f"The content's properties cannot set {reserved[0]}. Leave it out, or pass it as an argument.")
     if twice := [key for key in ("tags", "supersedes", "expires") if key in brought and ours[key]]:
         raise InputError(f"{twice[0]} is given both as an argument and in the body's properties. Give it once.")
+    if follows:  # A day cannot tell the two apart. The colon keeps this line in the first passage.
+        body = f"Saved {now:%Y-%m-%d %H:%M}, later than {inert(_link(follows))}:\n\n{body}"
     return sealed(property_lines({key: ours[key] for key in ours if key not in brought}) + typed, body)
 
 

@@ -14,7 +14,7 @@ from llmwiki.errors import InputError, LlmwikiError, escaped
 # Each module loads only when one of its commands runs.
 _MODULES = {
     "reading": ("recall", "search", "show"),
-    "writing": ("capture", "save", "forget", "clear"),
+    "writing": ("capture", "save", "update", "forget", "clear"),
     "projects": ("project",),
     "rules": ("rules",),
     "log": ("log",),

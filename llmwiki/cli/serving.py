@@ -34,7 +34,11 @@ def mcp() -> None:
 
 
 @click.command(hidden=True)
-@click.argument("name", type=click.Choice(["memory_search", "memory_save", "memory_off_record"]))
+@click.argument(
+    "name",
+    type=click.Choice(["memory_search", "memory_read", "memory_save", "memory_update", "memory_off_record"]),
+    metavar="NAME",
+)
 @click.option("--project", metavar="FOLDER", help="Where the agent works.")
 @vault_option
 def tool(name: str, project: str | None) -> None:

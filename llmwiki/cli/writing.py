@@ -1,4 +1,4 @@
-"""`capture`, `save`, `forget` and `clear`."""
+"""`capture`, `save`, `update`, `forget` and `clear`."""
 
 import sys
 from datetime import datetime
@@ -78,6 +78,29 @@ def save(title: str, body: str | None, as_json: bool, **arguments: Any) -> None:
         raise click.UsageError("Give the note's text, after the title or on standard input.")
     path = services.capture.save(open_vault(), title, body, **arguments)
     print_json({"path": path}) if as_json else click.echo(path)
+
+
+@click.command()
+@click.argument("note")
+@click.option("--section", required=True, metavar="HEADING", help='A heading, or "" for the text before the first.')
+@click.option("--append", is_flag=True, help="Keep the section's text, and put the new text after it.")
+@click.option("--add", is_flag=True, help="Make a new section at the end of the note.")
+@click.option("--remove", is_flag=True, help="Remove the section, with its heading.")
+@click.option("--if-version", metavar="VERSION", help="Refuse if the note has changed since `show --json` gave this.")
+@common_options
+def update(note: str, section: str, if_version: str | None, as_json: bool, **actions: bool) -> None:
+    """Replace one section of a note with standard input.
+
+    A section includes its subsections. The rest of the file stays as it is, and `rollback` undoes the change.
+    """
+    action, *others = [name for name, is_chosen in actions.items() if is_chosen] or ["replace"]
+    if others:
+        raise click.UsageError("Give only one of --append, --add and --remove.")
+    if action != "remove" and sys.stdin.isatty():
+        raise click.UsageError("Give the section's text on standard input.")
+    text = "" if action == "remove" else read_stdin()
+    change = services.updating.update(open_vault(), note, section, text, action, if_version)
+    print_json(change.as_dict()) if as_json else click.echo(f"Done: {printable(change.summary)}.")
 
 
 @click.command()

@@ -165,7 +165,7 @@ KEYS = {
     ),
     "agent.exclude": Key((), folders, "Folders that agents may not read.", narrow=_union),
     "agent.journals": Key(False, switch, "Let agents read your daily and periodic notes.", narrow=and_),
-    "agent.edit_notes": Key(False, switch, "Let agents replace or delete notes that you wrote.", True),
+    "agent.edit_notes": Key(False, switch, "Let agents rewrite or delete notes that you wrote, not only add.", True),
     "index.engine": Key(
         "tantivy",
         one_of("tantivy", "memory", ripgrep="tantivy", sqlite="tantivy", hybrid="tantivy"),

@@ -31,7 +31,7 @@ _INSTRUCTIONS = (
 _OFFERED = {
     **dict.fromkeys(["memory_search", "memory_recall", "memory_read", "memory_storylines", "memory_stats"], _READS),
     **dict.fromkeys(["memory_save", "memory_capture", "memory_curate"], _ADDS),
-    **dict.fromkeys(["memory_forget", "memory_off_record"], _REMOVES),
+    **dict.fromkeys(["memory_update", "memory_forget", "memory_off_record"], _REMOVES),
 }
 
 

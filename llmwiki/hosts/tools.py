@@ -15,6 +15,7 @@ from llmwiki.text import citations
 from llmwiki.text.sentences import shortened, within
 
 _MOST_HITS = 20
+_MOST_COVERING = 3
 _MOST_TOKENS = 8000
 _PASSAGE_BYTES = 1200
 _READ_BYTES = 16 * 2**10
@@ -86,11 +87,13 @@ class Tools:
         project: OtherProject = None,
     ) -> str:
         """Read a note by path or title, a section of it, or a turn by its id."""
-        place, text = services.notes.read(self._vault, path, section, self._scope(named=project))
+        scope = self._scope(named=project)
+        version = services.notes.version(self._vault, path, section, scope)
+        place, text = services.notes.read(self._vault, path, section, scope)
         if start and start >= len(text):
             raise InputError(f"start is past the end: the text has {len(text)} characters.")
         shown = within(text[start:], _READ_BYTES)
-        source = shortened(escaped(place), _LINE_CHARS)
+        source = shortened(escaped(place), _LINE_CHARS) + (f" (version {version})" if version else "")
         block = (
             f"{citations.OPENING}## {citations.contained(source)}\n{citations.contained(shown)}\n{citations.CLOSING}"
         )
@@ -114,11 +117,33 @@ class Tools:
         supersedes: Annotated[list[str] | str | None, Field(description="Paths of notes that this replaces")] = None,
         project: Annotated[str | None, Field(description='Another project\'s name, or "none" for all')] = None,
     ) -> str:
-        """Save a lasting fact, decision or preference as a new note."""
+        """Save a lasting fact, decision or preference as a new note. To correct a note, use memory_update."""
         properties = {"kind": section or "concept", "tags": tags or (), "source": "agent"}
         owner = services.scopes.owner_of_saved(self._vault, self._project, project)
-        path = services.capture.save(self._vault, title, content, supersedes, owner, self._scope(), **properties)
-        return f"Saved {path}"
+        scope = self._scope()
+        covered = services.capture.covering(self._vault, title, scope)
+        path = services.capture.save(self._vault, title, content, supersedes, owner, scope, **properties)
+        if path in covered:
+            return f"{escaped(path)} already says this, so nothing was added."
+        if supersedes or not covered:
+            return f"Saved {path}"
+        return (
+            f"Saved {path}\nThis subject is already covered by {escaped(', '.join(covered[:_MOST_COVERING]))}. "
+            "If that is out of date, correct it with memory_update."
+        )
+
+    def memory_update(
+        self,
+        path: str,
+        section: Annotated[str, Field(description="A heading. Empty for the text before the first one")] = "",
+        content: Annotated[str, Field(description="Markdown, without the heading")] = "",
+        action: Literal["replace", "append", "add", "remove"] = "replace",
+        version: Annotated[str | None, Field(description="From memory_read. Needed to replace or remove")] = None,
+    ) -> str:
+        """Replace, append to, add or remove one section of a note."""
+        change = services.updating.update(self._vault, path, section, content, action, version, self._scope())
+        undo = f" The user can undo this with `llmwiki rollback {change.id}`." if change.id else ""
+        return f"Done: {escaped(change.summary)}.{undo}"
 
     def memory_capture(self, user_message: str, assistant_message: str, session_id: str | None = None) -> str:
         """Record one exchange in the daily chronicle. Not needed where a hook already captures each turn."""

@@ -42,7 +42,14 @@ def locate(snapshot: Snapshot, reference: str) -> str:
     return path
 
 
+def namesakes(snapshot: Snapshot, title: str) -> list[str]:
+    sql = "SELECT path FROM labels JOIN notes ON id = note WHERE label = ? AND layer = 'note' ORDER BY path"
+    key = name_key(title.encode(errors="replace").decode())
+    return list(filter(snapshot.admits, snapshot.db.column(sql, f"name:{key}"))) if key else []
+
+
 def note(snapshot: Snapshot, settings: Settings, reference: str) -> Note:
+    from llmwiki.vault.authoring import version_of
     from llmwiki.vault.parse import parse_note
 
     path = locate(snapshot, reference)
@@ -66,6 +73,7 @@ def note(snapshot: Snapshot, settings: Settings, reference: str) -> Note:
         links,
         backlinks,
         unresolved,
+        version_of(text),
     )
 
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         setup,
         storylines,
         tool_calls,
+        updating,
         worker_link,
     )
 else:

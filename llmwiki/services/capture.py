@@ -63,4 +63,16 @@ def save(
     names = [name for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name]
     replaced = [notes.replaceable(vault, name, scope) if scope else notes.locate(vault, name) for name in names]
     draft = saving.Draft(title, body, supersedes=replaced, project=owner, by_agent=bool(scope), **properties)
-    return saving.save(vault.writer, draft)
+    earlier = [path for path in notes.namesakes(vault, title, scope) if path not in replaced] if scope else []
+    return saving.save(vault.writer, draft, earlier)
+
+
+def covering(vault: OpenVault, title: str, scope: Scope) -> list[str]:
+    """The notes on a subject: those of that name, then those whose title and heading have all of its words."""
+    from llmwiki.services import recall
+    from llmwiki.vault.links import heading_key
+
+    words = heading_key(title)
+    hits = recall.search(vault, " ".join(words), scope=scope, kind="note") if words else []
+    alike = [hit.path for hit in hits if set(words) <= set(heading_key(f"{hit.title} {hit.heading}"))]
+    return list(dict.fromkeys([*notes.namesakes(vault, title, scope), *alike]))

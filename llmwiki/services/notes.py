@@ -26,16 +26,34 @@ def locate(vault: OpenVault, reference: str, scope: Scope = EVERYTHING) -> str:
     return vault.index.read(scope, lambda snapshot: reports.locate(snapshot, reference))
 
 
+def version(vault: OpenVault, reference: str, section: str | None = None, scope: Scope = EVERYTHING) -> str | None:
+    """Of the whole note, for an update. None for a turn. Take it before the text, so that it is never the newer."""
+    from llmwiki.vault.authoring import version_of
+
+    path = references.resolve(vault, reference, scope, section).path
+    return version_of(read_note(vault.root / path)) if path else None
+
+
+def namesakes(vault: OpenVault, title: str, scope: Scope) -> list[str]:
+    """The notes in force that have this name, title or alias."""
+    return vault.index.read(scope._replace(valid_on=date.today()), lambda snapshot: reports.namesakes(snapshot, title))
+
+
+def holds_others(snapshot: Snapshot, path: str) -> bool:
+    """Whether any of a note is closed to the reader, or is another project's."""
+    return any(
+        not snapshot.owners.opens(one) or (snapshot.owners.other_project(one) and snapshot.scope.project)
+        for one in snapshot.owners_in(path)
+    )
+
+
 def replaceable(vault: OpenVault, reference: str, scope: Scope) -> str:
     """The path of a note that an agent may hide or delete: all of it is in scope, and none is the user's writing."""
     from llmwiki.vault.authoring import is_untouched
 
     def check(snapshot: Snapshot) -> str:
         path = reports.locate(snapshot, reference)
-        if any(
-            not snapshot.owners.opens(one) or (snapshot.owners.other_project(one) and scope.project)
-            for one in snapshot.owners_in(path)
-        ):
+        if holds_others(snapshot, path):
             raise InputError(f"{path} holds more than this project's memory, so it stays. Name one turn.")
         is_ours = snapshot.turns.contents(path) or is_untouched(read_note(vault.root / path))
         if not is_ours and not vault.settings["agent.edit_notes"]:
@@ -57,9 +75,9 @@ def read(vault: OpenVault, reference: str, section: str | None = None, scope: Sc
 
 def show(vault: OpenVault, reference: str) -> dict[str, Any]:
     """For a person: not scrubbed, and whether or not it is kept out of recall."""
-    target = references.resolve(vault, reference, EVERYTHING)
+    seen, target = version(vault, reference), references.resolve(vault, reference, EVERYTHING)
     path, part, text = _text(vault, target, EVERYTHING)
-    return {"path": path, "section": part, "turn_id": target.turn_id or None, "text": text}
+    return {"path": path, "section": part, "turn_id": target.turn_id or None, "text": text, "version": seen}
 
 
 def _text(vault: OpenVault, target: references.Target, scope: Scope) -> tuple[str, str | None, str]:

@@ -43,6 +43,15 @@ def free_path(writer: "Writer", folder: str, title: str, reserved: Collection[st
     return next(path for path in paths if folded(path) not in taken)
 
 
+def linkable_names(writer: "Writer") -> set[str]:
+    """The file name of every note. A second file of one name can draw the links that lead to the first."""
+    names: set[str] = set()
+    for _, folders, files in os.walk(writer.root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        names.update(name for name in map(stands_for, files) if name.lower().endswith(".md"))
+    return names
+
+
 def property_lines(properties: Mapping[str, Any]) -> str:
     """YAML for the properties that have a value."""
     lines = []
@@ -72,6 +81,11 @@ def is_untouched(text: str) -> bool:
     """Whether the note is exactly as llmwiki wrote it."""
     seal = _SEAL.match(text)
     return seal is not None and seal[1] == _hash(text[seal.end() :])
+
+
+def version_of(text: str) -> str:
+    """What a reader hands back to show which text it means to change."""
+    return _hash(text)[:8]
 
 
 def _hash(text: str) -> str:

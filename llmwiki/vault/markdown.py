@@ -24,7 +24,7 @@ _MOST_BLOCK_IDS, _ITEM_END_CHARS = 1000, 40
 
 _BLOCK_ID = re.compile(r"(?:^| )\^[A-Za-z0-9-]+$", re.MULTILINE)
 _TABLE = re.compile(r"^(?P<header>.++\n(?=.*\|)[ \t>|:]*+-[ \t|:-]*+\n)(?:[^|\n]*+\|.*+\n?)++", re.MULTILINE)
-_HEADING_MARKS = re.compile(r"^ *#+ *| +#+$|\n *[-=]+$")
+HEADING_MARKS = re.compile(r"^ *#+ *| +#+$|\n *[-=]+$")
 _NEXT_ITEM = re.compile(r"\n(?=[-*+] )")
 _SAYS_SOMETHING = re.compile(r"[^\W_]|[\u2600-\U0001faff]")
 _CODE = ("fence", "code_block", "math_block")
@@ -127,7 +127,7 @@ def _pieces(tokens: list[Token], lines: list[str], links: set[str]) -> Iterator[
             # A heading with nothing under it may be all that was written, so it becomes its own passage.
             if lead_in or (bare_heading and (token is None or token.tag <= trail[-1][0])):
                 yield piece(lead_in.rstrip() or trail[-1][1])
-            name = _HEADING_MARKS.sub("", source)
+            name = HEADING_MARKS.sub("", source)
             lead_in, bare_heading = "", bool(name)
             if token and name:
                 name = " ".join(inline.searchable(name).split())[:_HEADING_CHARS]

@@ -185,6 +185,16 @@ def test_the_tools_save_and_search_and_each_request_extends_the_last(dsh, vault,
     assert memory(requests[-1]).count(BRIEFING) == memory(requests[-1]).count("takes eleven hours.") == 1
 
 
+def test_the_tools_read_and_update_a_note(dsh, vault, write):
+    write({"Oven.md": "# Heat\n\nCone 6.\n"})
+    change = {"path": "Oven", "section": "Heat", "content": "Cone 8 for porcelain."}
+    calls = [Call("memory_read", {"path": "Oven"}), Call("memory_update", change)]
+    *_, last = dsh("Note it.", *calls, Call("memory_update", change | {"action": "append"}), "Noted.")
+    read, replaced, appended = said(last, "tool")
+    assert "(version " in read and "only append" in replaced and "rollback" in appended
+    assert (vault / "Oven.md").read_text() == "# Heat\n\nCone 6.\n\nCone 8 for porcelain.\n"
+
+
 def test_a_fix_and_a_rule_are_told_after_the_tool_call_that_needs_them(dsh, tmp_path):
     script = tmp_path / "workspace" / "fire.js"
     script.write_text("if (!require('fs').existsSync('cones')) throw Error(`no cone chart for kiln ${process.pid}`)")

@@ -22,6 +22,7 @@ CALLS = {
     "memory_save": {"title": "Kiln", "content": "It fires on Fridays."},
     "memory_capture": {"user_message": "When does the kiln fire?", "assistant_message": "On Fridays at dawn."},
     "memory_curate": {},
+    "memory_update": {"path": "Staging"},
     "memory_forget": {"target": "Staging.md"},
     "memory_stats": {},
     "memory_off_record": {},
@@ -87,6 +88,7 @@ def test_every_tool_over_stdio(vault, write, wiki, mode):
             assert required == {name: list(given) for name, given in CALLS.items()}
             assert all(len(tool.description) < 120 for tool in tools.values())
             assert [name for name, tool in tools.items() if tool.annotations.destructive_hint] == [
+                "memory_update",
                 "memory_forget",
                 "memory_off_record",
             ]

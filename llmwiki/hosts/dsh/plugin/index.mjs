@@ -231,6 +231,15 @@ const TOOLS = {
       top_k: { type: 'integer', description: 'How many notes, at most 20.' },
     },
   },
+  memory_read: {
+    description: 'Read a note by path or title, a section of it, or a turn by its id.',
+    required: ['path'],
+    properties: {
+      path: { type: 'string' },
+      section: { type: 'string', description: 'A heading.' },
+      start: { type: 'integer', description: 'Where an earlier result stopped.' },
+    },
+  },
   memory_save: {
     description: "Keep a lasting fact, decision or preference as a new note in the user's vault.",
     required: ['title', 'content'],
@@ -240,6 +249,17 @@ const TOOLS = {
       section: { type: 'string', description: 'concept (the default), decision, preference, entity or project.' },
       tags: STRINGS,
       supersedes: { ...STRINGS, description: 'Paths of notes that this replaces.' },
+    },
+  },
+  memory_update: {
+    description: 'Replace, append to, add or remove one section of a note.',
+    required: ['path'],
+    properties: {
+      path: { type: 'string' },
+      section: { type: 'string', description: 'A heading. Empty for the text before the first one.' },
+      content: { type: 'string', description: 'Markdown, without the heading.' },
+      action: { type: 'string', enum: ['replace', 'append', 'add', 'remove'] },
+      version: { type: 'string', description: 'From memory_read. Needed to replace or remove.' },
     },
   },
   memory_off_record: {
