@@ -1,69 +1,78 @@
-"""Recall from the invented vault beside this file: what each strategy adds, silence, and a cited block."""
+"""Two invented conversations about a ferry app, and what an agent is told on the morning after."""
 
 import tempfile
 import textwrap
 from datetime import datetime
 from pathlib import Path
 
-from llmwiki import Hit, Wiki
+from llmwiki import Wiki
 
-VAULT = Path(__file__).parent / "vault"
-NOW = datetime(2026, 3, 11, 9, 0)
-PROMPTS = {
-    "keyword": "what does ERR_MANIFEST_SEALED mean?",
-    "graph": "why were customers charged twice?",
-    "temporal": "what did we do yesterday?",
-}
-CHATTER = ("thanks, go on", "what is the capital of Mongolia?")
-BUDGET = 260
+MORNING = datetime(2026, 3, 11, 9, 0)
+TURNS = [
+    (
+        datetime(2026, 3, 9, 10, 0),
+        "We decided to use Redis for seat holds.",
+        "Seat holds are now Redis keys that expire after 15 minutes.",
+    ),
+    (
+        datetime(2026, 3, 9, 10, 20),
+        "From now on, always run the linter before you commit.",
+        "Understood.",
+    ),
+    (
+        datetime(2026, 3, 10, 14, 0),
+        "We switched to Postgres for seat holds instead of Redis, because a restart lost them.",
+        "Moved seat holds to the `holds` table in Postgres.",
+    ),
+    (
+        datetime(2026, 3, 10, 17, 0),
+        "The passenger list export crashes on empty rows, please fix it",
+        "Fixed `src/export.py`, which now skips empty rows.\n\nNext steps:\n- Cover names with a comma",
+    ),
+]
+QUESTION = "where do we keep seat holds?"
 
 
-def open_vault(cache: str) -> Wiki:
+def open_memory(folder: Path) -> Wiki:
     """Estimated token counts need no download. The rest keeps your own cache and settings out of the demo."""
     settings = {
         "context.tokenizer": "estimate",
-        "cache.dir": cache,
-        "state.dir": cache,
+        "cache.dir": str(folder / "cache"),
+        "state.dir": str(folder / "state"),
         "enabled": True,
-        "context.token_budget": 2000,
-        "context.priority": "relevance",
-        "context.format": "markdown",
-        "retrieve.strategies": list(PROMPTS),
+        "capture.auto": True,
+        "inject.auto": True,
+        "inject.mode": "context",
+        "projects.default": "normal",
+        "semantic.enabled": False,
     }
-    return Wiki(VAULT, settings=settings)
+    (folder / "vault").mkdir()
+    return Wiki(folder / "vault", settings=settings)
 
 
-def found_only_by(wiki: Wiki, strategy: str, prompt: str) -> list[Hit]:
-    """The passages that a recall loses when `strategy` is switched off."""
-    others = [name for name in PROMPTS if name != strategy]
-    found_anyway = {(hit.path, hit.text) for hit in wiki.recall(prompt, strategies=others, now=NOW).hits}
-    return [hit for hit in wiki.recall(prompt, now=NOW).hits if (hit.path, hit.text) not in found_anyway]
-
-
-def show_strategy(wiki: Wiki, strategy: str, prompt: str) -> None:
-    print(f"\n{strategy.upper()}: {prompt}")
-    hits = found_only_by(wiki, strategy, prompt)
-    if not hits:
-        print("  Nothing that the other strategies miss.")
-    for hit in hits[:2]:
-        link = f", linked with {hit.via}" if hit.via else ""
-        print(f"  Only {strategy} finds {hit.path}{link}")
-        print(textwrap.fill(hit.text, 100, initial_indent="    ", subsequent_indent="    "))
+def show(title: str, text: str) -> None:
+    print(f"\n{title}\n\n{textwrap.indent(text or '(nothing)', '    ')}")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as cache, open_vault(cache) as wiki:
-        print(f"The memory of a ferry booking service: {wiki.stats()['notes']} notes. Today is {NOW:%A %Y-%m-%d}.")
-        for strategy, prompt in PROMPTS.items():
-            show_strategy(wiki, strategy, prompt)
+    with tempfile.TemporaryDirectory() as folder, open_memory(Path(folder)) as wiki:
 
-        print("\nSILENCE: prompts that the vault has no answer to")
-        for prompt in CHATTER:
-            print(f"  {prompt} -> {wiki.recall(prompt, now=NOW).tokens} tokens")
+        def ask(prompt: str, project: str) -> str:
+            return wiki.before_turn(prompt, f"{project}-morning", project=project, now=MORNING).text
 
-        context = wiki.recall(PROMPTS["graph"], budget=BUDGET, now=NOW)
-        print(f"\nWHAT A MODEL GETS: {PROMPTS['graph']} (an estimated {context.tokens} of {BUDGET} tokens)\n")
-        print(context.text)
+        for when, user, assistant in TURNS:
+            wiki.capture(user, assistant, f"{when:%A}", when, project="ferrybook")
+        print(__doc__)
+        show(
+            "A new conversation is told where the work stopped, and the rule that was set:",
+            wiki.start_conversation("ferrybook-morning", project="ferrybook", now=MORNING),
+        )
+        show(f'"{QUESTION}" gets the decision as it was changed:', ask(QUESTION, "ferrybook"))
+        show('"thanks, commit that" needs no memory:', ask("thanks, commit that", "ferrybook"))
+        show(
+            "Another project starts, and asks the same question:",
+            wiki.start_conversation("bakery-morning", project="bakery", now=MORNING) + ask(QUESTION, "bakery"),
+        )
 
 
 if __name__ == "__main__":

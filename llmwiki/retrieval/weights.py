@@ -109,8 +109,8 @@ BEYOND_CHANCE = 1.3  # For an order, the words that meet in a note must be this 
 # Below this share of a strategy's best score, the rest is padding. The graph's leaves room for a second hop.
 FLOORS = {"keyword": 0.15, "graph": 0.08, "temporal": 0.15, "semantic": 0.15}
 
-# What a prompt gets unasked, as shares of the budget. At the default, that is 900, 400 and 250 tokens.
-FOR_QUESTION, FOR_WORK, FOR_FOLLOW_UP = 0.45, 0.2, 0.125
+# What a prompt gets unasked, as shares of the budget. At the default, that is 840, 400 and 250 tokens.
+FOR_QUESTION, FOR_WORK, FOR_FOLLOW_UP = 0.42, 0.2, 0.125
 SUPPORT, SUPPORTED_WORDS = 0.28, 12  # One passage must hold this much of the information of a prompt this short.
 FOLLOW_UP = 0.6  # A prompt follows up if its conversation has already said this much of it.
 

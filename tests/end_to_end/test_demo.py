@@ -1,42 +1,43 @@
-"""The demo's findings are real, and running it leaves nothing behind."""
+"""The demo's findings are real, running it leaves nothing behind, and the example vault shows each strategy."""
 
 import os
-import runpy
 import subprocess
 import sys
-from types import SimpleNamespace
+import textwrap
+from datetime import datetime
 
 import pytest
 
+from llmwiki import Wiki
+from tests.end_to_end.test_docs import examples
 from tests.support import ROOT
 
 EXAMPLES = ROOT / "examples"
-demo = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "demo.py")))
+NOW = datetime(2026, 3, 11, 9, 0)
 ANSWERS = {
-    "keyword": ("entities/Booking API.md", "harbour office"),
-    "graph": ("concepts/Idempotency keys.md", "moves no money"),
-    "temporal": ("chronicle/daily/2026-03-10.md", "too dense"),
+    "keyword": ("what does ERR_MANIFEST_SEALED mean?", "entities/Booking API.md", "harbour office"),
+    "graph": ("why were customers charged twice?", "concepts/Idempotency keys.md", "moves no money"),
+    "temporal": ("what did we do yesterday?", "chronicle/daily/2026-03-10.md", "too dense"),
 }
 
 
 @pytest.fixture
-def example(tmp_path):
-    with demo.open_vault(str(tmp_path / "cache")) as wiki:
+def example():
+    with Wiki(EXAMPLES / "vault") as wiki:
         yield wiki
 
 
 @pytest.mark.parametrize("strategy", ANSWERS)
 def test_each_strategy_finds_what_the_others_miss(example, strategy):
-    path, answer = ANSWERS[strategy]
-    prompt, others = demo.PROMPTS[strategy], ANSWERS.keys() - {strategy}
-    [hit] = [hit for hit in example.recall(prompt, now=demo.NOW).hits if answer in hit.text]
+    prompt, path, answer = ANSWERS[strategy]
+    [hit] = [hit for hit in example.recall(prompt, now=NOW).hits if answer in hit.text]
     assert (hit.path, list(hit.ranks)) == (path, [strategy])
-    assert answer not in example.recall(prompt, strategies=others, now=demo.NOW).text
+    assert answer not in example.recall(prompt, strategies=ANSWERS.keys() - {strategy}, now=NOW).text
 
 
-@pytest.mark.parametrize("prompt", demo.CHATTER)
+@pytest.mark.parametrize("prompt", ["thanks, go on", "what is the capital of Mongolia?"])
 def test_chatter_gets_silence(example, prompt):
-    assert example.recall(prompt, now=demo.NOW).text == ""
+    assert example.recall(prompt, now=NOW).text == ""
 
 
 def test_the_example_vault_is_healthy(example):
@@ -44,19 +45,15 @@ def test_the_example_vault_is_healthy(example):
 
 
 def test_the_demo_prints_its_findings_without_a_vocabulary_and_leaves_no_trace(tmp_path, home):
-    def stamps():
-        return {path: path.stat().st_mtime_ns for path in EXAMPLES.rglob("*")}
-
-    before = stamps()
     environment = {name: value for name, value in os.environ.items() if name != "TIKTOKEN_CACHE_DIR"}
     done = subprocess.run(
         [sys.executable, EXAMPLES / "demo.py"], env=environment, cwd=home, capture_output=True, text=True, timeout=120
     )
 
     assert (done.returncode, done.stderr) == (0, "")
-    for strategy, (path, _) in ANSWERS.items():
-        assert f"Only {strategy} finds {path}" in done.stdout
-    assert done.stdout.count("-> 0 tokens") == len(demo.CHATTER)
-    assert "## concepts/Idempotency keys.md (2026-02-11)" in done.stdout.partition("<llmwiki-memory>")[2]
-    assert stamps() == before
+    briefing, decision, rest = done.stdout.split("</llmwiki-memory>\n")
+    [shown] = examples(ROOT / "README.md", "text")
+    assert textwrap.indent(shown, "    ") in f"{briefing}</llmwiki-memory>\n"
+    assert decision.index("switched to Postgres") < decision.index("decided to use Redis")
+    assert "export" not in decision and rest.count("(nothing)") == 2
     assert list(tmp_path.rglob("*")) == [home]

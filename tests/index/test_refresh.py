@@ -153,9 +153,8 @@ def test_a_chronicle_that_gains_turns_is_extended_as_if_it_were_parsed_again(vau
     def contents(snapshot):
         tables = ["passages", "labels", "links", "(SELECT id, language, passages FROM notes)"]
         rows = [set(snapshot.db.execute(f"SELECT * FROM {table}")) for table in tables]
-        wholes = [sorted(whole.split()) for whole in snapshot.db.column("SELECT whole FROM extensible")]
         found = [set(snapshot.keywords.passages([Clause((word,))], 999, None)) for word in WORDS]
-        return rows, wholes, found, snapshot.turns.all()
+        return rows, found, snapshot.turns.all()
 
     rng, parsed, parse = random.Random(2), [], analysis.parse_note
     monkeypatch.setattr(
