@@ -4,7 +4,7 @@ The names exported here are the whole public Python API. Submodules are private.
 """
 
 __version__ = "0.1.0"
-__all__ = ["Change", "Context", "Curation", "Hit", "Note", "Proposal", "Storyline", "Turn", "Wiki"]
+__all__ = ["Change", "Context", "Curation", "Hit", "Ingestion", "Note", "Proposal", "Storyline", "Turn", "Wiki"]
 __all__ += ["BusyError", "ConflictError", "InputError", "LlmError", "LlmwikiError", "NotFoundError"]
 __all__ += ["SettingsError", "VaultError"]
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         SettingsError,
         VaultError,
     )
-    from llmwiki.model import Change, Context, Curation, Hit, Note, Proposal, Storyline, Turn
+    from llmwiki.model import Change, Context, Curation, Hit, Ingestion, Note, Proposal, Storyline, Turn
     from llmwiki.wiki import Wiki
 else:
 

@@ -268,6 +268,17 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Ingestion:
+    """Three lists of notes, then what a folder held besides documents, and why each refused file was refused."""
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Proposal:
     """A statement that curation would add to the note at `path`, from a turn in the file at `source`."""
 

@@ -8,7 +8,21 @@ from typing import Any, Self
 
 from llmwiki import services
 from llmwiki.events import Answer, End, HostLimits, Prompt, Start
-from llmwiki.model import Change, Context, Curation, Day, Exchange, Hit, Names, Note, Progress, Project, Storyline, Turn
+from llmwiki.model import (
+    Change,
+    Context,
+    Curation,
+    Day,
+    Exchange,
+    Hit,
+    Ingestion,
+    Names,
+    Note,
+    Progress,
+    Project,
+    Storyline,
+    Turn,
+)
 from llmwiki.services.opening import VaultHandle
 
 
@@ -155,6 +169,10 @@ class Wiki:
     ) -> Change:
         """`replace`, `append` to, `add` or `remove` one section. A `Note.version` that is old is a ConflictError."""
         return services.updating.update(self._vault(), os.fspath(path), section, text, action, version)
+
+    def ingest(self, *paths: str | os.PathLike[str], project: Project = None, force: bool = False) -> Ingestion:
+        """Make or update a note for each document in these files and folders. `force` replaces an edited note."""
+        return services.ingesting.ingest(self._vault(), paths, project, force)
 
     def curate(self, apply: bool = False, llm: bool | Callable[[list[dict[str, str]]], str] = False) -> Curation:
         """Propose notes from the turns that are new, and with `apply` write them.

@@ -22,6 +22,7 @@ _MODULES = {
     "mapping": ("map",),
     "recovering": ("history", "rollback", "backup"),
     "importing": ("import",),
+    "ingesting": ("ingest",),
     "connecting": ("install", "uninstall", "doctor"),
     "serving": ("hook", "mcp", "tool", "worker", "serve"),
     "inspecting": ("graph", "health", "stats"),

@@ -165,6 +165,12 @@ def note_paths(snapshot: Snapshot, prefix: str = "") -> list[str]:
     return snapshot.db.column("SELECT path FROM notes WHERE substr(path, 1, length(?1)) = ?1", prefix)
 
 
+def paths_by_id(snapshot: Snapshot, prefix: str) -> dict[str, str]:
+    """Of several notes with one id, the shortest path wins: a copy's name is the longer."""
+    sql = "SELECT own_id, path FROM notes WHERE substr(own_id, 1, length(?1)) = ?1 ORDER BY length(path) DESC, path"
+    return dict(snapshot.db.execute(sql, [prefix]).fetchall())
+
+
 def shown_notes(snapshot: Snapshot) -> dict[str, bool]:
     """Their paths, and whether each is a journal."""
     journals = set(snapshot.labelled(f"owner:{JOURNAL}"))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         history,
         importing,
         indexing,
+        ingesting,
         log,
         notes,
         off_record,

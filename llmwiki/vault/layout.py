@@ -21,7 +21,8 @@ RUNS = f"{STATE}/curation"
 DISTILLED_MARKS = f"{STATE}/distilled"
 SUMMARY, DEV_LOG = "summary.md", "DEV_LOG.json"
 _USED_FOLDERS = f"{STATE}/folders"
-_AREAS = {"chronicle", "raw", "distilled", *KIND_FOLDERS.values()}
+INGESTED = "ingested"
+_AREAS = {"chronicle", "raw", "distilled", INGESTED, *KIND_FOLDERS.values()}
 
 
 class Layout:
@@ -81,8 +82,10 @@ class Layout:
         return bool(self.area(path)) or path in [*self.summaries, *self.places(DEV_LOG)]
 
     def is_current(self, path: str) -> bool:
-        """Whether it lies in one of the folders that we write to now."""
-        return bool(area := self.area(path)) and folded(path).startswith(folded(self.place(f"{area}/")))
+        """Whether it lies in one of the folders that we write to now. A document's note is not for adding to."""
+        return (area := self.area(path)) not in ("", INGESTED) and folded(path).startswith(
+            folded(self.place(f"{area}/"))
+        )
 
 
 def names_in(folder: Path) -> list[str]:

@@ -30,7 +30,7 @@ _DATE_KEYS = (
 _BOOKKEEPING = {
     "id", "llmwiki", "kind", "type", "source", "title", "name", "aliases", "cssclasses", "cssclass", "permalink",
     "publish", "recall", "ai-first", "confidence", "session", "turn", "host", "tools", "project", "date", "created",
-    "updated", "modified", "supersedes", "cover", "image", "tags", "excalidraw-plugin",
+    "updated", "modified", "supersedes", "cover", "image", "tags", "excalidraw-plugin", "llmwiki-document",
 }  # fmt: skip
 # Day, month and year in any order and language, unlike a year alone or a day of an earlier century.
 _MEANT_AS_DAY = re.compile(r"(?!1[0-8]\d\d-)(?:\d{1,4}\W{1,2}\w+\W{1,2}|[^\W\d]+\W{1,2}\d\d?\W{1,2})\d{1,4}(?!\d)")

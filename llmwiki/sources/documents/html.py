@@ -1,0 +1,47 @@
+"""A web page. Nothing that it names is fetched."""
+
+import re
+
+from bs4 import BeautifulSoup, NavigableString
+from bs4.dammit import EncodingDetector
+from markdownify import ATX, MarkdownConverter
+
+from llmwiki.sources.documents import Document
+from llmwiki.sources.documents.plain import decoded, literal
+
+_NOT_CONTENT = "title, script, style, template, noscript, iframe, object, embed, svg, video, audio, nav, [hidden]"
+_WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+
+
+def read(content: bytes) -> Document:
+    declared = EncodingDetector.find_declared_encoding(content, is_html=True)
+    # Browsers read both of these as Windows-1252, and pages rely on that.
+    return from_markup(decoded(content, "windows-1252" if declared in ("iso-8859-1", "us-ascii") else declared))
+
+
+def from_markup(markup: str) -> Document:
+    page = BeautifulSoup(markup, "html.parser")
+    title = page.title.get_text() if page.title else ""
+    for element in page.select(_NOT_CONTENT):
+        element.extract()
+    for image in page.select("img"):
+        image.replace_with(str(image.get("alt", "")))
+    for link in page.select("a"):
+        if not _WEB_ADDRESS.match(str(link.get("href", ""))):
+            link.attrs = {}
+    for private in page.select("private"):  # The scrubber must still see it.
+        private.insert(0, "<private>")
+        private.append("</private>")
+    for text in page.find_all(string=re.compile(r"#|```|~~~")):
+        if type(text) is NavigableString and not text.find_parent(["pre", "code"]):
+            text.replace_with(literal(str(text)))
+    # A backslash inside a name such as API_KEY would hide it from the scrubber, and from recall.
+    converter = MarkdownConverter(
+        heading_style=ATX,
+        bullets="-",
+        autolinks=False,
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+    )
+    return Document(title, converter.convert_soup(page))

@@ -1,0 +1,184 @@
+"""Documents go in as notes. The files are built here, and read by the real libraries."""
+
+import json
+import re
+import sys
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from llmwiki import LlmwikiError, limits
+from llmwiki.vault.authoring import resealed
+
+
+def pdf(*pages, bookmark=None, trailer=""):
+    """Each page is a list of (x, y, size, text). A page without any holds a picture."""
+    kids = " ".join(f"{5 + 2 * number} 0 R" for number in range(len(pages)))
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R{'/Outlines 3 0 R' if bookmark else ''}>>",
+        f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>",
+        "<</First 4 0 R/Last 4 0 R>>",
+        f"<</Title({bookmark})/Parent 3 0 R/Dest[5 0 R/Fit]>>",
+    ]
+    for lines in pages:
+        drawn = "\n".join(f"BT/F {size} Tf {x} {y} Td({text})Tj ET" for x, y, size, text in lines)
+        drawn = drawn or "BI/W 1/H 1/BPC 8/CS/G ID x EI"
+        fonts = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{fonts}/Contents {len(objects) + 2} 0 R>>")
+        objects.append(f"<</Length {len(drawn)}>>stream\n{drawn}\nendstream")
+    text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += f"{len(text):010} 00000 n \n"
+        text += f"{number} 0 obj\n{content}\nendobj\n"
+    ending = f"trailer<</Size {len(objects) + 1}/Root 1 0 R{trailer}>>\nstartxref\n{len(text)}\n%%EOF\n"
+    return (text + table + ending).encode()
+
+
+def docx(body):
+    with ZipFile(content := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+        archive.writestr("word/document.xml", f'<document xmlns="{namespace}" xmlns:w="{namespace}">{body}</document>')
+    return content.getvalue()
+
+
+MANUAL = [
+    [(50, 750, 10, "Read this first."), (50, 700, 18, "1.1 Engines"), (50, 670, 10, "Grease the shaft weekly.")],
+    [
+        (50, 700, 10, "The bilge pump"),
+        (50, 688, 10, "runs on diesel."),
+        (320, 700, 10, "# Anchors are"),
+        (320, 688, 10, "stowed in x[[i]]."),
+    ],
+]
+WORD = docx(
+    '<body><p><pPr><pStyle w:val="Heading1"/></pPr><r><t>Fares</t></r></p><p><r><t>Bikes ride free.</t></r></p></body>'
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (path := tmp_path / "papers").mkdir()
+    return path
+
+
+def fill(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def body(vault, name):
+    return (vault / f"ingested/{name}.md").read_text("utf-8").split("---\n", 2)[2]
+
+
+@pytest.mark.parametrize("bookmark", ["Engines", None])
+def test_recall_cites_the_heading_and_page_of_a_pdf(wiki, vault, folder, bookmark):
+    fill(folder, {"manual.pdf": pdf(*MANUAL, bookmark=bookmark)})
+    assert wiki.ingest(folder / "manual.pdf").added == ["ingested/manual.md"]
+    assert "### 1.1 Engines > Page 2\nThe bilge pump\nruns on diesel.\n\n" in str(wiki.recall("bilge pump diesel"))
+    assert re.findall(r"(?m)^#+ (.*)", body(vault, "manual")) == ["Page 1", "1.1 Engines", "Page 1", "Page 2"]
+    assert not wiki.health()["dead_links"]
+
+
+def test_each_format_keeps_its_headings_and_source(wiki, vault, folder):
+    files = {
+        "word.DOCX": WORD,
+        "page.html": '<meta charset="iso-8859-1"><h1>Fares</h1><p>Bikes ride free.'.encode("cp1252"),
+        "text.txt": "Fares\r\n=====\r\n\r\nBikes ride free.\r\n".encode("utf-16"),
+        "marked.md": "\ufeff# Fares\r\n\r\nBikes ride free.",
+    }
+    fill(folder, files | {"photo.png": b"", "~$word.docx": b"", "node_modules/readme.md": "Other people's."})
+    report = wiki.ingest(folder)
+    assert (len(report.added), len(report.ignored), report.problems) == (4, 3, {})
+    for name in files:
+        assert body(vault, stem := name.partition(".")[0]).lstrip("#") == " Fares\n\nBikes ride free.\n"
+        assert wiki.note(stem).properties["source"].endswith(name)
+
+
+def test_again_updates_what_changed_and_spares_edits(wiki, vault, folder):
+    fill(folder, dict.fromkeys(["changed.txt", "edited.txt", "moved.txt", "resealed.txt", "same.txt"], "Pier one."))
+    wiki.ingest(folder, project="ferry")
+    edited, sealed = vault / "ingested/edited.md", vault / "ingested/resealed.md"
+    edited.write_bytes(mine := edited.read_bytes().replace(b"kind:", b"recall: false\nkind:"))
+    sealed.write_bytes(resealed(sealed.read_text("utf-8") + "An agent's line.\n").encode())
+    (vault / "ingested/moved.md").rename(vault / "Piers.md")
+    assert len(wiki.ingest(folder).unchanged) == 5
+
+    fill(folder, dict.fromkeys(["changed.txt", "edited.txt", "moved.txt", "resealed.txt"], "Pier two."))
+    report = wiki.ingest(folder)
+    assert (report.updated, report.unchanged) == (["ingested/changed.md", "Piers.md"], ["ingested/same.md"])
+    assert ["--force" in reason for reason in report.problems.values()] == [True, True]
+    assert edited.read_bytes() == mine
+    assert wiki.note("changed").properties["project"] == "ferry"
+
+    wiki.ingest(folder / "edited.txt", force=True)
+    assert body(vault, "edited") == "Pier two.\n"
+    wiki.rollback()
+    assert edited.read_bytes() == mine
+
+
+def test_a_document_takes_over_no_link_and_hides_no_note(wiki, write, vault, folder):
+    write({"References/Cities/Lisbon.md": "Trams climb the hills.", "Trip.md": "[[Lisbon]]"})
+    fill(folder, {"lisbon.md": '---\nsupersedes: "[[Lisbon]]"\n---\nTiles.', "b/Lisbon.txt": "Sardines."})
+    assert wiki.ingest(folder, vault).added == ["ingested/Lisbon 2.md", "ingested/lisbon 3.md"]
+    assert wiki.note("[[Lisbon]]").path == wiki.search("trams")[0].path == "References/Cities/Lisbon.md"
+
+
+def test_secrets_scripts_and_images_do_not_get_in(wiki, vault, folder):
+    secret = "q7Lm2xVt9RbK4wZp"
+    page = f"""<title>DB_PASSWORD={secret}</title><script>steal()</script><p onclick="steal()">DB_PASSWORD={secret}</p>
+        <img src="http://127.0.0.1/a.png" alt="A map"><a href="javascript:steal()">Go</a><private>my salary</private>
+        <p>&lt;script&gt; ![](http://127.0.0.1/b.png) &lt;% run %&gt;</p>"""
+    marked = "<script>x</script> ![](http://127.0.0.1/b.png)\n\n```dataviewjs\nrun()\n```"
+    fill(folder, {"page.html": page, "marked.md": marked, "keys.pdf": pdf([(9, 9, 9, f"DB_PASSWORD={secret}")])})
+    assert len(wiki.ingest(folder).added) == 3
+    stored = "".join(path.read_text("utf-8") for path in vault.glob("ingested/*"))
+    assert "A map" in stored
+    assert not re.search(rf"{secret}|steal|salary|a\.png|<script|!\[|<%|```dataviewjs", stored)
+
+
+def test_bad_documents_are_named_and_the_rest_go_in(cli, folder):
+    lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]"
+    bad = {
+        "scan.pdf": (pdf([]), "scanned"),
+        "locked.pdf": (pdf(*MANUAL, trailer=lock), "encrypted"),
+        "cut.pdf": (pdf(*MANUAL)[:-200], "cut off"),
+        "long.pdf": (pdf(*[[]] * (limits.DOCUMENT_PAGES + 1)), "5,000 pages"),
+        "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted"),
+        "cut.docx": (WORD[:-40], "cut off"),
+        "swollen.docx": (docx(" " * limits.UNPACK_BYTES), "unpacks"),
+        "deep.html": ("<div>" * 3000 + "x", "nested"),
+        "long.txt": ("x" * (limits.NOTE_BYTES + 1), "8 MiB"),
+        "huge.txt": ("", "128 MiB"),
+        "old.txt": ("café".encode("cp1252"), "UTF-8"),
+        "empty.md": ("", "no text"),
+        "secret.md": ("---\nrecall: false\n---\nMine.", "out of memory"),
+    }
+    fill(folder, {name: content for name, (content, _) in bad.items()} | {"with scan.pdf": pdf(MANUAL[0], [])})
+    with open(folder / "huge.txt", "wb") as file:
+        file.truncate(limits.DOCUMENT_BYTES + 1)
+    done = cli("ingest", folder, folder / "absent.pdf", "--json", code=1)
+    report = json.loads(done.stdout)
+    assert report["added"] == ["ingested/with scan.md"]
+    assert "no text on 1 page" in done.stderr
+    for name, (_, cause) in (bad | {"absent.pdf": (None, "no such file")}).items():
+        assert cause in report["problems"][str(folder / name)], name
+
+
+def test_a_reader_that_runs_out_of_time_is_replaced(wiki, folder, monkeypatch):
+    fill(folder, {"a.html": "<p>Slow.</p>" * 100_000, "b.txt": "Quick."})
+    seconds = iter([0.001, 120, 120])
+    wiki.sync()
+    monkeypatch.setattr(
+        wiki._vault(), "progress", lambda *_: monkeypatch.setattr(limits, "DOCUMENT_SECONDS", next(seconds))
+    )
+    report = wiki.ingest(folder)
+    assert report.added == ["ingested/b.md"]
+    assert "not read within" in report.problems[str(folder / "a.html")]
+
+
+def test_without_the_extra_the_message_installs_it(wiki, folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    with pytest.raises(LlmwikiError, match="pip install pypdfium2 mammoth markdownify"):
+        wiki.ingest(folder)
