@@ -47,8 +47,8 @@ MANUAL = [
     [
         (50, 700, 10, "The bilge pump"),
         (50, 688, 10, "runs on diesel."),
-        (320, 700, 10, "# Anchors are"),
-        (320, 688, 10, "stowed in x[[i]]."),
+        (320, 780, 10, "# Anchors are"),
+        (320, 768, 10, "stowed in x[[i]]."),
     ],
 ]
 WORD = docx(
@@ -76,7 +76,7 @@ def body(vault, name):
 def test_recall_cites_the_heading_and_page_of_a_pdf(wiki, vault, folder, bookmark):
     fill(folder, {"manual.pdf": pdf(*MANUAL, bookmark=bookmark)})
     assert wiki.ingest(folder / "manual.pdf").added == ["ingested/manual.md"]
-    assert "### 1.1 Engines > Page 2\nThe bilge pump\nruns on diesel.\n\n" in str(wiki.recall("bilge pump diesel"))
+    assert "### 1.1 Engines > Page 2\nThe bilge pump\nruns on diesel.\n\n" in wiki.recall("bilge pump diesel").text
     assert re.findall(r"(?m)^#+ (.*)", body(vault, "manual")) == ["Page 1", "1.1 Engines", "Page 1", "Page 2"]
     assert not wiki.health()["dead_links"]
 

@@ -2,8 +2,9 @@
 
 import re
 
-from bs4 import BeautifulSoup, NavigableString
+from bs4 import BeautifulSoup
 from bs4.dammit import EncodingDetector
+from bs4.element import NavigableString
 from markdownify import ATX, MarkdownConverter
 
 from llmwiki.sources.documents import Document

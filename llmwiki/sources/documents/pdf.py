@@ -14,7 +14,8 @@ from llmwiki.sources.documents import Document, UnreadableDocumentError
 from llmwiki.sources.documents.plain import literal
 
 _TAIL_BYTES = 4096
-_PARAGRAPH_GAP, _HEADING_HEIGHT = 1.5, 1.25  # In heights of a line.
+# In heights of a line. A short step up is to the next cell of a table's row, and a long one to the next column.
+_PARAGRAPH_GAP, _COLUMN_RISE, _HEADING_HEIGHT = 1.5, 8, 1.25
 _HEADING_CHARS = 100
 _DEEPEST = 5  # The sixth level is for pages.
 _HYPHENATION = re.compile("[\x02\ufffe\xad]")
@@ -126,6 +127,11 @@ def _markdown(lines: list[_Line], page: int) -> Iterator[str]:
             continue
         if previous is None or previous.level:
             yield f"\n###### Page {page}\n\n"
-        elif abs(previous.last_y - line.first_y) > _PARAGRAPH_GAP * max(previous.height, line.height):
+        elif _are_apart(previous, line):
             yield "\n"
         yield literal(line.text) + "\n"
+
+
+def _are_apart(previous: _Line, line: _Line) -> bool:
+    height = max(previous.height, line.height)
+    return not -_COLUMN_RISE * height <= previous.last_y - line.first_y <= _PARAGRAPH_GAP * height
