@@ -66,7 +66,11 @@ def measure(source, count, folder):
 if __name__ == "__main__":
     found = {name: next(Path(sys.argv[1]).rglob(name)) for name in (TABLES, COLUMNS, LONG)}
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"HOME": scratch, "LLMWIKI_CACHE_DIR": f"{scratch}/cache", "LLMWIKI_STATE_DIR": f"{scratch}/state"}
+        os.environ |= {
+            "HOME": scratch,
+            "LLMWIKI_CACHE_DIR": f"{scratch}/cache",
+            "LLMWIKI_STATE_DIR": f"{scratch}/state",
+        }
         (Path(scratch) / "vault").mkdir()
         ask(found, Path(scratch) / "vault")
         for pages in (50, 500):

@@ -45,8 +45,8 @@ def docx(body):
 MANUAL = [
     [(50, 750, 10, "Read this first."), (50, 700, 18, "1.1 Engines"), (50, 670, 10, "Grease the shaft weekly.")],
     [
-        (50, 700, 10, "The bilge pump"),
-        (50, 688, 10, "runs on diesel."),
+        (50, 112, 10, "The bilge pump"),
+        (50, 100, 10, "runs on diesel."),
         (320, 780, 10, "# Anchors are"),
         (320, 768, 10, "stowed in x[[i]]."),
     ],
