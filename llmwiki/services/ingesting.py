@@ -17,10 +17,9 @@ from llmwiki.sources.documents import FORMATS, UnreadableDocumentError
 from llmwiki.sources.documents.worker import DocumentReader, require_room
 from llmwiki.text.scrub import with_short_home
 from llmwiki.text.sentences import counted, shortened
-from llmwiki.vault.authoring import free_path, is_untouched, property_lines, sealed
+from llmwiki.vault.authoring import free_path, is_untouched, linkable_names, property_lines, sealed
 from llmwiki.vault.foreign import ForeignFolders
 from llmwiki.vault.layout import INGESTED
-from llmwiki.vault.links import link_name
 from llmwiki.vault.properties import split_properties, texts
 from llmwiki.vault.scan import Listing
 
@@ -86,7 +85,7 @@ class _Run:
     ) -> None:
         self._vault, self._reader, self._report, self._project, self._force = vault, reader, report, project, force
         self._notes = vault.index.read(EVERYTHING, lambda snapshot: reports.paths_by_id(snapshot, _ID))
-        self._names = set(map(link_name, Listing(vault.root).stamps))
+        self._names = linkable_names(vault.writer)
 
     def take(self, file: Path, shows_pages: bool) -> None:
         writer, progress = self._vault.writer, self._vault.progress
@@ -131,9 +130,7 @@ class _Run:
     def _new_path(self, title: str) -> str:
         """No file of the vault has its name, so no link can come to mean it instead."""
         folder = self._vault.writer.layout.place(INGESTED)
-        path = free_path(self._vault.writer, folder, title, [f"{folder}/{name}.md" for name in self._names])
-        self._names.add(link_name(path))
-        return path
+        return free_path(self._vault.writer, folder, title, [f"{folder}/{name}" for name in self._names])
 
 
 def _version(file: Path) -> str:
