@@ -1,14 +1,15 @@
 """The map as one HTML file that needs no server and no network."""
 
 import json
+import posixpath
 import re
 from base64 import b64encode
 from collections.abc import Mapping
 from hashlib import sha256
 from importlib.resources import files
 
-_STYLES = ("theme.css", "map.css", "map-card.css")
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.-]+)";\n', re.MULTILINE)
+_STYLES = ("theme.css", "map/map.css", "map/card.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 _PAGE = """\
@@ -34,7 +35,7 @@ _PAGE = """\
 def map_page(view: Mapping[str, object], cards: Mapping[str, Mapping[str, object]]) -> str:
     """A page that draws `view` and holds the card of each turn, by the turn's id."""
     style = "\n".join(map(_static, _STYLES))
-    script = _bundle("map-page.js", set())
+    script = _bundle("map/page.js", set())
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         "base-uri 'none'; form-action 'none'"
@@ -49,7 +50,8 @@ def _bundle(name: str, included: set[str]) -> str:
     if name in included:
         return ""
     included.add(name)
-    return _IMPORT.sub(lambda found: _bundle(found[1], included), _EXPORT.sub("", _static(name)))
+    source = _EXPORT.sub("", _static(name))
+    return _IMPORT.sub(lambda found: _bundle(posixpath.normpath(f"{name}/../{found[1]}"), included), source)
 
 
 def _static(name: str) -> str:

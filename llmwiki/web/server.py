@@ -25,7 +25,8 @@ from llmwiki.web.background import BackgroundWork
 from llmwiki.web.guard import Guard, stored_token
 from llmwiki.web.routing import refusal
 
-_STATIC = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
+_FOLDER = Path(__file__).parent / "static"
+_STATIC = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*.*")}
 # Not guessed, because Windows takes its guesses from the registry, where scripts are often plain text.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
@@ -69,7 +70,7 @@ def _application(work: BackgroundWork) -> ASGIApp:
     )
     routes = [
         Route("/", _static),
-        Route("/static/{name}", _static),
+        Route("/static/{name:path}", _static),
         Mount("/api", routes=api.routes(work.handle)),
         Mount("/page", routes=page.routes(work)),
         *mcp.routes,

@@ -1,8 +1,8 @@
 // Make the elements for one area of the map. The rest is never drawn, however large the map is.
 
-import { counted, html, icon, svg } from "./dom.js";
-import { fullTime, shortDate, weekday } from "./map-dates.js";
-import { branchPath, ribbonPath, shape, statusBadge } from "./map-shapes.js";
+import { counted, html, icon, svg } from "../dom.js";
+import { fullTime, shortDate, weekday } from "./dates.js";
+import { branchPath, ribbonPath, shape, statusBadge } from "./shapes.js";
 
 const DEEPEST_INDENT = 3;
 const ROOM_FOR_WEEKDAY = 78;

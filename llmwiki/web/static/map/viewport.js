@@ -1,8 +1,8 @@
 // The scrolling window onto the map: what is in view, and how to bring something into it.
 
-import { html } from "./dom.js";
-import { monthAndYear } from "./map-dates.js";
-import { drawDays, drawRibbons, drawRows, drawSignposts, markId, marksIn, px, rowsIn } from "./map-draw.js";
+import { html } from "../dom.js";
+import { monthAndYear } from "./dates.js";
+import { drawDays, drawRibbons, drawRows, drawSignposts, markId, marksIn, px, rowsIn } from "./draw.js";
 
 const AXIS_HEIGHT = 34;
 const OVERSCAN = 500;

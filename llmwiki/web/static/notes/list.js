@@ -1,8 +1,8 @@
 // The list of notes: folders that load when they are opened, or the notes that a query finds.
 
-import { ICONS, debounced, fill, fillIfChanged, noteAddress, number, passageAddress, problem } from "./app-parts.js";
-import { get, latestOnly } from "./app-server.js";
-import { html, icon } from "./dom.js";
+import { ICONS, debounced, fill, fillIfChanged, noteAddress, number, passageAddress, problem } from "../app/parts.js";
+import { get, latestOnly } from "../app/server.js";
+import { html, icon } from "../dom.js";
 
 export function createList(onLeave) {
   const follow = latestOnly();

@@ -1,9 +1,9 @@
 // The recall view: a prompt, the block that a model would get for it, and why each passage is there.
 
-import { ICONS, debounced, emptyState, fillIfChanged, noteAddress, noteName } from "./app-parts.js";
-import { number, passageAddress, problem, viewHeader } from "./app-parts.js";
-import { get, latestOnly, post } from "./app-server.js";
-import { counted, html, icon } from "./dom.js";
+import { ICONS, debounced, emptyState, fillIfChanged, noteAddress, noteName } from "../app/parts.js";
+import { number, passageAddress, problem, viewHeader } from "../app/parts.js";
+import { get, latestOnly, post } from "../app/server.js";
+import { counted, html, icon } from "../dom.js";
 
 const SLIDER_TOKENS = 8000;
 const STRATEGIES = {

@@ -1,8 +1,8 @@
 // The panel that shows one turn: its question, what the tools did, and the answer.
 
-import { html, icon } from "./dom.js";
-import { fullTime } from "./map-dates.js";
-import { shape, statusBadge } from "./map-shapes.js";
+import { html, icon } from "../dom.js";
+import { fullTime } from "./dates.js";
+import { shape, statusBadge } from "./shapes.js";
 
 export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
   const button = (label, path, onclick) =>

@@ -1,7 +1,7 @@
 // What the memory view's panels share.
 
-import { fill, number, problem, withCode } from "./app-parts.js";
-import { html } from "./dom.js";
+import { fill, number, problem, withCode } from "../app/parts.js";
+import { html } from "../dom.js";
 
 const SHOWN_DIFF_LINES = 2000;
 

@@ -1,12 +1,12 @@
 // The memory view: the switch, the state of the vault and what was injected, then the panels that change the vault.
 
-import { fillIfChanged, noteAddress, noteName, number, viewHeader, withCode } from "./app-parts.js";
-import { get, post } from "./app-server.js";
-import { counted, html } from "./dom.js";
-import { createClearing } from "./view-memory-clearing.js";
-import { createCuration } from "./view-memory-curation.js";
-import { createHistory } from "./view-memory-history.js";
-import { acting, hint, panel, time } from "./view-memory-parts.js";
+import { fillIfChanged, noteAddress, noteName, number, viewHeader, withCode } from "../app/parts.js";
+import { get, post } from "../app/server.js";
+import { counted, html } from "../dom.js";
+import { createClearing } from "./clearing.js";
+import { createCuration } from "./curation.js";
+import { createHistory } from "./history.js";
+import { acting, hint, panel, time } from "./parts.js";
 
 const SHOWN_SOURCES = 4;
 

@@ -1,7 +1,7 @@
 // Light or dark. The page follows the system until someone chooses the other.
 
-import { ICONS } from "./app-parts.js";
-import { html, icon } from "./dom.js";
+import { ICONS } from "./parts.js";
+import { html, icon } from "../dom.js";
 
 const KEY = "llmwiki-theme";
 

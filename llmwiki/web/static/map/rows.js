@@ -1,7 +1,7 @@
 // Decide what the map shows: which storylines, in what order, and which of their turns are folded.
 
-import { counted } from "./dom.js";
-import { dateRange, dayOf, hoursBetween } from "./map-dates.js";
+import { counted } from "../dom.js";
+import { dateRange, dayOf, hoursBetween } from "./dates.js";
 
 const LONG_STORYLINE = 10;
 const RECENT_TURNS = 5;

@@ -1,6 +1,6 @@
 // Small parts that the views share.
 
-import { html, icon } from "./dom.js";
+import { html, icon } from "../dom.js";
 
 export const ICONS = {
   map: "M4.5 4.5h7M5 4.5c4 0 2 7 6.5 7M1.5 4.5a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0-3 0M11.5 4.5a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0-3 0M11.5 11.5a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0-3 0",

@@ -1,7 +1,7 @@
 // Place the rows' marks. Left to right is always earlier to later, but time in which nothing happened takes no room.
 
-import { dayOf, hoursBetween } from "./map-dates.js";
-import { byTime } from "./map-rows.js";
+import { dayOf, hoursBetween } from "./dates.js";
+import { byTime } from "./rows.js";
 
 const NARROW_BELOW = 700;
 // On a narrow map, a storyline's title stands above its ribbon instead of beside it.

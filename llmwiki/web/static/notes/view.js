@@ -1,9 +1,9 @@
 // The notes view: a list to find a note in, and the note itself.
 
-import { ICONS, emptyState, fillIfChanged, noteAddress, problem } from "./app-parts.js";
-import { get, latestOnly } from "./app-server.js";
-import { counted, html, icon } from "./dom.js";
-import { createList } from "./view-notes-list.js";
+import { ICONS, emptyState, fillIfChanged, noteAddress, problem } from "../app/parts.js";
+import { get, latestOnly } from "../app/server.js";
+import { counted, html, icon } from "../dom.js";
+import { createList } from "./list.js";
 
 export function createNotesView() {
   const follow = latestOnly();

@@ -1,8 +1,8 @@
 // What surrounds the picture: the filters, the legend, and what stands in for an empty map.
 
-import { counted, html, svg } from "./dom.js";
-import { dateRange } from "./map-dates.js";
-import { SHAPES, shape } from "./map-shapes.js";
+import { counted, html, svg } from "../dom.js";
+import { dateRange } from "./dates.js";
+import { SHAPES, shape } from "./shapes.js";
 
 export function createToolbar({ onFilter, onFoldAll }) {
   const summary = html("p.map-summary", { role: "status" });

@@ -1,8 +1,8 @@
 // The map view: the storyline map, fed from the server.
 
-import { noteAddress } from "./app-parts.js";
-import { get } from "./app-server.js";
-import { counted, html } from "./dom.js";
+import { noteAddress } from "../app/parts.js";
+import { get } from "../app/server.js";
+import { counted, html } from "../dom.js";
 import { createMap } from "./map.js";
 
 export function createMapView(status) {

@@ -1,17 +1,17 @@
 // The storyline map: its state, and what a click or a key does to it.
 
-import { html } from "./dom.js";
-import { createCard } from "./map-card.js";
-import { createLegend, createToolbar, nothingMatches, nothingYet } from "./map-controls.js";
-import { markAfterKey } from "./map-keys.js";
-import { layOut } from "./map-layout.js";
-import { buildRows } from "./map-rows.js";
-import { createViewport } from "./map-viewport.js";
+import { html } from "../dom.js";
+import { createCard } from "./card.js";
+import { createLegend, createToolbar, nothingMatches, nothingYet } from "./controls.js";
+import { markAfterKey } from "./keys.js";
+import { layOut } from "./layout.js";
+import { buildRows } from "./rows.js";
+import { createViewport } from "./viewport.js";
 
 let mapsMade = 0;
 
 /**
- * Fill `container`, which needs a height, with a map. The page links theme.css, map.css and map-card.css.
+ * Fill `container`, which needs a height, with a map. The page links theme.css, map.css and card.css.
  *
  * `loadCard(turnId)` resolves to {question, tools, answer, path}. `onOpenNote(path)`, if given, adds a button to
  * each card. Call `show(view)` whenever there are new turns: scroll, filters, folds and focus stay as they are.

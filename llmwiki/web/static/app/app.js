@@ -3,15 +3,15 @@
 // A view is {element, open(arguments), refresh(state)}. It is opened whenever the hash names it, and refreshed when
 // it is in sight and the vault has changed since it last was.
 
-import { createStatus } from "./app-status.js";
-import { createThemeButton } from "./app-theme.js";
-import { ICONS } from "./app-parts.js";
-import { get } from "./app-server.js";
-import { html, icon } from "./dom.js";
-import { createMapView } from "./view-map.js";
-import { createMemoryView } from "./view-memory.js";
-import { createNotesView } from "./view-notes.js";
-import { createRecallView } from "./view-recall.js";
+import { createStatus } from "./status.js";
+import { createThemeButton } from "./theme.js";
+import { ICONS } from "./parts.js";
+import { get } from "./server.js";
+import { html, icon } from "../dom.js";
+import { createMapView } from "../map/view.js";
+import { createMemoryView } from "../memory/view.js";
+import { createNotesView } from "../notes/view.js";
+import { createRecallView } from "../recall/view.js";
 
 const POLL_MILLISECONDS = 1000;
 const VIEWS = {

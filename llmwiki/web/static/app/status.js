@@ -1,7 +1,7 @@
 // What the server has to say, above every view: long work, warnings, its own absence, and passing notices.
 
-import { ICONS, fill, fillIfChanged, number, withCode } from "./app-parts.js";
-import { html, icon } from "./dom.js";
+import { ICONS, fill, fillIfChanged, number, withCode } from "./parts.js";
+import { html, icon } from "../dom.js";
 
 const NOTICE_MILLISECONDS = 4000;
 

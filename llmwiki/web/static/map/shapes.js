@@ -1,7 +1,7 @@
 // The map's vocabulary: a shape for each type of turn, a badge for each status, and the ribbons' outlines.
 
-import { html, svg } from "./dom.js";
-import { FORK_RUN, RUN_GAP } from "./map-layout.js";
+import { html, svg } from "../dom.js";
+import { FORK_RUN, RUN_GAP } from "./layout.js";
 
 export const SHAPES = {
   question: "M0-5.6a5.6 5.6 0 1 0 0 11.2 5.6 5.6 0 1 0 0-11.2Z",

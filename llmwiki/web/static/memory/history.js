@@ -1,9 +1,9 @@
 // The history: each change with its diff, and the way back from it.
 
-import { ICONS, fill, fillIfChanged, problem } from "./app-parts.js";
-import { get, post } from "./app-server.js";
-import { counted, html, icon } from "./dom.js";
-import { acting, diffView, hint, panel, time } from "./view-memory-parts.js";
+import { ICONS, fill, fillIfChanged, problem } from "../app/parts.js";
+import { get, post } from "../app/server.js";
+import { counted, html, icon } from "../dom.js";
+import { acting, diffView, hint, panel, time } from "./parts.js";
 
 const PAGE = 10;
 
