@@ -11,6 +11,8 @@ def main() -> None:
         command = command[2:] if command[0] in ("--vault", "--host") else command[1:]
     # The hook runs before every prompt, and loads none of the command line.
     if command[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
+        if os.environ.get("LLMWIKI_HELPER"):  # The agent is answering a question of ours.
+            return
         _hook(arguments)
     from llmwiki.cli.app import run
 

@@ -31,6 +31,7 @@ from llmwiki.text.sentences import counted, shortened
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failure": "red"}
 _PLACES_CHARS = 300
+_CURATORS = ("off", "rules", "agent", "llm")
 
 _host_options = options(
     click.argument("host", type=click.Choice(HOSTS, case_sensitive=False), metavar="[HOST]", required=False),
@@ -44,7 +45,10 @@ _host_options = options(
 @_host_options
 @click.option("--import/--no-import", "imports", default=None, help="Import past conversations. Default: ask, or no.")
 @leave_out_option
-def install(host: str | None, dry_run: bool, yes: bool, imports: bool | None, leave_out: Sequence[str]) -> None:
+@click.option("--curate", type=click.Choice(_CURATORS), help="Set curate.auto. Default: ask, or leave it.")
+def install(
+    host: str | None, dry_run: bool, yes: bool, imports: bool | None, leave_out: Sequence[str], curate: str | None
+) -> None:
     """Connect an agent, or all that are on this machine.
 
     It shows the change to each agent's settings, backs each file up, and offers to import past conversations.
@@ -71,6 +75,7 @@ def install(host: str | None, dry_run: bool, yes: bool, imports: bool | None, le
     if _wants_import(paths, imports, asks and vault.is_on):
         bring_in(vault, paths, leave_out, asks, dry_run)
     if not dry_run:
+        _offer_curation(vault, changes.hosts, curate, asks)
         services.indexing.sync(vault)
         tell("The index is ready. `llmwiki doctor` checks the connection, and `llmwiki log` shows what models get.")
         _show_briefing(vault)
@@ -121,6 +126,25 @@ def _offer_to_close_folders(vault: OpenVault) -> OpenVault:
         services.setup.change_setting(chosen_vault(), "agent.exclude", closed, in_vault=False)
         tell(printable(services.scopes.describe_folders(vault := open_vault())))
     return vault
+
+
+def _offer_curation(vault: OpenVault, hosts: Sequence[str], chosen: str | None, asks: bool) -> None:
+    settings, agent = vault.settings, services.auto_curation.agent_among(hosts)
+    if not chosen and settings.sources["curate.auto"] != "default":
+        return None
+    caps = f"{settings['curate.daily_calls']:,} calls or about {settings['curate.daily_tokens']:,} tokens a day"
+    tell("Finished conversations can be curated into notes in the background (curate.auto):")
+    tell("  rules  Free, and nothing leaves this machine. It keeps your own words, and misses much.")
+    tell(f"  agent  {agent or 'Your agent'} writes pages for each project, on your plan or key: up to {caps}.")
+    tell("  llm    The same, by the model at llm.endpoint. `llmwiki stats` shows what is spent.")
+    if asks and not chosen:
+        chosen = click.prompt("Curate by", type=click.Choice(_CURATORS), default="off", err=True)
+    if not chosen:
+        return tell("It is off. `llmwiki config set curate.auto rules` turns it on.")
+    if chosen == "agent" and agent and settings.sources["curate.agent"] == "default":
+        services.setup.change_setting(chosen_vault(), "curate.agent", agent, in_vault=False)
+    services.setup.change_setting(chosen_vault(), "curate.auto", chosen, in_vault=False)
+    return tell(f"curate.auto is now {chosen}.")
 
 
 def _present() -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import click
 
 from llmwiki import services
 from llmwiki.cli.shared import common_options, open_vault, print_diff, print_json, printable, read_bounded, tell
-from llmwiki.errors import InputError
+from llmwiki.errors import BusyError, InputError
 from llmwiki.files import private
 from llmwiki.model import Curation
 from llmwiki.text.json_input import parse_json
@@ -28,17 +29,22 @@ def _numbers(ctx: click.Context, parameter: click.Parameter, value: str | None) 
 @click.command()
 @click.option("--apply", is_flag=True, help="Make the edits, as one change that rollback undoes.")
 @click.option("--llm", is_flag=True, help="Ask the configured model, in place of the rules.")
+@click.option("--auto", is_flag=True, help="Do now what curate.auto does in the background.")
 @click.option("--save", type=_FILE, metavar="FILE", help="Keep the preview, to apply later.")
 @click.option("--from", "source", type=_FILE, metavar="FILE", help="Use a saved preview.")
 @click.option("--only", callback=_numbers, metavar="1,3", help="Take only these proposals, and pass over the rest.")
 @common_options
 def curate(
-    apply: bool, llm: bool, save: Path | None, source: Path | None, only: list[int] | None, as_json: bool
+    apply: bool, llm: bool, auto: bool, save: Path | None, source: Path | None, only: list[int] | None, as_json: bool
 ) -> None:
     """Propose notes from the turns that are new: decisions, preferences, facts and fixes.
 
     It shows the edits and changes nothing, unless you add --apply.
     """
+    if auto and (llm or save or source or only):
+        raise click.UsageError("--auto follows curate.auto, so it takes no --llm, --save, --from or --only.")
+    if auto:
+        return _automatic(as_json)
     if source and (llm or save):
         raise click.UsageError("--from uses a preview that is already made and saved, so it takes no --llm or --save.")
     if llm and only:
@@ -54,7 +60,20 @@ def curate(
         if only or (apply and not at_once):
             result = services.curation.apply_preview(vault, result, only, dry_run=not apply)
     print_json(result.as_dict()) if as_json else _show(result, apply)
-    _advise(result, apply, source or save, only)
+    return _advise(result, apply, source or save, only)
+
+
+def _automatic(as_json: bool) -> None:
+    (vault := open_vault()).require_on()
+    if vault.settings["curate.auto"] == "off":
+        raise InputError("curate.auto is off. Set it to rules, agent or llm with `llmwiki config set`.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an agent which it has asked is ended too.
+    if not (result := services.auto_curation.run_due(vault)):
+        raise BusyError("Another process is curating this vault. Try again later.")
+    print_json(result.as_dict()) if as_json else _show(result, applied=True)
+    _advise(result, True, None, None)
+    if problem := services.auto_curation.usage(vault)["problem"]:
+        tell(problem)
 
 
 def _loaded(file: Path) -> Any:

@@ -3,18 +3,19 @@
 The rules are slow to load, so a run with nothing new does not import them.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from llmwiki import limits
-from llmwiki.curation import applying, previews, validation
+from llmwiki.curation import applying, pages, previews, validation
 from llmwiki.curation.asking import facts_from_model
 from llmwiki.curation.distilling import distil_edits, round_file
 from llmwiki.curation.facts import Fact
 from llmwiki.curation.lines import one_line
 from llmwiki.curation.notes import PREFERENCES, CuratedNotes
 from llmwiki.curation.runs import RunRecords
+from llmwiki.errors import LlmError
 from llmwiki.index.scope import OwnerFilter, Scope
 from llmwiki.index.turns import Turns, TurnTable, warn_of_unreadable
 from llmwiki.llm import LanguageModel
@@ -22,6 +23,7 @@ from llmwiki.model import Curation, Edit, Progress, Proposal, Turn
 from llmwiki.text.cues import REJECTION
 from llmwiki.text.inert import readable
 from llmwiki.text.prose import lowered
+from llmwiki.vault.curated import scope_of
 from llmwiki.vault.layout import DISTILLED_MARKS
 from llmwiki.vault.links import title_of
 from llmwiki.vault.markdown import without_comments
@@ -34,7 +36,16 @@ _REJECTION_CHARS = 300
 
 
 class CurationRun:
-    def __init__(self, writer: Writer, turns: TurnTable, scope: Scope, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        turns: TurnTable,
+        scope: Scope,
+        progress: Progress | None,
+        is_due: Callable[[Turn, float], bool] | None = None,
+    ) -> None:
+        """`is_due` chooses among the unread turns. It is also told when a turn's conversation was last added to."""
+        self._is_due = is_due
         self._writer, self._table, self._progress = writer, turns, progress or (lambda *_: None)
         self._runs, self._scope = RunRecords(writer), scope
         turns.read(scope, self._take_batch)
@@ -45,9 +56,15 @@ class CurationRun:
         self._owners = OwnerFilter(self._scope, table.projects().copy)
         self._instants = table.instants()
         unread = [turn_id for turn_id in self._instants if turn_id not in self._runs.turns]
+        if self._is_due:
+            turns = table.all(unread)
+            last_spoken = {(turn.project, turn.session): turn.instant for turn in turns}
+            unread = [turn.id for turn in turns if self._is_due(turn, last_spoken[turn.project, turn.session])]
         batch = table.all(unread[: self._writer.settings["curate.batch"]])
         self._turns, self.waiting = _without_rejected_answers(batch, table), len(unread)
         self._entries = [fact for fact in applying.entries(self._writer, table) if fact.turn.id not in self._runs.turns]
+        if self._is_due:
+            self._entries = [fact for fact in self._entries if self._is_due(fact.turn, 0)]
 
     @cached_property
     def _notes(self) -> CuratedNotes:
@@ -73,6 +90,27 @@ class CurationRun:
         )
         preview = self.preview(found.facts, self._turns[: found.turns_read], distilled)
         return replace(preview, calls=model.calls, tokens=model.tokens, rejected=tuple(found.rejected))
+
+    def into_pages(self, model: LanguageModel) -> tuple[Curation, LlmError | None]:
+        """What the model got through, and what stopped it, if anything did."""
+        reading = pages.read(model, self._turns, self._page_lines)
+        del self._notes  # A person may have edited them while the model was thinking.
+        preview = self.preview(reading.facts, reading.turns)
+        spent = replace(preview, calls=model.calls, tokens=model.tokens, rejected=tuple(reading.rejected))
+        return spent, reading.stopped_by
+
+    def _page_lines(self, project: str | None) -> list[pages.PageLine]:
+        notes, found = self._notes, []
+        for path in filter(self._scope.opens_path, notes.notes):
+            if lines := [line for line in notes.facts([path]) if line.scope == scope_of(project)]:
+                shown, ours = (
+                    without_comments(open_part(notes.notes[path], notes.texts[path], self._owners.opens)),
+                    notes.page(path).movable(),
+                )
+                found += [
+                    pages.PageLine(one.statement, one.moment[:8], one.raw in ours) for one in lines if one.raw in shown
+                ]
+        return sorted(found, key=lambda line: line.day, reverse=True)
 
     def agents_batch(self, ids: Collection[str] | None) -> Sequence[Turn]:
         turns = [turn for turn in self._turns if ids is None or turn.id in ids][: limits.BRIEFING_TURNS]

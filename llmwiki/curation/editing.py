@@ -14,6 +14,7 @@ from llmwiki.vault.links import folded, title_of
 from llmwiki.vault.projects import project_name
 
 HEADINGS = {"decision": "Decisions", "fact": "Facts", "fix": "Fixes", "preference": "Preferences"}
+HEADINGS |= {"overview": "Overview", "pitfall": "Pitfalls", "howto": "How to run things"}
 
 
 class ProposalEditor:

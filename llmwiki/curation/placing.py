@@ -1,11 +1,12 @@
 """Decide which facts are new, which note each belongs in, and what it overturns."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from llmwiki.curation.facts import Fact
+from llmwiki.curation.facts import PAGES, Fact
 from llmwiki.curation.lines import gist, one_line
 from llmwiki.curation.notes import MISCELLANY, PREFERENCES, CuratedNotes
 from llmwiki.curation.rules import overturned
@@ -80,6 +81,10 @@ class _Placer:
             return
         standing = self._standing[scope]
         opposed = [standing[place] for place in overturned(fact, [other.statement for other in standing])]
+        rewritten = {gist(scope, old) for old in fact.rewrites}
+        opposed += [
+            one for one in standing if rewritten and gist(scope, one.statement) in rewritten and one not in opposed
+        ]
         earlier = [other for other in opposed if not other.time.is_after(time)]
         # Only going back to a superseded decision may say the same thing twice.
         if key in self._known and not earlier:
@@ -113,6 +118,8 @@ class _Placer:
                 yield other
 
     def _own_note(self, fact: Fact) -> str | None:
+        if fact.page and fact.turn.project:
+            return self._project_note(fact.turn.project, fact.page)
         if not fact.subject:
             return None
         if existing := self._notes.named(fact.subject):
@@ -130,18 +137,23 @@ class _Placer:
         title = PREFERENCES if fact.kind == "preference" else MISCELLANY
         return next(iter(self._notes.named(title)), None) or self._new_note("concepts", title)
 
-    def _project_note(self, project: str) -> str:
+    def _project_note(self, project: str, page: str = "") -> str:
         """Two projects can have one name, and then the `project` property tells their notes apart."""
         notes, name = self._notes, project_name(project)
-        named = notes.named(name)
+        title = f"{name} {page}".strip()
+        named = notes.named(title)
         own = [path for path, note in notes.notes.items() if "kind:project" in note.labels and notes.takes_facts(path)]
-        found = [path for path in own if notes.project_of(path) == project.lower() and self._is_about(path, name)]
+        found = [
+            path for path in own if notes.project_of(path) == project.lower() and self._is_about(path, title, page)
+        ]
         found += [path for path in named if notes.project_of(path) in ("", name.lower(), project.lower())]
-        return found[0] if found else self._new_note("projects", name, project)
+        return found[0] if found else self._new_note("projects", title, f"{project} {page}".strip())
 
-    def _is_about(self, path: str, name: str) -> bool:
-        """Whether a note of the project is its main one, under that name or renamed since."""
-        return path in self._notes.named(name) or "^f1-" in self._notes.texts[path]
+    def _is_about(self, path: str, title: str, page: str) -> bool:
+        """Whether a note of the project is that page of it. The main one may have been renamed."""
+        ending = re.search(rf" ({'|'.join(PAGES.values())})(?: \d+)?\.md$", path)
+        is_that_page = (ending[1] if ending else "") == page and "^f1-" in self._notes.texts[path]
+        return is_that_page or path in self._notes.named(title)
 
     def _new_note(self, folder: str, title: str, identity: str = "") -> str:
         key = (identity or title).casefold()

@@ -80,6 +80,7 @@ class _Proposed(BaseModel, str_max_length=limits.TITLE_CHARS):
     title: str = ""
     folder: str = ""
     replaces: str = ""
+    rewrites: Any = ""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -116,12 +117,16 @@ def briefing(turns: Sequence[Turn], notes: Mapping[str, str]) -> str:
         {"title": title, "text": within(readable(text), limits.SHOWN_NOTE_BYTES)}
         for title, text in islice(notes.items(), limits.SHOWN_NOTES)
     ]
+    return task(_INSTRUCTIONS, "NOTES", shown_notes, turns)
+
+
+def task(instructions: str, label: str, known: Sequence[Mapping[str, object]], turns: Sequence[Turn]) -> str:
     shown_turns = [
         {"id": turn.id, "project": turn.project, "user": _shown(turn.user), "assistant": _shown(turn.assistant)}
         for turn in next_batch(turns)
     ]
-    data = f"NOTES\n{_lines(shown_notes)}\nTURNS\n{_lines(shown_turns)}END OF DATA"
-    return f'{_INSTRUCTIONS}\n\n{data}\n\nNow answer with {{"facts": [...]}}.'
+    data = f"{label}\n{_lines(known)}\nTURNS\n{_lines(shown_turns)}END OF DATA"
+    return f'{instructions}\n\n{data}\n\nNow answer with {{"facts": [...]}}.'
 
 
 def validated(proposals: object, turns: Sequence[Turn]) -> Findings:
@@ -136,7 +141,14 @@ def validated(proposals: object, turns: Sequence[Turn]) -> Findings:
         )
     if len(listed) > limits.PROPOSALS:
         raise UnusableError(f"There are {len(listed):,} proposals, and a batch may have {limits.PROPOSALS}.")
-    batch = next_batch(turns)
+    found = sifted(listed, next_batch(turns))
+    if found.rejected and not found.facts:
+        raise UnusableError(f"Every proposal was rejected: {'; '.join(dict.fromkeys(found.rejected))}.")
+    return found
+
+
+def sifted(listed: Sequence[object], batch: Sequence[Turn]) -> Findings:
+    """The proposals that their turns support, and why each other one is dropped."""
     by_id, found, per_turn = {turn.id: turn for turn in batch}, Findings([], [], len(batch)), Counter[str]()
     for proposal in listed:
         try:
@@ -146,8 +158,6 @@ def validated(proposals: object, turns: Sequence[Turn]) -> Findings:
             found.facts.append(fact)
         except _RejectedError as reason:
             found.rejected.append(str(reason))
-    if found.rejected and not found.facts:
-        raise UnusableError(f"Every proposal was rejected: {'; '.join(dict.fromkeys(found.rejected))}.")
     return found
 
 
@@ -199,7 +209,8 @@ def _fact(proposal: object, turns: Mapping[str, Turn]) -> Fact:
     _require(kind in get_args(FactKind), "the kind is unknown")
     _require(folder in ("", *_FOLDERS), "the folder is not a curated one")
     _require(fields.turn in turns, "the turn is not in this batch")
-    fact = Fact(kind, fields.statement, turns[fields.turn], fields.title, fields.replaces, folder)
+    rewrites = tuple(re.findall(r"L\d+", str(fields.rewrites)))
+    fact = Fact(kind, fields.statement, turns[fields.turn], fields.title, fields.replaces, folder, rewrites)
     _check_quote(fact, fields.quote)
     _check_statement(fact, fields.quote)
     return fact

@@ -88,6 +88,8 @@ def answer(
     match event:
         case Start():
             text = services.briefing.start(vault, event, limits)
+            if not is_off:
+                services.auto_curation.start_if_due(vault)
         case Prompt():
             text = services.prompts.prompt(vault, event, limits).text
         case ToolResult() if work:

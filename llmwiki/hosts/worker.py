@@ -24,6 +24,7 @@ from llmwiki.services.opening import OpenVault, VaultHandle
 
 _EMBEDDING_STEP = 64
 _NICENESS = 15
+_SLACK_SECONDS = 5
 
 
 @contextmanager
@@ -44,12 +45,14 @@ class _Worker:
     def __init__(self, handle: VaultHandle) -> None:
         self._handle, self._term, self._watching = handle, ExitStack(), ExitStack()
         self._mutex, self._has_news = threading.RLock(), threading.Event()
+        self._has_captured = threading.Event()
         self._followed: OpenVault | None = None
         self._root: Path | None = None
         self._is_stopped = False
 
     def run(self, folder: Path) -> None:
         threading.Thread(target=self._embed, daemon=True).start()
+        threading.Thread(target=self._curate, daemon=True).start()
         try:
             while not self._is_stopped:
                 self._serve_a_term(folder)
@@ -125,6 +128,7 @@ class _Worker:
                 reply, has_written = _hook(vault, *request) if kind == "hook" else (_read(vault, *request), False)
                 wire.send(connection, reply)
             if has_written:
+                self._has_captured.set()
                 indexing.refresh(vault, patient=False)
                 self._has_news.set()
 
@@ -137,6 +141,14 @@ class _Worker:
             with suppress(LlmwikiError, OSError):
                 if self._followed and indexing.embed(self._followed, _EMBEDDING_STEP) == _EMBEDDING_STEP:
                     self._has_news.set()
+
+    def _curate(self) -> None:
+        """Once the conversations have gone quiet."""
+        while self._has_captured.wait():
+            self._has_captured.clear()
+            if not self._has_captured.wait(limits.QUIET_SECONDS + _SLACK_SECONDS):
+                with suppress(LlmwikiError, OSError):
+                    services.auto_curation.start_if_due(self._handle.current())
 
 
 def _hook(vault: OpenVault, request: str, host: str | None, payload: bytes) -> tuple[str, bool]:

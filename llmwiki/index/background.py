@@ -1,8 +1,9 @@
-"""Hand a long build to a process of its own, which ends when the index is built."""
+"""Hand a long job to a process of its own, which ends when the job is done."""
 
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -25,9 +26,13 @@ def build_detached(settings: Settings) -> None:
     if stamp.exists() and abs(time.time() - stamp.stat().st_mtime) < _PAUSE_SECONDS:
         return
     stamp.touch(0o600)
+    detach(settings, "index")
+
+
+def detach(settings: Settings, *command: str) -> None:
     passed = {variable(key): str(settings[key]) for key in _PASSED_ON}
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", "llmwiki", "index", "--vault", str(settings.vault)],
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "llmwiki", *command, "--vault", str(settings.vault)],
         env=os.environ | passed | {variable("cache.dir"): str(settings.cache_root)},
         cwd=Path(settings.vault.anchor),
         # A host waits for whatever holds its pipes, and may kill the hook's process group.
@@ -37,3 +42,4 @@ def build_detached(settings: Settings) -> None:
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
+    threading.Thread(target=process.wait, daemon=True).start()  # Or a resident process would collect zombies.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from llmwiki.services import (  # noqa: F401
+        auto_curation,
         backup,
         briefing,
         browsing,

@@ -1,7 +1,6 @@
 """Turn new turns into notes: by rules, with a model, or with the agent's help."""
 
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +23,7 @@ def curate(vault: OpenVault, apply: bool = False, llm: bool | Chat = False) -> C
     model = LanguageModel.of(vault.settings, None if llm is True else llm) if llm else None
     if not apply:
         return preview()
-    with _one_run_at_a_time(vault):
+    with lock(vault).held(optional=True):
         return apply_preview(vault, preview())
 
 
@@ -45,7 +44,7 @@ def hand_over(vault: OpenVault, scope: Scope) -> tuple[str, list[str], int]:
 
 def take_back(vault: OpenVault, proposals: object, handed_over: Collection[str] | None, scope: Scope) -> Curation:
     """Apply an agent's proposals. Turns that came after the hand-over stay unread, and all do if any is rejected."""
-    with _one_run_at_a_time(vault):
+    with lock(vault).held(optional=True):
         run = _run(vault, scope)
         turns = run.agents_batch(handed_over)
         found = validation.validated(proposals, turns)
@@ -57,6 +56,6 @@ def _run(vault: OpenVault, scope: Scope) -> CurationRun:
     return CurationRun(vault.writer, vault.index.turns, scope, vault.progress)
 
 
-def _one_run_at_a_time(vault: OpenVault) -> AbstractContextManager[None]:
+def lock(vault: OpenVault) -> Lock:
     """The vault's own lock would keep hooks from capturing while a model thinks. Applying still takes it."""
-    return Lock(vault.settings.vault_cache / "curation.lock", f"curating {vault.root}").held(optional=True)
+    return Lock(vault.settings.vault_cache / "curation.lock", f"curating {vault.root}")

@@ -10,7 +10,7 @@ from llmwiki.index.snapshot import Snapshot
 from llmwiki.index.turns import Turns
 from llmwiki.index.vectors import backlog
 from llmwiki.model import Note
-from llmwiki.services import references, scopes
+from llmwiki.services import auto_curation, references, scopes
 from llmwiki.services.opening import OpenVault
 from llmwiki.vault.obsidian import uri
 from llmwiki.vault.scan import read_note
@@ -116,4 +116,5 @@ def stats(vault: OpenVault) -> dict[str, Any]:
     index = vault.index
     counts = {"vault": str(vault.root), **index.read(EVERYTHING, reports.stats)}
     place = {"engine": "tantivy" if index.folder else "memory", "index": index.folder and str(index.folder)}
-    return counts | place | {"vectors": backlog.coverage(index), "enabled": vault.is_on}
+    curation = {"curation": usage} if (usage := auto_curation.usage(vault)) else {}
+    return counts | place | {"vectors": backlog.coverage(index), "enabled": vault.is_on} | curation

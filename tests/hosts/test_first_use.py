@@ -61,7 +61,7 @@ def send(cli, folder, name, **fields):
 
 def test_a_terminal_is_asked_and_ends_with_the_briefing(machine, vault, wiki, home):
     answers = [("Folders to close", ""), ("Connect claude-code, codex?", ""), ("Import them?", "")]
-    answers += [("Projects to leave out", "dairy"), ("Projects to leave out", "2")]
+    answers += [("Projects to leave out", "dairy"), ("Projects to leave out", "2"), ("Curate by", "")]
     code, screen = in_terminal(vault, machine, answers, "install")
     assert code == 0 and ": 3 turns" in screen and "'dairy'" in screen
     assert "always run the linter" in screen.partition("would now be told")[2]

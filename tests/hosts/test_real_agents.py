@@ -6,13 +6,14 @@ import re
 import threading
 import time
 from contextlib import ExitStack
+from datetime import datetime
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from llmwiki.hosts.install import host_named
 from tests.support.agents import AGENTS, Rpc
-from tests.support.scripted_model import Call, ScriptedModel
+from tests.support.scripted_model import Call, Failure, ScriptedModel
 
 BRIEFING = "long-term memory, kept by llmwiki"
 FIRE = "if (!require('fs').existsSync('cones')) throw Error(`no cone chart for kiln ${process.pid}`)"
@@ -124,6 +125,34 @@ def test_a_resumed_gemini_conversation_is_stored_once(connect, model, cli, vault
     converse(agent, model, "List the berths of the harbour.", "There are nine berths.", options=["--resume=latest"])
     assert imported(cli, *host_named("gemini-cli").transcripts()) == (0, 2)
     assert stored(vault).count("nine berths") == stored(vault).count("plain SQL") == 1
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini-cli"])
+def test_an_agent_curates_in_one_call_that_is_not_captured(connect, model, cli, wiki, vault, tmp_path, name):
+    agent = connect(name)
+    said = "Seat holds last ten minutes, because card payments are slow."
+    turn = wiki.capture(said, "Understood.", "past", datetime(2026, 3, 2, 9), project="ferry")
+    answer = json.dumps({"facts": [{"turn": turn.id, "kind": "decision", "quote": said, "statement": said}]})
+    asked = []
+    model.aside = lambda request: asked.append(request) or answer
+    chronicles = stored(vault / "chronicle")
+    env = agent.env | {"LLMWIKI_CURATE_AUTO": "agent", "LLMWIKI_CURATE_AGENT": name}
+    env["PATH"] = os.path.dirname(agent.command[0]) + os.pathsep + env["PATH"]
+    cli("curate", "--auto", env=env)
+
+    [request] = asked
+    tools = json.dumps(request.get("tools"))
+    assert said in json.dumps(request) and BRIEFING not in json.dumps(request)
+    assert not re.search(r'"name": "\w*(memory_|shell|exec_command|read_file|web_)', tools), tools
+    assert said in (vault / "projects/ferry decisions.md").read_text()
+    assert stored(vault / "chronicle") == chronicles and not (tmp_path / "state/hook.log").exists()
+    assert not [file for folder in host_named(name).transcripts() for file in folder.rglob("*.json*")]
+    assert wiki.stats()["curation"]["calls_today"] == 1
+
+    wiki.capture("Tickets are printed on board.", "Understood.", "past", datetime(2026, 3, 2, 10), project="ferry")
+    model.aside = lambda request: Failure(400, "Out of credit")
+    assert "Out of credit" in cli("curate", "--auto", env=env, code=1).stderr
+    assert "credit" not in stored(vault)
 
 
 def test_codex_is_steered_and_interrupted(connect, model, cli, home, vault):

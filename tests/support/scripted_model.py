@@ -45,7 +45,7 @@ class ScriptedModel:
 
     def __init__(self, *replies, aside=lambda request: None):
         self.requests, self.headers = [], []
-        self.script, self._aside = deque(replies), aside
+        self.script, self.aside = deque(replies), aside
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -59,7 +59,7 @@ class ScriptedModel:
         self._server.server_close()
 
     def reply_to(self, request, headers):
-        if (reply := self._aside(request)) is None:
+        if (reply := self.aside(request)) is None:
             self.requests.append(request)
             self.headers.append(headers)
             reply = self.script.popleft() if self.script else Failure(400, "The script has no more replies.")
