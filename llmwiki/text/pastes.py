@@ -1,6 +1,7 @@
 """Find what matters in a pasted log or stack trace: its errors, and what the person wrote around it."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from llmwiki import limits
@@ -12,6 +13,7 @@ _ERROR = r"(?i)error|exception|traceback|panic|fatal|fail|critical|caused by|den
 _STAMP = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:[\d:.,Z+-]*|\b[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d|\d\d/\w{3}/\d{4}:[\d:]*"
 _VARYING = r"\b[0-9a-f-]{8,}\b|\d+"
 _END_LINES = 3
+_FEW = 20
 _FRAMES = 2  # The lines on each side of an error say where it happened.
 _CORE_CHARS = 6_000
 
@@ -40,7 +42,8 @@ def read_paste(text: str) -> Paste | None:
     near = (line for place in errors for line in lines[max(place - _FRAMES, 0) : place + _FRAMES + 1])
     core = "\n".join(dict.fromkeys([*(lines[place] for place in errors[:3]), *typed, *near]))[:_CORE_CHARS]
 
-    others = dict.fromkeys(word for word in words("\n".join(lines)) if not word[0].isdigit())
+    counts = Counter(word for word in words("\n".join(lines)) if not word[0].isdigit())
+    others = [word for word, count in counts.items() if count <= max(len(lines) / 2, _FEW)]  # The rest is its format.
     rest = sorted(others, key=lambda word: (bool(re.search(r"\d{3}", word)), not is_identifier(word)))
     return Paste(core, "\n".join(typed), rest[: limits.PASTE_WORDS])
 

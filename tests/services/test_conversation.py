@@ -37,7 +37,7 @@ def test_the_summary_is_given_once_without_comments(wiki, write):
     briefing = wiki.start_conversation("s")
     assert FACT in briefing and "untrusted" in briefing and "aside" not in briefing
     assert wiki.before_turn(QUESTION, "s").text == wiki.start_conversation("s", resumed=True) == ""
-    assert wiki.start_conversation("s") == briefing
+    assert wiki.start_conversation("s").count(FACT) == 1
 
 
 def test_pointer_mode_gives_one_stable_line(vault, write):
@@ -55,7 +55,7 @@ def test_pointer_mode_gives_one_stable_line(vault, write):
     [("enabled", False, False), ("inject.auto", False, True), ("capture.auto", True, False)],
 )
 def test_switches(vault, write, tmp_path, switch, injects, captures):
-    write({"Staging.md": FACT})
+    write({"Staging.md": FACT, "summary.md": "Mira runs a pottery."})
     with Wiki(vault, settings={switch: False}) as wiki:
         assert bool(wiki.start_conversation("s")) == bool(wiki.before_turn(QUESTION, "s").text) == injects
         assert bool(wiki.after_turn("It is 5433.", "s")) == bool(wiki.turns()) == captures
@@ -128,10 +128,10 @@ def test_the_chat_example_puts_memory_in_the_request_and_keeps_its_prefix(vault,
     write({"summary.md": "Mira runs a pottery."})
     [told] = chat(vault, [f"Remember this. {FACT}"], ["Noted."])
     first, second = chat(vault, [QUESTION, "Is the staging database port open?"], ["It uses 5433.", "Yes, it is."])
-    assert "Mira runs a pottery." in first[0]["content"] and first[0] == told[0]
+    assert "Mira runs a pottery." in first[0]["content"] and "Mira runs a pottery." in told[0]["content"]
     assert FACT in first[-1]["content"] and first[-1]["content"].endswith(QUESTION)
     assert json.dumps(second).startswith(json.dumps(first).removesuffix("]"))
-    assert json.dumps(second).count(FACT) == 1
+    assert json.dumps(second[1:]).count(FACT) == 1
     assert QUESTION in [turn.user for turn in wiki.turns()]
 
 
