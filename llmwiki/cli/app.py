@@ -11,35 +11,49 @@ from llmwiki import __version__
 from llmwiki.cli.shared import vault_option
 from llmwiki.errors import InputError, LlmwikiError, escaped
 
-# Each module loads only when one of its commands runs.
-_MODULES = {
-    "reading": ("recall", "search", "show"),
-    "writing": ("capture", "save", "update", "forget", "clear"),
-    "projects": ("project",),
-    "rules": ("rules",),
-    "log": ("log",),
-    "curating": ("curate",),
-    "mapping": ("map",),
-    "recovering": ("history", "rollback", "backup"),
-    "importing": ("import",),
-    "ingesting": ("ingest",),
-    "connecting": ("install", "uninstall", "doctor"),
-    "serving": ("hook", "mcp", "tool", "worker", "serve"),
-    "inspecting": ("graph", "health", "stats"),
-    "setting_up": ("init", "index", "config", "completion"),
+# Each command, under what a person wants to do, with its module. That loads only when one of its commands runs.
+_GROUPS = {
+    "Set up": {
+        **dict.fromkeys(["install", "uninstall", "doctor"], "connecting"),
+        **dict.fromkeys(["init", "config", "index", "completion"], "setting_up"),
+    },
+    "See what your agent is told": {"log": "log", "rules": "rules", "project": "projects", "serve": "serving"},
+    "Look something up": {
+        **dict.fromkeys(["recall", "search", "show"], "reading"),
+        "map": "mapping",
+        **dict.fromkeys(["graph", "health", "stats"], "inspecting"),
+    },
+    "Add to memory": {
+        "import": "importing",
+        "ingest": "ingesting",
+        **dict.fromkeys(["save", "update", "capture"], "writing"),
+        "curate": "curating",
+    },
+    "Remove and undo": {
+        **dict.fromkeys(["forget", "clear"], "writing"),
+        **dict.fromkeys(["history", "rollback", "backup"], "recovering"),
+    },
+    "For agents to run": dict.fromkeys(["hook", "mcp", "tool", "worker"], "serving"),
 }
+_MODULES = {name: module for group in _GROUPS.values() for name, module in group.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in _MODULES.values() for name in names]
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module, names in _MODULES.items():
-            if cmd_name in names:
-                commands = vars(import_module(f"llmwiki.cli.{module}")).values()
-                return next(item for item in commands if isinstance(item, click.Command) and item.name == cmd_name)
-        return None
+        if cmd_name not in _MODULES:
+            return None
+        commands = vars(import_module(f"llmwiki.cli.{_MODULES[cmd_name]}")).values()
+        return next(item for item in commands if isinstance(item, click.Command) and item.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for title, group in _GROUPS.items():
+            listed = [(name, one) for name in group if (one := self.get_command(ctx, name)) and not one.hidden]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), one.get_short_help_str(120)) for name, one in listed])
 
     def invoke(self, ctx: click.Context) -> None:
         try:
