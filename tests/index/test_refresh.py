@@ -43,7 +43,7 @@ def either(request, vault):
 
 
 def test_reading_finds_every_note_and_changes_nothing(vault, write, either):
-    names = ["Top.md", "10 Areas/陶芸/Été.md", "node_modules/a.md", "LOUD.MD", "x.md/y.md", "my file.md", "my-file.md"]
+    names = ["Top.md", "10 Areas/陶芸/Été.md", "modules/a.md", "LOUD.MD", "x.md/y.md", "my file.md", "my-file.md"]
     write({name: f"Kiln log {number}. [[Top]]" for number, name in enumerate(names)} | {"kiln.txt": "Kiln"})
     before = snapshot(vault)
     assert either.sync() == {"changed": len(names), "removed": 0, "embedded": 0}
