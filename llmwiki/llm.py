@@ -20,14 +20,14 @@ Message = dict[str, str]  # A `role` and its `content`.
 Chat = Callable[[list[Message]], str]
 
 
-class _Reply(NamedTuple):
+class Completion(NamedTuple):
     text: object
     cost: int | None = None  # In tokens, if that is known.
     read: int | None = None  # The prompt's tokens, as the server counts them.
     ending: str = "stop"
 
 
-_Send = Callable[[list[Message]], _Reply]
+_Send = Callable[[list[Message]], Completion]
 
 _TEMPERATURE = 0.2
 _NORMAL_ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
@@ -60,7 +60,7 @@ class LanguageModel:
             return cls(settings, _Endpoint(settings))
         if not callable(chat):
             raise InputError("llm must be true, false, or a function from a list of chat messages to text.")
-        return cls(settings, lambda messages: _Reply(chat(messages)))
+        return cls(settings, lambda messages: Completion(chat(messages)))
 
     @staticmethod
     def is_configured(settings: Settings) -> bool:
@@ -83,7 +83,7 @@ class LanguageModel:
             "Use a more capable model, or give it a larger context."
         )
 
-    def _exchange(self, messages: Sequence[Message]) -> _Reply:
+    def _exchange(self, messages: Sequence[Message]) -> Completion:
         """The reply to a prompt that the model read whole.
 
         Ollama cuts a prompt to its context and says nothing, but its count of tokens is low. So is that of a thriftier
@@ -100,7 +100,7 @@ class LanguageModel:
             self._rate = reply.read / sent
         return reply
 
-    def _call(self, messages: list[Message]) -> tuple[_Reply, int]:
+    def _call(self, messages: list[Message]) -> tuple[Completion, int]:
         """The reply, and the prompt's tokens as we count them."""
         sent = sum(self._count(message["content"]) for message in messages)
         needs = {"llm.max_calls": self.calls + 1, "llm.max_tokens": self.tokens + sent + limits.REPLY_TOKENS}
@@ -115,7 +115,7 @@ class LanguageModel:
         return reply, sent
 
 
-def _answer(reply: _Reply) -> str:
+def _answer(reply: Completion) -> str:
     """The text of a reply that ended normally, less its reasoning."""
     if reply.ending in _TOO_LONG:
         raise IncompleteError(
@@ -167,7 +167,7 @@ class _Endpoint:
         except ImportError:
             raise LlmError("A model needs the extra `llm`, which is one package: pip install openai") from None
 
-    def __call__(self, messages: list[Any]) -> _Reply:
+    def __call__(self, messages: list[Any]) -> Completion:
         import openai
 
         key = self._settings["llm.api_key"] or "none"  # Given no key, the client would send OPENAI_API_KEY.
@@ -188,7 +188,7 @@ class _Endpoint:
             counts = (getattr(completion.usage, name, None) for name in ("total_tokens", "prompt_tokens"))
             cost, read = (count if isinstance(count, int) else None for count in counts)
             choice = completion.choices[0]
-            return _Reply(
+            return Completion(
                 choice.message.content or "", cost, read, self._reason(choice.finish_reason or "stop").lower()
             )
         except openai.APITimeoutError:

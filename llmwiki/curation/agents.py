@@ -16,7 +16,7 @@ from typing import NamedTuple
 from llmwiki.config.settings import Settings
 from llmwiki.errors import LlmError
 from llmwiki.files import decode, make_folder, write_atomically
-from llmwiki.llm import Message, _Reply
+from llmwiki.llm import Completion, Message
 from llmwiki.text.inert import readable
 from llmwiki.text.scrub import Scrubber
 from llmwiki.text.sentences import shortened
@@ -113,7 +113,7 @@ class InstalledAgent:
             raise LlmError(f"There is no {programs} on the PATH. Install it, or change curate.agent or curate.auto.")
         self._agent, self._settings = _AGENTS[found[0]], settings
 
-    def __call__(self, messages: Sequence[Message]) -> _Reply:
+    def __call__(self, messages: Sequence[Message]) -> Completion:
         agent, folder = self._agent, self._settings.vault_state / "curating"
         prompt = "\n\n".join([_OFF_RECORD, *(message["content"] for message in messages)])
         make_folder(folder)
@@ -136,7 +136,7 @@ class InstalledAgent:
             scrub = Scrubber(self._settings["privacy.patterns"])
             reason = shortened(scrub(readable(str(answer.error))), _REASON_CHARS) or f"exit code {code}"
             raise LlmError(f"`{agent.program}` failed ({reason}). Check that it runs, and is logged in.")
-        return _Reply(answer.text, answer.tokens or None)
+        return Completion(answer.text, answer.tokens or None)
 
 
 def _run(command: list[str], prompt: str, folder: Path, seconds: int) -> tuple[int, str, str]:

@@ -2,12 +2,12 @@
 
 from llmwiki import limits
 from llmwiki.errors import CapError
-from llmwiki.llm import LanguageModel, Message, _Reply
+from llmwiki.llm import Completion, LanguageModel, Message
 from llmwiki.state.spending import Spending
 
 
 class MeteredModel(LanguageModel):
-    def _call(self, messages: list[Message]) -> tuple[_Reply, int]:
+    def _call(self, messages: list[Message]) -> tuple[Completion, int]:
         spending, sent = Spending(self._settings), sum(self._count(message["content"]) for message in messages)
         calls, tokens = spending.within(1)
         needs = {"curate.daily_calls": calls + 1, "curate.daily_tokens": tokens + sent + limits.REPLY_TOKENS}

@@ -52,6 +52,10 @@ class CuratedNotes:
         existing = next(filter(self.takes_facts, self.histories), None)
         return existing or free_path(self.writer, self.writer.layout.place("concepts"), HISTORY)
 
+    @cached_property
+    def file_names(self) -> set[str]:
+        return {path.rpartition("/")[2] for paths in self._files.values() for path in paths}
+
     def page(self, path: str) -> NoteEditor:
         if path not in self._pages:
             self._pages[path] = NoteEditor(path, self.writer.read(path))
@@ -124,6 +128,10 @@ class CuratedNotes:
         names = defaultdict(list)
         for name, path in self._all_names:
             names[_key(name)].append(path)
+        for path in self.notes:  # One of ours got a number if its name was taken elsewhere in the vault.
+            name, _, number = title_of(path).rpartition(" ")
+            if number.isdigit() and link_name(name) in self._files and "^f1-" in self.texts[path]:
+                names[_key(name)].append(path)
         return names
 
     @cached_property

@@ -158,9 +158,12 @@ class _Placer:
     def _new_note(self, folder: str, title: str, identity: str = "") -> str:
         key = (identity or title).casefold()
         if key not in self._new_notes:
-            reserved = [*self._new_notes.values(), self._history]
             writer = self._notes.writer
-            self._new_notes[key] = free_path(writer, writer.layout.place(folder), title, reserved)
+            folder = writer.layout.place(folder)
+            namesakes = (f"{folder}/{name}" for name in self._notes.file_names)  # A namesake would draw their links.
+            self._new_notes[key] = free_path(
+                writer, folder, title, [*self._new_notes.values(), self._history, *namesakes]
+            )
         return self._new_notes[key]
 
 

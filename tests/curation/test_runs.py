@@ -219,3 +219,16 @@ def test_proposals_are_listed_in_order_and_a_superseded_one_says_so(wiki, cli):
         say(wiki, text, day)
     listed = re.findall(r"^ +(\d)\. ([a-z ]+):", cli("curate").stdout, re.MULTILINE)
     assert listed == [("1", "fact"), ("2", "superseded decision"), ("3", "preference"), ("4", "decision")]
+
+
+def test_a_new_note_leaves_a_namesake_its_links_and_is_found_again(wiki, vault, write):
+    write({"Ideas/ferrybook.md": "A name for a novel.", "Tea/Preferences.md": "Green.", "Plan.md": "[[ferrybook]]"})
+    for choice in ("Postgres for bookings", "Celery for background jobs"):
+        wiki.capture(f"We decided to use {choice}.", "Done.", project="ferrybook")
+        wiki.capture(f"From now on, always quote {choice} in reviews.", "Understood.", project="ferrybook")
+        wiki.curate(apply=True)
+    assert [path.name for path in (vault / "concepts").iterdir()] == ["Preferences 2.md"]
+    [page] = (vault / "projects").iterdir()
+    assert (
+        page.name == "ferrybook 2.md" and "Postgres" in page.read_text("utf-8") and "Celery" in page.read_text("utf-8")
+    )

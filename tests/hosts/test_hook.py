@@ -304,7 +304,7 @@ def test_the_stop_hook_counts_tokens_without_tiktoken(host, wiki, vault):
 
 def test_importing_the_package_loads_next_to_nothing():
     code = "import sys, llmwiki; print(*sorted(name for name in sys.modules if 'llmwiki' in name or 'tantivy' in name))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["llmwiki", "llmwiki.errors"]
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["llmwiki"]
 
 
 def test_the_prompt_after_a_stop_imports_nothing_heavy_and_no_model_client(host, write, vault):

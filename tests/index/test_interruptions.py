@@ -39,7 +39,7 @@ def test_an_unbuffered_worker_that_is_stopped_while_it_writes(vault, write):
         os.waitpid(worker.pid, os.WUNTRACED)
         worker.send_signal(signal.SIGCONT)
         [note] = pickle.load(worker.stdout)
-    assert note.passages[-1].text.endswith("Paragraph 2999.")
+    assert note.passages[-1].piece.text.endswith("Paragraph 2999.")
 
 
 @pytest.mark.parametrize("stage", ["turns", "words"])
