@@ -176,14 +176,18 @@ def test_a_very_long_cache_path_does_not_matter(host, vault, tmp_path, monkeypat
 def test_recall_and_search_ask_the_worker_and_see_an_edit_at_once(host, vault, cli, write):
     alone = cli("recall", "--json", QUESTION).stdout, cli("search", "--json", "staging").stdout
 
+    search = json.dumps({"query": QUESTION})
+
     def imports(*words):
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words, "--vault", vault]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        return subprocess.run(command, input=search, capture_output=True, text=True, check=True).stderr
 
     assert "tantivy_engine" in imports("recall", QUESTION)
     with running(vault):
         assert (cli("recall", "--json", QUESTION).stdout, cli("search", "--json", "staging").stdout) == alone
         eventually(lambda: "tantivy_engine" not in imports("recall", QUESTION) + imports("search", "staging"))
+        eventually(lambda: "tantivy_engine" not in imports("tool", "memory_search"))
+        assert FACT in cli("tool", "memory_search", stdin=search).stdout
         for number in range(3):
             write({f"deep/{number}/Kiln.md": f"The kiln fires to cone{number}x."})
             assert f"cone{number}x" in cli("recall", f"kiln cone{number}x").stdout
