@@ -11,7 +11,7 @@ from llmwiki.files import ENCODING, private
 from llmwiki.model import BLOCKED, COMPLETED, IN_PROGRESS, Storyline
 from llmwiki.services import projects
 from llmwiki.services.opening import OpenVault
-from llmwiki.services.storylines import canvas, cards, exports, narrowed, outline, update, view
+from llmwiki.services.storylines import canvas, exports, narrowed, outline, update, view
 from llmwiki.text.sentences import counted
 
 _FILE = click.Path(dir_okay=False, allow_dash=True)
@@ -79,9 +79,11 @@ def _entry(one: Storyline, depth: int) -> str:
 
 def _page(vault: OpenVault, storylines: list[Storyline]) -> str:
     """It holds the text of the turns that it shows, and of no others."""
+    from llmwiki.services.mapping import exported_cards
     from llmwiki.web.export import map_page
 
-    return map_page(view(storylines), cards(vault, [turn_id for one in storylines for turn_id in one.turn_ids]))
+    turn_ids = [turn_id for one in storylines for turn_id in one.turn_ids]
+    return map_page(view(storylines), exported_cards(vault, turn_ids))
 
 
 def _export(name: str, text: str, yes: bool) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from hashlib import sha256
 from importlib.resources import files
 
-_STYLES = ("theme.css", "map/map.css", "map/card.css")
+_STYLES = ("theme.css", "notes/prose.css", "map/map.css", "map/card.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./-]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 

@@ -9,7 +9,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from llmwiki.errors import LlmwikiError
-from llmwiki.services import browsing, curation, forgetting, history, notes, setup, storylines
+from llmwiki.services import browsing, curation, forgetting, history, mapping, notes, setup
 from llmwiki.text.inert import readable
 from llmwiki.web.background import BackgroundWork
 from llmwiki.web.routing import json_route
@@ -44,8 +44,9 @@ def routes(work: BackgroundWork) -> list[BaseRoute]:
 
     reading: dict[str, Callable[..., Json]] = {
         "state": lambda: work.state() | {"enabled": vault().is_on},
-        "map": lambda: storylines.view(storylines.stored(vault())),
-        "card": lambda turn: storylines.card(vault(), turn),
+        "map": lambda: mapping.view(vault()),
+        "card": lambda turn: mapping.card(vault(), turn),
+        "turns": lambda query: {"turns": mapping.matching(vault(), query)},
         "defaults": lambda: browsing.recall_defaults(vault()),
         "folder": lambda path="": browsing.folder(vault(), path),
         "find": lambda query: browsing.find(vault(), query),

@@ -6,6 +6,7 @@ import sys
 import time
 from datetime import datetime, timedelta
 from functools import partial
+from html import escape
 from pathlib import Path
 
 from harness import arguments, medians, scratch
@@ -36,7 +37,8 @@ def invented_map(storyline_count):
         when = datetime(2026, 1, 1, 9) + timedelta(days=number // 15, minutes=number % 15 * 20)
         node = {"id": f"t{number}", "when": when.isoformat(), "type": chance.choice(TYPES)}
         line["nodes"].append(node | {"label": said["user"][:60], "session": str(when.date())})
-        cards[node["id"]] = node | {"question": said["user"], "answer": said["assistant"] * 6, "path": "day.md"}
+        answer = f"<p>{escape(said['assistant'])}</p>" * 6
+        cards[node["id"]] = node | {"question": said["user"], "answer_html": answer, "path": "day.md"}
     return map_page({"storylines": storylines}, cards)
 
 

@@ -1,11 +1,19 @@
-"""The exported storyline map, in a real browser."""
+"""The storyline map, exported and served, in a real browser."""
 
+import json
+import os
+import re
+import shlex
 from datetime import datetime, timedelta
+from html import escape
 
 import pytest
 from playwright.sync_api import expect
 
 from llmwiki.web.export import map_page
+from tests.support.served import serving
+
+expect.set_options(timeout=30_000)
 
 TYPES = ["question", "decision", "feature", "bugfix", "refactor", "research"]
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'><style>*{display:none}</style> {data} &amp; Zoë 窑"
@@ -40,7 +48,7 @@ GLAZE = storyline("glaze", turns("glaze", 2, 8) + turns("glaze", 4, 7, first=8) 
 
 
 def card_of(node):
-    text = {"question": f"Asked in {node['id']}", "tools": "Read, Edit", "answer": f"Answered in {node['id']}"}
+    text = {"question": f"Asked in {node['id']}", "tools": "Read, Edit", "answer_html": f"Answered in {node['id']}"}
     return node | text | {"path": "chronicle/day.md"}
 
 
@@ -137,10 +145,10 @@ def test_a_click_focuses_the_storyline_and_opens_the_card_and_the_background_cle
 
 
 def test_a_card_sets_code_apart_and_a_missing_one_says_so(page, show):
-    answer = "Call `fire()`:\n```python\nfire(cone=6)\n```\nThen wait."
-    show(STUDIO, {"kiln-0": card_of(STUDIO[0]["nodes"][0]) | {"answer": answer}})
+    question = "Call `fire()`:\n```python\nfire(cone=6)\n```\nThen wait?"
+    show(STUDIO, {"kiln-0": card_of(STUDIO[0]["nodes"][0]) | {"question": question}})
     node(page, "kiln-0").click()
-    expect(page.locator(".map-card-answer > *")).to_have_text(["fire()", "fire(cone=6)"])
+    expect(page.locator(".map-card-question > *")).to_have_text(["fire()", "fire(cone=6)"])
     node(page, "kiln-1").click()
     expect(page.get_by_role("alert")).to_contain_text("not in this file")
 
@@ -186,7 +194,7 @@ def test_the_keyboard_reaches_every_storyline_and_opens_and_closes_cards(page, s
 def test_hostile_text_stays_text(page, show):
     [turn] = turns("kiln", 2, 1)
     texts = dict.fromkeys(["title", "description", "project", "id"], HOSTILE)
-    card = dict.fromkeys(["question", "tools", "answer", "path"], HOSTILE)
+    card = dict.fromkeys(["question", "tools", "path"], HOSTILE) | {"answer_html": escape(HOSTILE)}
     show([storyline("kiln", [turn | {"id": HOSTILE, "label": HOSTILE}], **texts)], {HOSTILE: card})
     page.locator(".map-node").click()
     shown = ".map-title, .map-description, .map-tip, option + option, .map-card :is(h2, section > div, footer)"
@@ -252,3 +260,150 @@ def test_a_caption_ends_before_a_fold_that_rises_beside_it(show, page):
     caption = node(page, "long-0").locator(".map-caption").bounding_box()
     fold = page.locator('.map-fold[data-turn="long-1"]').bounding_box()
     assert caption["x"] + caption["width"] <= fold["x"]
+
+
+REPLY = f"## Cause\n\nThe **relay** sticks.\n\n- Order a thermocouple\n\n![x](https://example.com/x.png) {HOSTILE}"
+
+
+@pytest.fixture
+def two_projects(wiki):
+    """One subject in two projects: three turns in `studio`, then two in `shop`."""
+    said = [
+        ("studio", "Why does the kiln relay stop at 900 degrees?", REPLY),
+        ("studio", "Which kiln relay should we buy?", "We decided on the Omron one."),
+        ("studio", "Fit the kiln relay", "Fitted the kiln relay."),
+        ("shop", "Why does the kiln relay click?", "Its coil is worn, says the ÉLECTRICIEN."),
+        ("shop", "Replace the kiln relay", "Replaced the kiln relay and its thermocouple."),
+    ]
+    return [
+        wiki.capture(user, answer, project, datetime(2026, 3, 2, 9, minute), project=project)
+        for minute, (project, user, answer) in enumerate(said)
+    ]
+
+
+@pytest.fixture
+def served(two_projects, vault, page):
+    with serving(vault) as server:
+        page.goto(f"{server.address}#/map")
+        expect(page.locator(".map-node")).to_have_count(5)
+        yield server
+        page.close()  # Before the server stops, which the page would report.
+
+
+@pytest.fixture(params=["served", "exported"])
+def either_map(request, two_projects, page, cli, tmp_path):
+    if request.param == "served":
+        request.getfixturevalue("served")
+    else:
+        cli("map", "--html", tmp_path / "map.html")
+        page.goto((tmp_path / "map.html").as_uri())
+
+
+def expect_turns(page, captured):
+    expect(page.locator(".map-node")).to_have_count(len(captured))
+    for turn in captured:
+        expect(node(page, turn.id)).to_be_visible()
+
+
+def test_search_filters_and_cards_work_and_the_address_holds_them(page, two_projects, either_map):
+    find, answer = page.get_by_label("Search turns"), page.locator(".map-card-answer")
+    find.fill("électric COIL")
+    expect_turns(page, two_projects[3:4])
+    find.fill('"(zebra*')
+    expect(page.locator(".map-empty")).to_contain_text("every word")
+    find.fill("thermoc")
+    find.press("Enter")  # At once: it must open what this search finds.
+    expect(answer).to_contain_text("Replaced the kiln relay")
+    expect_turns(page, two_projects[::4])
+    page.get_by_role("button", name="Reset").click()
+    page.get_by_label("Project", exact=True).select_option("shop")
+    expect_turns(page, two_projects[3:])
+    page.get_by_label("Project", exact=True).select_option("studio")
+    expect_turns(page, two_projects[:3])
+    node(page, two_projects[1].id).click()
+
+    page.reload()
+    expect(answer).to_contain_text("Omron")
+    expect_turns(page, two_projects[:3])
+    page.keyboard.press("ArrowLeft")
+    expect(answer.get_by_role("heading")).to_have_text("Cause")
+    expect(answer.locator("strong")).to_have_text("relay")
+    expect(answer).to_contain_text("<img src=x onerror=alert(1)>")
+    expect(answer.locator("img, style, script")).to_have_count(0)
+    page.go_back()
+    expect_turns(page, two_projects[3:])
+
+
+def test_back_from_a_note_finds_the_card_and_the_keys_work(page, two_projects, served):
+    page.get_by_label("Search turns").fill("kiln")
+    expect(page).to_have_url(re.compile("find=kiln"))
+    node(page, two_projects[1].id).click()
+    page.get_by_role("button", name="Open note").click()
+    expect(page.locator(".turn.is-target")).to_contain_text("Omron")
+    page.go_back()
+    expect(page.get_by_label("Search turns")).to_have_value("kiln")
+    expect(page.get_by_role("grid")).to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".map-card-answer")).to_have_text("Fitted the kiln relay.")
+
+
+def test_a_new_turn_moves_nothing_and_its_notice_leads_to_it(page, wiki, two_projects, served):
+    page.get_by_label("Project", exact=True).select_option("shop")
+    expect_turns(page, two_projects[3:])
+    before = centre(node(page, two_projects[4].id))
+    wiki.capture("Mix a celadon glaze", "Mixed.", "later", datetime(2026, 3, 9, 10), project="studio")
+    new = wiki.capture("Print the price list", "Printed.", "other", datetime(2026, 3, 9, 9), project="shop")
+    notice = page.get_by_role("button", name="Show 1 new turn")  # The filter hides the other.
+    expect(notice).to_be_visible()
+    assert centre(node(page, two_projects[4].id)) == before
+    notice.click()
+    expect(page.locator(".map-card-answer")).to_have_text("Printed.")
+    expect(node(page, new.id)).to_be_in_viewport()
+    expect(page.locator(".map-news button")).to_be_hidden()
+    wiki.forget(new.id)
+    expect_turns(page, two_projects[3:])
+
+
+def test_reload_keeps_the_place_and_a_wrong_address_does_no_harm(page, show):
+    show([storyline(f"pot{n}", turns(f"pot{n}", 1 + n // 20, 8, hour=n % 20)) for n in range(200)])
+    page.get_by_role("grid").evaluate("grid => grid.scrollTop = grid.scrollHeight")
+    expect(page).to_have_url(re.compile(r"at=pot\d\d?-"))
+    page.reload()
+    expect(page.locator('.map-title:text-is("Pot5")')).to_be_in_viewport()
+    page.evaluate("location.hash = '#/map?turn=gone&at=gone&from=never'")
+    expect(node(page, "pot199-7")).to_be_in_viewport()
+
+
+def test_an_export_holds_only_its_project_and_a_typo_leaves_it_alone(two_projects, cli, tmp_path):
+    file = tmp_path / "map.html"
+    cli("map", "--project", "shop", "--html", file)
+    good = file.read_text("utf-8")
+    assert "coil is worn" in good
+    assert not [word for word in ("Omron", "900 degrees", "studio", str(tmp_path)) if word in good]
+    refusal = cli("map", "--project", "shpo", "--html", file, code=1).stderr
+    assert "studio" in refusal and "shop" in refusal
+    assert file.read_text("utf-8") == good
+
+
+def test_the_commands_of_an_empty_map_fill_the_vault_that_is_served(page, cli, tmp_path):
+    other, home = tmp_path / "Zoë's vault", tmp_path / "agent-home"
+    other.mkdir()
+    (log := home / ".claude/projects/kiln/one.jsonl").parent.mkdir(parents=True)
+    records = [
+        {"type": role, "uuid": role, "parentUuid": parent, "message": {"role": role, "content": content}}
+        | {"sessionId": "one", "timestamp": "2026-03-02T09:00:00Z", "cwd": str(home)}
+        for role, parent, content in [
+            ("user", None, "Why does the kiln stop?"),
+            ("assistant", "user", [{"type": "text", "text": "The relay sticks."}]),
+        ]
+    ]
+    log.write_text("".join(f"{json.dumps(record)}\n" for record in records), "utf-8")
+    with serving(other) as server:
+        page.goto(f"{server.address}#/map")
+        expect(page.locator(".map-empty code")).to_have_count(2)
+        install, import_ = map(shlex.split, page.locator(".map-empty code").all_text_contents())
+        assert install == ["llmwiki", "install", "--vault", str(other)]
+        at_home = os.environ | {"HOME": str(home), "CLAUDE_CONFIG_DIR": str(home / ".claude")}
+        cli(*import_[1:], "--yes", vault=None, env=at_home)
+        expect(page.locator(".map-node")).to_have_count(1)
+        page.close()

@@ -44,9 +44,8 @@ def link(page, name):
 def test_the_map_shows_new_turns_and_leads_to_their_notes(visit, page, wiki):
     visit()
     expect(page.locator(".map-summary")).to_contain_text(f"{len(wiki.turns())} turns")
-    turn = wiki.capture("Why does the invoice export time out?", "It loads every row.", "s9", datetime(2026, 3, 11, 9))
-    expect(page.locator(".status-notice")).to_have_text("1 new turn on the map")
-    page.locator(f'.map-node[data-turn="{turn.id}"]').click()
+    wiki.capture("Why does the invoice export time out?", "It loads every row.", "s9", datetime(2026, 3, 11, 9))
+    button(page, "Show 1 new turn").click()
     expect(page.get_by_label("Selected turn")).to_contain_text("It loads every row.")
     button(page, "Open note").click()
     expect(page.locator(".turn.is-target")).to_contain_text("Why does the invoice export time out?")

@@ -37,7 +37,7 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
     body.replaceChildren(heading, html("p.map-card-notice", {}, "Loading…"));
     let content;
     try {
-      content = sections(await loadCard(node.id));
+      content = sections(await loadCard(node.id), node.id);
     } catch (error) {
       const retry = html("button.button", { type: "button", onclick: () => load(node) }, "Try again");
       content = [html("p.map-card-notice", { role: "alert" }, `This turn could not be loaded. ${error.message}`), retry];
@@ -46,18 +46,26 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
     if (shownId === node.id) body.replaceChildren(heading, ...content);
   }
 
-  function sections({ question, tools, answer, path }) {
+  function sections({ question, tools, answer_html, path }, turnId) {
     const section = (name, selector, content) =>
       html("section", {}, html("h3", {}, name), html(selector, { dir: "auto" }, content));
     const note = onOpenNote
-      ? html("button.button", { type: "button", title: path, onclick: () => onOpenNote(path) }, "Open note")
+      ? html("button.button", { type: "button", title: path, onclick: () => onOpenNote(path, turnId) }, "Open note")
       : html("span", {}, path);
     return [
       question && section("Question", "div.map-card-question", withCode(question)),
       tools && section("Tools", "div.map-card-tools", tools),
-      answer && section("Answer", "div.map-card-answer", withCode(answer)),
+      answer_html && section("Answer", "div.map-card-answer.prose", rendered(answer_html)),
       path && html("footer", {}, note),
     ].filter(Boolean);
+  }
+
+  /** The markup was sanitised where it was made, as a note's is. */
+  function rendered(markup) {
+    const { content } = Object.assign(html("template"), { innerHTML: markup });
+    for (const link of content.querySelectorAll('a[href^="http" i]')) link.target = "_blank";
+    if (!onOpenNote) for (const link of content.querySelectorAll('a[href^="#"]')) link.removeAttribute("href");
+    return content;
   }
 
   function hide() {

@@ -4,23 +4,44 @@ import { counted, html, svg } from "../dom.js";
 import { dateRange } from "./dates.js";
 import { SHAPES, shape } from "./shapes.js";
 
-export function createToolbar({ onFilter, onFoldAll }) {
+const TYPING_MS = 200;
+
+export function createToolbar({ onFilter, onFoldAll, onSubmit }) {
   const summary = html("p.map-summary", { role: "status" });
+  const label = "Search turns";
+  const find = html("input.input", { type: "search", "aria-label": label, placeholder: label, oninput, onkeydown });
   const project = html("select.input", { "aria-label": "Project", onchange: onFilter });
   const from = html("input.input", { type: "date", "aria-label": "From date", onchange: onFilter });
   const to = html("input.input", { type: "date", "aria-label": "To date", onchange: onFilter });
   const reset = html("button.button.quiet", { type: "button", onclick: clear }, "Reset");
   const folds = html("button.button", { type: "button", onclick: onFoldAll });
-  const filters = html("div.map-filters", {}, reset, project, html("div.map-dates", {}, from, "–", to), folds);
+  const filters = html("div.map-filters", {}, reset, find, project, html("div.map-dates", {}, from, "–", to), folds);
   const element = html("header.map-toolbar", {}, logo(), html("h1", {}, "Storylines"), summary, filters);
   let listed;
+  let typing;
 
-  const filter = () => ({ project: project.value, from: from.value, to: to.value });
+  const filter = () => ({ project: project.value, from: from.value, to: to.value, find: find.value.trim() });
+
+  function set(state) {
+    if (![...project.options].some(({ value }) => value === state.project)) project.add(new Option(state.project, state.project));
+    for (const [name, field] of Object.entries({ project, from, to, find })) field.value = state[name];
+  }
+
+  function oninput() {
+    clearTimeout(typing);
+    typing = setTimeout(onFilter, TYPING_MS);
+  }
+
+  function onkeydown({ key, isComposing }) {
+    if (key !== "Enter" || isComposing) return;
+    clearTimeout(typing);
+    onSubmit();
+  }
 
   function clear() {
-    project.value = from.value = to.value = "";
+    set({ project: "", from: "", to: "", find: "" });
     onFilter();
-    project.focus();
+    find.focus();
   }
 
   function listProjects(storylines) {
@@ -41,11 +62,11 @@ export function createToolbar({ onFilter, onFoldAll }) {
     summary.textContent = facts ? facts.join(" · ") : "";
     for (const date of [from, to]) date.toggleAttribute("data-empty", !date.value);
     reset.hidden = !Object.values(filter()).some(Boolean);
-    folds.hidden = !rows.some((row) => row.foldable);
+    folds.hidden = Boolean(filter().find) || !rows.some((row) => row.foldable);
     folds.textContent = hasFolds ? "Unfold all" : "Fold all";
   }
 
-  return { element, filter, clear, listProjects, describe };
+  return { element, filter, set, clear, listProjects, describe };
 }
 
 export function createLegend() {
@@ -60,22 +81,25 @@ export function createLegend() {
   );
 }
 
-export function nothingYet() {
-  const command = (text) => html("code", {}, text);
-  const advice = [
-    "Your conversations appear here as they are captured. Connect an agent with ",
-    command("llmwiki install"),
-    ", or bring in past ones with ",
-    command("llmwiki import"),
-    ".",
+/** `vault` is quoted for a shell. An export does not know it. */
+export function nothingYet(vault) {
+  const command = (name) => html("code", {}, vault ? `llmwiki ${name} --vault ${vault}` : `llmwiki ${name}`);
+  return [
+    logo(),
+    html("h2", {}, "No storylines yet"),
+    html("p", {}, "Your conversations appear here as they are captured. Connect your agents:"),
+    command("install"),
+    html("p", {}, "Or bring in their past conversations:"),
+    command("import"),
   ];
-  return [logo(), html("h2", {}, "No storylines yet"), html("p", {}, advice)];
 }
 
-export function nothingMatches({ from, to }, onclick) {
-  const advice = to && from > to ? "The first date is after the second." : "Try another project or wider dates.";
+export function nothingMatches({ from, to, find, failure }, onclick) {
+  const wider = find ? "A turn must hold every word. Try fewer, or" : "Try";
+  const advice = to && from > to ? "The first date is after the second." : `${wider} another project or wider dates.`;
+  const title = failure ? "The search failed" : "No turns match these filters";
   const clear = html("button.button.primary", { type: "button", onclick }, "Clear filters");
-  return [logo(), html("h2", {}, "No turns match these filters"), html("p", {}, advice), clear];
+  return [logo(), html("h2", {}, title), html("p", {}, failure ?? advice), clear];
 }
 
 function logo() {

@@ -23,7 +23,7 @@ export const FORK_RUN = 58;
 export const RUN_GAP = 70;
 
 /** Give each mark its centre (`x`, `y`) and `width`, in pixels from the top left corner of the lanes. */
-export function layOut(rows, mapWidth) {
+export function layOut(rows, mapWidth, isSearch) {
   const metrics = mapWidth < NARROW_BELOW ? NARROW : WIDE;
   const marks = rows.flatMap((row) => row.marks).sort(byTime);
   const byTurn = new Map();
@@ -38,7 +38,7 @@ export function layOut(rows, mapWidth) {
   for (const row of rows) {
     row.hue = hueOf(row.storyline.id);
     placeInLane(row, row.index * metrics.rowHeight + metrics.lane);
-    if (!metrics.narrow) chooseCaptions(row, used * stretch + metrics.tail);
+    if (!metrics.narrow) chooseCaptions(row, used * stretch + metrics.tail, isSearch);
   }
   const size = { width: used * stretch + metrics.tail, height: rows.length * metrics.rowHeight };
   return { ...metrics, ...size, rows, days, byTurn };
@@ -83,13 +83,13 @@ function placeInLane(row, lane) {
   });
 }
 
-/** Spell out as many turns as there is room for: decisions first, then the start of each burst. */
-function chooseCaptions(row, width) {
+/** Spell out as many turns as there is room for: decisions first, then the start of each burst, or any match. */
+function chooseCaptions(row, width, isSearch) {
   const turns = row.marks.filter((mark) => mark.node);
   const captioned = [];
   for (const mark of turns) {
     const isDecision = mark.node.type === "decision";
-    if (!isDecision && !mark.startsRun) continue;
+    if (!isDecision && !mark.startsRun && !isSearch) continue;
     const last = captioned.at(-1);
     if (last && mark.x - last.x < CAPTION_WIDTH.most * 0.7) {
       if (!isDecision || last.node.type === "decision") continue;

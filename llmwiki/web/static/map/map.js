@@ -1,69 +1,153 @@
 // The storyline map: its state, and what a click or a key does to it.
 
-import { html } from "../dom.js";
+import { counted, html } from "../dom.js";
+import { createAddress } from "./address.js";
 import { createCard } from "./card.js";
 import { createLegend, createToolbar, nothingMatches, nothingYet } from "./controls.js";
 import { markAfterKey } from "./keys.js";
 import { layOut } from "./layout.js";
-import { buildRows } from "./rows.js";
+import { buildRows, byTime, passing } from "./rows.js";
 import { createViewport } from "./viewport.js";
 
 let mapsMade = 0;
 
 /**
- * Fill `container`, which needs a height, with a map. The page links theme.css, map.css and card.css.
+ * Fill `container`, which needs a height, with a map. The page links theme.css, prose.css, map.css and card.css.
  *
- * `loadCard(turnId)` resolves to {question, tools, answer, path}. `onOpenNote(path)`, if given, adds a button to
- * each card. Call `show(view)` whenever there are new turns: scroll, filters, folds and focus stay as they are.
+ * `loadCard(turnId)` resolves to {question, tools, answer_html, path}, and `findTurns(query)` to the ids of turns.
+ * `onOpenNote(path, turnId)`, if given, adds a button to each card. Call `open(parameters)` first, and whenever the
+ * address changes. Call `show(view)` whenever the turns change: new ones wait behind a notice, so that nothing moves.
  */
-export function createMap(container, { loadCard, onOpenNote }) {
+export function createMap(container, { loadCard, findTurns, onOpenNote }) {
   const scene = { id: `map${++mapsMade}`, layout: layOut([], 0), selected: undefined, cursor: undefined };
   const openTurns = new Set();
   const ranks = new Map();
   let storylines;
+  let vault;
+  let admitted; // The ids of the turns that are not new to the reader.
+  let filter; // The toolbar's, with what its search has `found` or its `failure`.
+  let wanted; // What the address asks for, until it is shown.
+  let searches = 0;
   let allOpen = false;
   let laidOutFor;
 
-  const toolbar = createToolbar({ onFilter, onFoldAll });
-  const viewport = createViewport(scene);
+  const address = createAddress("#/map");
+  const toolbar = createToolbar({ onFilter, onFoldAll, onSubmit });
+  const viewport = createViewport(scene, remember);
   const card = createCard({ loadCard, onOpenNote, onStep, onClose });
   const empty = html("div.map-empty", { hidden: "" });
-  const stage = html("div.map-stage", {}, viewport.element, empty, card.element);
+  const news = html("button.button.primary", { type: "button", hidden: "", onclick: showNews });
+  const notice = html("div.map-news", { "aria-live": "polite" }, news);
+  const stage = html("div.map-stage", {}, viewport.element, empty, card.element, notice);
   const root = html("div.map", { onkeydown: onEscape }, toolbar.element, stage, createLegend());
   viewport.element.addEventListener("click", onClick);
   viewport.element.addEventListener("keydown", onKey);
   container.replaceChildren(root);
   new ResizeObserver(onResize).observe(root);
 
+  function open(parameters) {
+    const state = address.read(parameters);
+    if (!state) return returnFocus();
+    wanted = state;
+    toolbar.set(state);
+    if (storylines) update();
+  }
+
   function show(view) {
-    storylines = view.storylines;
+    ({ storylines, vault } = view);
     toolbar.listProjects(storylines);
-    refresh();
+    return update();
+  }
+
+  /** Apply the toolbar's filter. Of searches that overlap, only the last counts. */
+  async function update() {
+    const [next, search] = [toolbar.filter(), ++searches];
+    try {
+      if (next.find) next.found = new Set(await findTurns(next.find));
+    } catch (error) {
+      Object.assign(next, { found: new Set(), failure: error.message });
+    }
+    if (search !== searches) return;
+    const isSame = filter && ["project", "from", "to", "find"].every((name) => next[name] === filter[name]);
+    filter = next;
+    if (isSame && !wanted && scene.cursor) return refresh();
+    admitAll();
+    ranks.clear();
+    if (wanted) return restore();
+    scene.cursor = scene.selected;
+    rebuild(() => (viewport.showLatest(), scene.selected && viewport.reveal(scene.selected)));
+    remember(true);
+  }
+
+  function restore() {
+    const { turn, at, unfolded } = wanted;
+    allOpen = Boolean(unfolded);
+    openTurns.add(turn);
+    scene.selected = { id: turn };
+    scene.cursor = { id: turn || at };
+    rebuild(() => {
+      const first = scene.layout.byTurn.get(at);
+      if (first) viewport.startAt(first);
+      else viewport.showLatest();
+      if (scene.selected) viewport.reveal(scene.selected);
+    });
+    wanted = undefined;
+    returnFocus();
+  }
+
+  function remember(isStep = false) {
+    // Out of sight, the address is another view's.
+    if (wanted || !filter || !root.clientWidth) return;
+    const at = viewport.showsLatest() ? "" : viewport.marksInView()[0]?.id;
+    address.write({ ...filter, turn: scene.selected?.id, at, unfolded: allOpen && "all" }, isStep);
+  }
+
+  function returnFocus() {
+    const isLost = document.activeElement === document.body || !document.activeElement.getClientRects().length;
+    if (scene.selected && isLost) viewport.element.focus({ preventScroll: true });
+  }
+
+  function admitAll() {
+    admitted = new Set(storylines.flatMap(({ nodes }) => nodes.map((node) => node.id)));
+  }
+
+  function newTurns() {
+    return storylines.flatMap((storyline) => passing(storyline, filter)).filter((node) => !admitted.has(node.id));
+  }
+
+  function showNews() {
+    const latest = newTurns().sort(byTime).at(-1);
+    admitAll();
+    ranks.clear();
+    rebuild(viewport.showLatest);
+    select(latest.id);
+    viewport.element.focus({ preventScroll: true });
   }
 
   function onResize() {
-    if (storylines && root.clientWidth && root.clientWidth !== laidOutFor) refresh();
+    if (!filter || !root.clientWidth || root.clientWidth === laidOutFor) return;
+    if (!laidOutFor || (!scene.selected && viewport.showsLatest())) rebuild(viewport.showLatest);
+    else refresh();
   }
 
-  /** Someone who is watching the latest turns goes on seeing them. Anyone else keeps their place. */
   function refresh() {
-    const isWatching = !laidOutFor || !scene.cursor || (!scene.selected && viewport.showsLatest());
-    rebuild(isWatching ? viewport.showLatest : viewport.holdPlace(scene.selected));
+    rebuild(viewport.holdPlace(scene.selected));
   }
 
   function rebuild(scroll) {
-    const rows = buildRows(storylines, toolbar.filter(), (node) => allOpen || openTurns.has(node.id), ranks);
+    const shownOf = (storyline) => passing(storyline, filter).filter((node) => admitted.has(node.id));
+    const rows = buildRows(storylines, shownOf, (node) => allOpen || filter.find || openTurns.has(node.id), ranks);
+    const waiting = newTurns().length;
+    Object.assign(news, { hidden: !waiting, textContent: `Show ${counted(waiting, "new turn")}` });
     laidOutFor = root.clientWidth;
-    scene.layout = layOut(rows, laidOutFor);
+    scene.layout = layOut(rows, laidOutFor, Boolean(filter.find));
     scene.selected = scene.layout.byTurn.get(scene.selected?.id);
     scene.cursor = scene.layout.byTurn.get(scene.cursor?.id) ?? rows[0]?.marks.at(-1);
     root.toggleAttribute("data-narrow", scene.layout.narrow);
     toolbar.describe(rows, hasFolds());
     viewport.element.hidden = !rows.length;
     empty.hidden = rows.length > 0;
-    if (!rows.length) {
-      empty.replaceChildren(...(storylines.length ? nothingMatches(toolbar.filter(), toolbar.clear) : nothingYet()));
-    }
+    if (!rows.length) empty.replaceChildren(...(storylines.length ? nothingMatches(filter, toolbar.clear) : nothingYet(vault)));
     showCard();
     viewport.resize();
     scroll();
@@ -83,6 +167,7 @@ export function createMap(container, { loadCard, onOpenNote }) {
     scene.cursor = mark;
     viewport.reveal(mark);
     viewport.draw();
+    remember();
   }
 
   function unfold(fold) {
@@ -105,6 +190,7 @@ export function createMap(container, { loadCard, onOpenNote }) {
     scene.selected = undefined;
     showCard();
     viewport.draw();
+    remember();
   }
 
   function activate(mark) {
@@ -145,12 +231,16 @@ export function createMap(container, { loadCard, onOpenNote }) {
   }
 
   function onFilter() {
-    ranks.clear();
-    scene.cursor = scene.selected;
-    rebuild(() => {
-      viewport.showLatest();
-      if (scene.selected) viewport.reveal(scene.selected);
-    });
+    if (storylines) return update();
+  }
+
+  /** Enter in the search field opens the latest turn of the first storyline that it finds. */
+  async function onSubmit() {
+    await onFilter();
+    const [first] = scene.layout.rows;
+    if (!first) return;
+    select(first.nodes.at(-1).id);
+    viewport.element.focus({ preventScroll: true });
   }
 
   function onFoldAll() {
@@ -160,7 +250,8 @@ export function createMap(container, { loadCard, onOpenNote }) {
       scene.selected = undefined;
     }
     refresh();
+    remember();
   }
 
-  return { show };
+  return { open, show };
 }

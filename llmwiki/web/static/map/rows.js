@@ -13,15 +13,14 @@ const PAUSE_HOURS = 3;
 export const byTime = (a, b) => (a.when < b.when ? -1 : a.when > b.when ? 1 : 0);
 
 /**
- * One row for each storyline that passes the filter. A row's `marks` are what is drawn on it: turns and folds.
+ * One row for each storyline of which `shownOf(storyline)` gives turns. A row's `marks` are its turns and folds.
  *
  * `isOpen(node)` keeps the fold around a node open. `ranks` remembers each family's place from call to call, so
  * that rows do not trade places under a reader's eyes.
  */
-export function buildRows(storylines, filter, isOpen, ranks) {
+export function buildRows(storylines, shownOf, isOpen, ranks) {
   const rows = storylines
-    .filter((storyline) => !filter.project || storyline.project === filter.project)
-    .map((storyline) => ({ storyline, nodes: nodesWithin(storyline, filter), children: [] }))
+    .map((storyline) => ({ storyline, nodes: shownOf(storyline).sort(byTime), children: [] }))
     .filter((row) => row.nodes.length);
   const forkPoints = new Set(rows.map((row) => row.storyline.fork_from));
   return inFamilyOrder(rows, ranks).map((row, index) =>
@@ -29,8 +28,10 @@ export function buildRows(storylines, filter, isOpen, ranks) {
   );
 }
 
-function nodesWithin(storyline, { from, to }) {
-  return storyline.nodes.filter(({ when }) => dayOf(when) >= from && (!to || dayOf(when) <= to)).sort(byTime);
+/** The turns of a storyline that the filter lets through. */
+export function passing(storyline, { project, from, to, found }) {
+  if (project && storyline.project !== project) return [];
+  return storyline.nodes.filter(({ id, when }) => dayOf(when) >= from && (!to || dayOf(when) <= to) && (!found || found.has(id)));
 }
 
 /** The most recently active family first, with each fork under its parent. */

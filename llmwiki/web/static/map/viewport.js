@@ -9,8 +9,8 @@ const OVERSCAN = 500;
 const MARGIN = 48;
 const SETTLE_MS = 160;
 
-/** `scene` belongs to the caller, who changes it and then calls `draw`. */
-export function createViewport(scene) {
+/** `scene` belongs to the caller, who changes it and then calls `draw`. `onRest()` is called when scrolling has stopped. */
+export function createViewport(scene, onRest) {
   const month = html("div.map-month");
   const dayLabels = html("div");
   const backdrop = html("div.map-backdrop", { "aria-hidden": "true" });
@@ -24,6 +24,7 @@ export function createViewport(scene) {
   let drawn;
   let lastTop = 0;
   let settling;
+  let resting;
   new ResizeObserver(() => drawn && drawAsNeeded()).observe(element);
 
   function view() {
@@ -68,6 +69,8 @@ export function createViewport(scene) {
 
   function onscroll() {
     drawAsNeeded();
+    clearTimeout(resting);
+    resting = setTimeout(onRest, SETTLE_MS);
     if (element.scrollTop === lastTop) return;
     lastTop = element.scrollTop;
     clearTimeout(settling);
@@ -104,6 +107,7 @@ export function createViewport(scene) {
     );
   }
 
+  const startAt = (mark) => scrollTo(mark.x - mark.width / 2 - MARGIN, mark.row.index * scene.layout.rowHeight);
   const showLatest = () => scrollTo(element.scrollWidth, 0);
   const showsLatest = () => !element.scrollTop && view().right >= scene.layout.width - 2;
 
@@ -125,7 +129,7 @@ export function createViewport(scene) {
     };
   }
 
-  return { element, resize, draw, reveal, showLatest, showsLatest, marksInView, holdPlace };
+  return { element, resize, draw, reveal, startAt, showLatest, showsLatest, marksInView, holdPlace };
 }
 
 function clamp(value, least, most) {
