@@ -314,6 +314,7 @@ def test_search_filters_and_cards_work_and_the_address_holds_them(page, two_proj
     find.fill("thermoc")
     find.press("Enter")  # At once: it must open what this search finds.
     expect(answer).to_contain_text("Replaced the kiln relay")
+    expect(answer.locator("mark")).to_have_text("thermoc")
     expect_turns(page, two_projects[::4])
     page.get_by_role("button", name="Reset").click()
     page.get_by_label("Project", exact=True).select_option("shop")

@@ -16,8 +16,9 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
   const header = html("header", {}, html("div.map-card-steps", {}, position, previous, next, close), storyline);
   const element = html("aside.map-card", { "aria-label": "Selected turn", hidden: "" }, header, body);
   let shownId;
+  let sought;
 
-  function show({ node, row }) {
+  function show({ node, row }, query) {
     const { title, description, status, project } = row.storyline;
     const place = row.nodes.indexOf(node);
     element.hidden = false;
@@ -27,7 +28,9 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
     previous.setAttribute("aria-disabled", place === 0);
     next.setAttribute("aria-disabled", place === row.nodes.length - 1);
     storyline.replaceChildren(html("h2", { dir: "auto" }, title), statusBadge(status), html("p", {}, description));
-    if (node.id !== shownId) load(node);
+    const isNew = node.id !== shownId || query !== sought;
+    sought = query;
+    if (isNew) load(node);
   }
 
   async function load(node) {
@@ -43,7 +46,11 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
       content = [html("p.map-card-notice", { role: "alert" }, `This turn could not be loaded. ${error.message}`), retry];
     }
     // A slow reply must not replace the card of a turn that was chosen after it.
-    if (shownId === node.id) body.replaceChildren(heading, ...content);
+    if (shownId !== node.id) return;
+    body.replaceChildren(heading, ...content);
+    if (!sought) return;
+    for (const text of body.querySelectorAll(".map-card-question, .map-card-answer")) markWords(text, sought);
+    body.querySelector(".map-found")?.scrollIntoView({ block: "nearest" });
   }
 
   function sections({ question, tools, answer_html, path }, turnId) {
@@ -74,6 +81,15 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
   }
 
   return { element, show, hide };
+}
+
+function markWords(element, query) {
+  const words = query.split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const pattern = new RegExp(`(${words.join("|")})`, "i");
+  for (const child of [...element.childNodes]) {
+    if (child.nodeType !== Node.TEXT_NODE) markWords(child, query);
+    else child.replaceWith(...child.data.split(pattern).map((part, odd) => (odd % 2 ? html("mark.map-found", {}, part) : part)));
+  }
 }
 
 /** Set fenced and inline code apart. All else is shown as it was typed. */

@@ -159,7 +159,7 @@ export function createMap(container, { loadCard, findTurns, onOpenNote }) {
   }
 
   function showCard() {
-    if (scene.selected) card.show(scene.selected);
+    if (scene.selected) card.show(scene.selected, filter.find);
     else card.hide();
   }
 
@@ -236,7 +236,9 @@ export function createMap(container, { loadCard, findTurns, onOpenNote }) {
 
   /** Enter in the search field opens the latest turn of the first storyline that it finds. */
   async function onSubmit() {
-    await onFilter();
+    if (!storylines) return;
+    do await update();
+    while (filter?.find !== toolbar.filter().find); // A later search overtook this one.
     const [first] = scene.layout.rows;
     if (!first) return;
     select(first.nodes.at(-1).id);
