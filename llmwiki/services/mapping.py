@@ -34,7 +34,12 @@ def card(vault: OpenVault, turn_id: str) -> Card:
 
 def exported_cards(vault: OpenVault, turn_ids: Sequence[str]) -> dict[str, Card]:
     """Their links lead to no file, so an export tells nothing about the rest of the vault."""
-    return {key: _rendered(vault, one, lambda _: ()) for key, one in storylines.cards(vault, turn_ids).items()}
+    cards = storylines.cards(vault, turn_ids)
+    for done, (turn_id, one) in enumerate(cards.items(), 1):
+        cards[turn_id] = _rendered(vault, one, lambda _: ())
+        if vault.progress:
+            vault.progress("Writing the map's cards", done, len(cards))
+    return cards
 
 
 def matching(vault: OpenVault, query: str) -> list[str]:

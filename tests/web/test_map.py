@@ -357,6 +357,13 @@ def test_a_new_turn_moves_nothing_and_its_notice_leads_to_it(page, wiki, two_pro
     notice = page.get_by_role("button", name="Show 1 new turn")  # The filter hides the other.
     expect(notice).to_be_visible()
     assert centre(node(page, two_projects[4].id)) == before
+    top_with_and_without_progress = page.evaluate(
+        """() => [false, true].map(hidden => {
+            document.querySelector('.status-task').hidden = hidden
+            return document.querySelector('.map-node').getBoundingClientRect().top
+        })"""
+    )
+    assert len(set(top_with_and_without_progress)) == 1
     notice.click()
     expect(page.locator(".map-card-answer")).to_have_text("Printed.")
     expect(node(page, new.id)).to_be_in_viewport()
