@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from html import escape
 from subprocess import list2cmdline
 from typing import Any
 
@@ -35,8 +36,12 @@ def card(vault: OpenVault, turn_id: str) -> Card:
 def exported_cards(vault: OpenVault, turn_ids: Sequence[str]) -> dict[str, Card]:
     """Their links lead to no file, so an export tells nothing about the rest of the vault."""
     cards = storylines.cards(vault, turn_ids)
+    latest = set(sorted(cards)[-limits.RENDERED_CARDS :])  # An id starts with its turn's time.
     for done, (turn_id, one) in enumerate(cards.items(), 1):
-        cards[turn_id] = _rendered(vault, one, lambda _: ())
+        if turn_id in latest:
+            cards[turn_id] = _rendered(vault, one, lambda _: ())
+        else:
+            one["answer_html"] = (answer := one.pop("answer")) and f"<pre>{escape(answer)}</pre>"
         if vault.progress:
             vault.progress("Writing the map's cards", done, len(cards))
     return cards
