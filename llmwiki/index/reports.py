@@ -165,6 +165,12 @@ def note_paths(snapshot: Snapshot, prefix: str = "") -> list[str]:
     return snapshot.db.column("SELECT path FROM notes WHERE substr(path, 1, length(?1)) = ?1", prefix)
 
 
+def note_names(snapshot: Snapshot) -> dict[str, str]:
+    """By path, the keys of a note's titles and aliases, one on each line."""
+    sql = "SELECT path, group_concat(substr(label, 6), char(10)) FROM labels JOIN notes ON id = note"
+    return dict(snapshot.db.execute(f"{sql} WHERE label GLOB 'name:*' GROUP BY note").fetchall())
+
+
 def paths_by_id(snapshot: Snapshot, prefix: str) -> dict[str, str]:
     """Of several notes with one id, the shortest path wins: a copy's name is the longer."""
     sql = "SELECT own_id, path FROM notes WHERE substr(own_id, 1, length(?1)) = ?1 ORDER BY length(path) DESC, path"

@@ -75,6 +75,15 @@ def prompt(vault: OpenVault, event: Prompt, host: HostLimits) -> Context:
     return context
 
 
+def trial(vault: OpenVault, request: Request, project: str | None, budget: int) -> Context:
+    """What `prompt` would give a conversation that has been told nothing yet. It leaves no record."""
+    conversation, now = Conversation(project=project), datetime.now().astimezone()
+    scope = scopes.of_agent(vault, project, request.text)
+    if vault.settings["inject.mode"] == "context" and _asks_for_hand_off(request.text, is_first=True):
+        return _hand_off(vault, conversation, scope, now)[0]
+    return _recalled(vault, request, conversation, scope, HostLimits(), now, budget)[0]
+
+
 def _asks_for_hand_off(prompt: str, is_first: bool) -> bool:
     """Later in a conversation, "continue" is about the turn before."""
     return requests.asks_where_we_stopped(prompt) and (is_first or not requests.only_says_go_on(prompt))
@@ -97,10 +106,16 @@ def _hand_off(
 
 
 def _recalled(
-    vault: OpenVault, request: Request, conversation: Conversation, scope: Scope, host: HostLimits, now: datetime
+    vault: OpenVault,
+    request: Request,
+    conversation: Conversation,
+    scope: Scope,
+    host: HostLimits,
+    now: datetime,
+    budget: int | None = None,
 ) -> tuple[Context, rules.Section]:
     """The block, and the standing rules in it."""
-    packing = recall.packing_for(vault, None)
+    packing = recall.packing_for(vault, budget)
     packing = packing._replace(most_bytes=host.bytes, most_tokens=host.tokens, seen=frozenset(conversation.passages))
     own_turns = [source for source in conversation.sources if source[0].isdigit()][-_HELD_TURNS:]
     try:

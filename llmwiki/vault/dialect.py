@@ -5,6 +5,7 @@ import time
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from html import escape
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -12,7 +13,6 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.tasklists import tasklists_plugin
 
 from llmwiki import limits
 from llmwiki.vault import inline
@@ -22,31 +22,44 @@ _WIKILINK = re.compile(f"(?P<embed>!?){inline.WIKILINK}")
 _HIGHLIGHT = re.compile(rf"==(?![\s=])(?:{inline.CODE_SPAN}|[^=]|=(?!=)){{1,2000}}+(?<!\s)==")
 _CALLOUT = re.compile(r"\[!(?P<kind>[^\]|\n]+)(?:\|[^\]\n]*)?\](?P<fold>[+-]?)(?P<title>.*)\n?")
 _BLOCK_ID = re.compile(r"(?:^|\s|(?<=\]\]))\^([A-Za-z0-9-]+)\Z")
-_ADDRESS_OR_TAG = re.compile(r"(\bhttps?://[^\s<>]*[^\s<>.,;:!?'\")\]]|(?<!\S)#[^\s#]+)")
+_TAG = re.compile(r"((?<!\S)#[^\s#]+)")
+_TASK = re.compile(r"\[([^\]\n])\](?:\s+|\Z)")
+_SCHEME = re.compile(r"(?<![A-Za-z0-9])https?\Z")
+_AFTER_SCHEME = re.compile(r'://[^\s<>`"]{1,4000}')
+_OPENERS = {")": "(", "]": "[", "}": "{"}
+_TYPED_RULES = {"overflow", "fence", "paragraph", "text", "overdue", "address", "backticks", "wikilink"}
 
 
-def obsidian_parser() -> MarkdownIt:
-    """Its `wikilink` and `tag` tokens need render rules, and its environment a `deadline`."""
+def obsidian_parser(as_typed: bool = False) -> MarkdownIt:
+    """Its `wikilink` and `tag` tokens need render rules, and its environment a `deadline`.
+
+    `as_typed` is for prompts, whose stars and underscores are seldom Markdown. It knows only code and links.
+    """
     parser = bounded_parser()
     parser.options["breaks"] = True
-    parser.enable("strikethrough").use(footnote_plugin).use(tasklists_plugin)
+    parser.enable("strikethrough").use(footnote_plugin)
     parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
     parser.inline.ruler.after("text", "overdue", _overdue)
+    parser.inline.ruler.after("overdue", "address", _address)
     parser.inline.ruler.before("link", "wikilink", _wikilink)
     parser.inline.ruler.before("emphasis", "highlight", _highlight)
     parser.core.ruler.before("inline", "callouts", _callouts)
     parser.core.ruler.before("inline", "places", _places)
-    parser.core.ruler.before("text_join", "addresses_and_tags", _addresses_and_tags)
+    parser.core.ruler.before("inline", "tasks", _tasks)
+    parser.core.ruler.before("text_join", "tags", _tags)
+    if as_typed:
+        rules = parser.get_active_rules()
+        parser.disable([rule for rule in rules["block"] + rules["inline"] if rule not in _TYPED_RULES])
     return parser
 
 
 _plain_parser = cache(obsidian_parser)
 
 
-def plain_text(passage: str) -> str:
+def plain_text(passage: str, as_typed: bool = False) -> str:
     """The words that a reader would see, on one line."""
     deadline = time.monotonic() + limits.RENDERED_SECONDS / limits.FOUND_NOTES
-    blocks = _plain_parser().parse(passage, {"deadline": deadline})
+    blocks = _plain_parser(as_typed).parse(passage, {"deadline": deadline})
     return " ".join(" ".join("".join(map(_shown, block.children or [block])) for block in blocks).split())
 
 
@@ -76,6 +89,32 @@ def _wikilink(state: StateInline, silent: bool) -> bool:
         token.content, token.markup = match["wiki"], match["embed"]
     state.pos = match.end()
     return True
+
+
+def _address(state: StateInline, silent: bool) -> bool:
+    """A bare web address, taken before its underscores can be. The parser stops at its colon."""
+    if silent or state.linkLevel or not (rest := _AFTER_SCHEME.match(state.src, state.pos, state.posMax)):
+        return False
+    if not (scheme := _SCHEME.search(state.pending[-6:])):
+        return False
+    start = state.pos - len(scheme[0])
+    address = _without_closing(scheme[0] + rest[0], state.src[max(start - 500, 0) : start])
+    state.pending = state.pending.removesuffix(scheme[0])
+    state.push("link_open", "a", 1).attrs["href"] = address
+    state.push("text", "", 0).content = address
+    state.push("link_close", "a", -1)
+    state.pos = start + len(address)
+    return True
+
+
+def _without_closing(address: str, before: str) -> str:
+    """Less what ends the sentence, or closes a bracket or an emphasis that began before the address."""
+    closing = ".,;:!?'" + "".join(re.findall(r"(?<![^\s(])[*_~]+", before))
+    while (last := address[-1]) in closing or (
+        last in _OPENERS and address.count(last) > address.count(_OPENERS[last])
+    ):
+        address = address[:-1]
+    return address
 
 
 def _highlight(state: StateInline, silent: bool) -> bool:
@@ -143,14 +182,27 @@ def _places(state: StateCore) -> None:
                 block.attrs["data-heading"] = token.content
 
 
-def _addresses_and_tags(state: StateCore) -> None:
+def _tasks(state: StateCore) -> None:
+    """Any character but a space ticks the box. One other than x is shown in it."""
+    tokens: list[Token] = []
+    for token in state.tokens:
+        starts_item = [one.type for one in tokens[-2:]] == ["list_item_open", "paragraph_open"]
+        if starts_item and (match := _TASK.match(token.content)):
+            tokens[-2].attrs["class"], token.content = "task-list-item", token.content[match.end() :]
+            mark = {" ": "", "x": " checked"}.get(match[1].lower(), f' checked data-task="{escape(match[1])}"')
+            tokens.append(Token("html_inline", "", 0, content=f"<input{mark}> "))
+        tokens.append(token)
+    state.tokens = tokens
+
+
+def _tags(state: StateCore) -> None:
     for block in state.tokens:
-        if block.children and ("#" in block.content or "://" in block.content):
+        if block.children and "#" in block.content:
             tags = {name for kind, name in inline.links_and_tags(block.content) if kind == "tag"}
-            block.children = list(_with_links(block.children, tags))
+            block.children = list(_with_tags(block.children, tags))
 
 
-def _with_links(tokens: list[Token], tags: set[str]) -> Iterator[Token]:
+def _with_tags(tokens: list[Token], tags: set[str]) -> Iterator[Token]:
     """`tags` are those that the index finds in the same text."""
     in_link = False
     for token in tokens:
@@ -159,10 +211,8 @@ def _with_links(tokens: list[Token], tags: set[str]) -> Iterator[Token]:
         if in_link or token.type != "text":
             yield token
             continue
-        for position, part in enumerate(_ADDRESS_OR_TAG.split(token.content)):
-            if position % 2 and part[0] != "#":
-                yield from (Token("link_open", "a", 1, {"href": part}), _text(part), Token("link_close", "a", -1))
-            elif position % 2 and (name := next(inline.links_and_tags(part), ("", ""))[1]) in tags:
+        for position, part in enumerate(_TAG.split(token.content)):
+            if position % 2 and (name := next(inline.links_and_tags(part), ("", ""))[1]) in tags:
                 written = unicodedata.normalize("NFC", part[1:])
                 yield from (Token("tag", "", 0, content=written[: len(name)]), _text(written[len(name) :]))
             else:

@@ -3,10 +3,13 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from datetime import date
 from functools import cache
 from html import escape
 from html.parser import HTMLParser
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -16,6 +19,7 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
 from llmwiki import limits
+from llmwiki.errors import UnreadableNoteError
 from llmwiki.model import Turn
 from llmwiki.text.inert import JOINER, inert_message, readable
 from llmwiki.vault import inline, links, markdown, obsidian
@@ -23,7 +27,9 @@ from llmwiki.vault.blocks import parse_blocks
 from llmwiki.vault.chronicle import Chronicle
 from llmwiki.vault.dialect import obsidian_parser
 from llmwiki.vault.parse import ParsedNote
-from llmwiki.vault.properties import scalars
+from llmwiki.vault.properties import scalars, split_properties
+from llmwiki.vault.scan import read_note
+from llmwiki.vault.sections import outline
 
 # SVG is left out, because it is a document that can hold scripts.
 IMAGE_TYPES = {f".{name}": f"image/{name}" for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")}
@@ -35,6 +41,7 @@ _ALLOWED_ADDRESS = {
     "href": re.compile(r"(?i:https?://|mailto:).*|#/notes\?.*|obsidian://open\?path=[^&]*", re.DOTALL),
     "src": re.compile(r"page/image\?path=[^&#]*"),
 }
+_EMBED_DEPTH = 4
 _IMAGE_SIZE = re.compile(r"(?:^|\|)\s*(\d{1,4})(?:x\d+)?\s*$")
 _IMAGE_ELEMENT = re.compile(r"<(?:img|iframe|video|audio)\b[^<>]{0,5000}+>", re.IGNORECASE)
 
@@ -53,6 +60,8 @@ class Rendering:
     def __init__(self, root: Path, path: str, named: Callable[[str], Sequence[str]]) -> None:
         self._root, self._path, self._named = root, path, cache(named)
         self._deadline = time.monotonic() + limits.RENDERED_SECONDS
+        self._within: tuple[tuple[str, str], ...] = ((path, ""),)  # The embeds that lead here.
+        self._embedded: list[int] = []  # The length of each so far. Embeds share it, as they do the deadline.
 
     def note(self, note: ParsedNote, body: str) -> str:
         if note.path.lower().endswith(".canvas"):
@@ -63,20 +72,20 @@ class Rendering:
             return "".join(self._chronicle(Chronicle(body, note.path, note.days[0])))
         return self.markdown(body)
 
-    def markdown(self, text: str) -> str:
+    def markdown(self, text: str, as_typed: bool = False) -> str:
         visible = "\n".join(markdown.visible_lines(text, parse_blocks(text)))
         # The joiners have done their work once the text is escaped, and would spoil code that is copied.
-        return _sanitised(_parser().render(visible, self._environment()).replace(JOINER, ""))
+        return _sanitised(_parser(as_typed).render(visible, self._environment()).replace(JOINER, ""))
 
     def property_values(self, value: Any) -> list[str]:
-        """Each of a property's values. Only one that is a link as a whole is a link."""
+        """Each of a property's values, after its keys if it is nested. Only one that is a link as a whole is a link."""
 
         def shown(text: str) -> str:
             if inline.property_link(text) or _WEB_ADDRESS.fullmatch(text):
                 return _sanitised(_parser().renderInline(text, self._environment()))
             return escape(readable(text))
 
-        return [shown(text) for text in scalars(value)]
+        return [escape(readable(keys)) + shown(text) for keys, text in _keyed(value)]
 
     def wikilink(self, inside: str, embed: bool = False) -> str:
         """`inside` is what stands between the brackets."""
@@ -94,7 +103,30 @@ class Rendering:
         if path and image_file(self._root, path):
             width = f' width="{size[1]}"' if size else ""
             return f'<img src="page/image?path={quote(path)}" alt="{escape(label or links.title_of(path))}"{width}>'
-        return f"{self.opening(target, 'embed')}{escape(label or target.replace('#', ' › '))}</a>"
+        link = f"{self.opening(target, 'embed')}{escape(label or target.replace('#', ' › '))}</a>"
+        content = path and path.lower().endswith(".md") and self._embedded_note(path, target.partition("#")[2].strip())
+        return f'<div class="embedded">{link}{content}</div>' if content else link
+
+    def _embedded_note(self, path: str, part: str) -> str:
+        """Empty if the part does not exist, holds itself, or is past a limit."""
+        is_spent = len(self._embedded) >= limits.EMBEDDED_NOTES or sum(self._embedded) > limits.RENDERED_CHARS
+        if is_spent or (path, part) in self._within or len(self._within) > _EMBED_DEPTH:
+            return ""
+        try:
+            body = split_properties(read_note(self._root / path))[1][: limits.RENDERED_CHARS]
+        except UnreadableNoteError:
+            return ""
+        self._embedded.append(len(body))
+        inner = copy(self)
+        inner._path, inner._within = path, (*self._within, (path, part))
+        if not part.startswith("^"):
+            return inner.markdown(_section(body, part) if part else body)
+        for turn, _, ours, *_ in Chronicle(body, path, date.today()).records if "chronicle/" in path else ():
+            if turn.id == part[1:]:
+                return "".join(inner._message(*said, ours) for said in _said(turn))
+        tokens = _parser().parse(body, self._environment())
+        lines = next((one.map for one in tokens if one.attrs.get("data-block") == part[1:].lower() and one.map), (0, 0))
+        return inner.markdown(dedent("\n".join(body.split("\n")[lines[0] : lines[1]])))
 
     def image(self, address: str, label: str, in_link: bool = False) -> str:
         """Loading a remote image would tell its host that the note was read, so it becomes a link."""
@@ -138,13 +170,45 @@ class Rendering:
         # Each message is rendered alone, so that a fence or element left open ends with it.
         messages = "".join(
             f'<div class="turn-{speaker.lower()}"><b class="turn-speaker">{speaker}</b>'
-            f"<div>{self.markdown(inert_message(text) if ours else text)}</div></div>"
-            for speaker, text in (("User", turn.user), ("Assistant", turn.assistant))
-            if text.strip()
+            f"{self._message(speaker, text, ours)}</div>"
+            for speaker, text in _said(turn)
         )
         minute = f"{turn.when:%H:%M}"
         header = f'<header><h2 data-heading="{minute}">{minute}</h2>{details}{session}</header>'
         return f'<section class="turn" data-block="{escape(turn.id)}">{header}{messages}</section>'
+
+    def _message(self, speaker: str, text: str, ours: bool) -> str:
+        as_typed = ours and speaker == "User"
+        opening = '<div class="turn-typed">' if as_typed else "<div>"
+        return f"{opening}{self.markdown(inert_message(text) if ours else text, as_typed)}</div>"
+
+
+def _said(turn: Turn) -> list[tuple[str, str]]:
+    return [(speaker, text) for speaker, text in (("User", turn.user), ("Assistant", turn.assistant)) if text.strip()]
+
+
+def _section(text: str, headings: str) -> str:
+    """The section that `heading` or `heading#subheading` means. Punctuation counts only to tell headings apart."""
+    for name in filter(None, headings.split("#")):
+        sections = outline(text)
+        exact = [one for one in sections if links.folded(one.name) == links.folded(name.strip())]
+        loose = (one for one in sections if links.heading_key(one.name) == links.heading_key(name))
+        if not (found := exact[0] if exact else next(loose, None)):
+            return ""
+        end = next((one.start for one in sections if one.start > found.start and one.level <= found.level), None)
+        text = "\n".join(text.split("\n")[found.start : end])
+    return text
+
+
+def _keyed(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _keyed(item, (*keys, str(key)))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _keyed(item, keys)
+    else:
+        yield from ((f"{' › '.join(keys)}: " if keys else "", text) for text in scalars(value))
 
 
 def _notes_view(**arguments: str) -> str:
@@ -164,7 +228,7 @@ def _sanitised(html: str) -> str:
             "*": {"data-block", "data-heading", "data-callout", "title"},
             "a": {"href"},
             "img": {"src", "alt", "width"},
-            "input": {"checked"},
+            "input": {"checked", "data-task"},
             "details": {"open"},
             "ol": {"start"},
             **{cell: {"align", "colspan", "rowspan"} for cell in ("td", "th")},
@@ -173,7 +237,7 @@ def _sanitised(html: str) -> str:
             "a": {"internal", "external", "embed", "dead", "tag"},
             "li": {"task-list-item"},
             "ol": {"footnotes-list"},
-            "div": {"math", "callout-title"},
+            "div": {"math", "embedded", "callout-title"},
             "span": {"math"},
             "summary": {"callout-title"},
         },
@@ -226,11 +290,11 @@ def _written(token: Token, rendering: Rendering, in_link: bool) -> str:
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(as_typed: bool = False) -> MarkdownIt:
     def rule(renderer: RendererHTML, tokens: Sequence[Token], position: int, options: Any, env: Any) -> str:
         return _written(tokens[position], env["rendering"], tokens[position - 1].type == "link_open")
 
-    parser = obsidian_parser()
+    parser = obsidian_parser(as_typed)
     footnotes = "footnote_ref", "footnote_open", "footnote_anchor"
     for name in ("wikilink", "tag", "image", "link_open", "html_inline", "html_block", *footnotes):
         parser.add_render_rule(name, rule)

@@ -9,7 +9,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from llmwiki.errors import LlmwikiError
-from llmwiki.services import browsing, curation, forgetting, history, mapping, notes, setup
+from llmwiki.services import browsing, curation, forgetting, history, mapping, notes, setup, trying
 from llmwiki.text.inert import readable
 from llmwiki.web.background import BackgroundWork
 from llmwiki.web.routing import json_route
@@ -25,6 +25,12 @@ def routes(work: BackgroundWork) -> list[BaseRoute]:
             return JSONResponse({"error": "The vault has no such image."}, 404)
         # Whatever the file holds, it is only ever an image.
         return FileResponse(found[0], media_type=found[1], headers={"X-Content-Type-Options": "nosniff"})
+
+    def find(query: str, pages: int = 1) -> Json:
+        return browsing.find(vault(), query, max(pages, 1))
+
+    def recall(query: str, budget: int, strategies: list[str], project: str | None, as_agent: bool) -> Json:
+        return trying.trial(vault(), query, budget, strategies, project, as_agent)
 
     def changes(limit: int) -> Json:
         return {"changes": [change.as_dict() for change in history.changes(vault(), max(limit, 0))]}
@@ -47,16 +53,17 @@ def routes(work: BackgroundWork) -> list[BaseRoute]:
         "map": lambda: mapping.view(vault()),
         "card": lambda turn: mapping.card(vault(), turn),
         "turns": lambda query: {"turns": mapping.matching(vault(), query)},
-        "defaults": lambda: browsing.recall_defaults(vault()),
+        "defaults": lambda: trying.defaults(vault()),
         "folder": lambda path="": browsing.folder(vault(), path),
-        "find": lambda query: browsing.find(vault(), query),
-        "note": lambda path: browsing.note(vault(), path),
+        "find": find,
+        "note": lambda path, trace="": browsing.note(vault(), path, trace),
         "status": lambda: notes.stats(vault()) | {"history": vault().settings["history.enabled"]},
         "injections": lambda: browsing.injections(vault()),
         "history": changes,
         "diff": lambda change: {"diff": readable(history.diff(vault(), change))},
     }
     writing: dict[str, Callable[..., Json]] = {
+        "recall": recall,  # It changes nothing, but a prompt can be too long for an address.
         "curate": lambda: curation.curate(vault()).as_dict(),  # By rules: the page never calls a paid model.
         **{function.__name__: function for function in (switch, apply, rollback, clear)},
     }

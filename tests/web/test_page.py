@@ -124,14 +124,14 @@ def test_recall_shows_the_exact_block_and_follows_its_controls(visit, page, wiki
 def test_a_slow_recall_does_not_replace_a_later_one(visit, page):
     held = []
     page.route(
-        "**/api/recall", lambda route: held.append(route) if PROMPT in route.request.post_data else route.fallback()
+        "**/page/recall", lambda route: held.append(route) if PROMPT in route.request.post_data else route.fallback()
     )
     visit("recall")
-    with page.expect_request("**/api/recall"):
+    with page.expect_request("**/page/recall"):
         page.get_by_label("Prompt").fill(PROMPT)
     page.get_by_label("Prompt").fill("zebra xylophone")
     expect(page.get_by_role("heading", name="Nothing would be added")).to_be_visible()
-    with page.expect_response("**/api/recall"):
+    with page.expect_response("**/page/recall"):
         held[0].fallback()
     page.wait_for_event("response")
     expect(page.get_by_label("The recalled block")).to_have_count(0)

@@ -1,26 +1,40 @@
 // The list of notes: folders that load when they are opened, or the notes that a query finds.
 
-import { ICONS, debounced, fill, fillIfChanged, noteAddress, number, passageAddress, problem } from "../app/parts.js";
+import { ICONS, debounced, fill, fillIfChanged, noteAddress, number, problem } from "../app/parts.js";
 import { get, latestOnly } from "../app/server.js";
-import { html, icon } from "../dom.js";
+import { counted, html, icon } from "../dom.js";
+import { remember } from "../place.js";
+import { moreEntry, paged } from "./paging.js";
+import { quoteAddress } from "./places.js";
 
 export function createList(onLeave) {
   const follow = latestOnly();
   const label = "Find a note";
-  const query = html("input.input", { type: "search", "aria-label": label, placeholder: label, oninput: debounced(search, 120) });
+  const query = html("input.input", { type: "search", "aria-label": label, placeholder: label, oninput: onInput });
+  const soon = debounced(search, 120);
+  const count = html("p.notes-count", { role: "status" });
   const tree = html("ul");
   const found = html("ul", { hidden: "" });
   const header = html("header.view-header", {}, html("h1", {}, "Notes"), html("search", {}, icon(ICONS.search), query));
-  const scroller = html("nav.notes-scroller", { "aria-label": "Notes" }, tree, found);
+  const scroller = html("nav.notes-scroller", { "aria-label": "Notes" }, count, tree, found);
   const element = html("div.notes-list", { onkeydown: onKey }, header, scroller);
   const folders = new Map(); // By path. Kept, so that a folder stays open when its parent is drawn again.
+  const lengths = new Map(); // How many entries of each folder are shown.
   let selected;
+  let pages = 1;
+  let onFound; // Waits for the results of what is typed now.
 
   async function loadFolder(path, list) {
     const content = await get("page/folder", { path });
     const isEmpty = !content.folders.length && !content.notes.length;
     const advice = "No notes yet. Captured turns, and any Markdown file that you put in the vault, appear here.";
-    const entries = () => [content.folders.map(folderEntry), content.notes.map(noteEntry)];
+    const items = [...content.folders, ...content.notes];
+    const needed = items.findIndex((item) => item.path === selected || selected?.startsWith(`${item.path}/`)) + 1;
+    const least = Math.max(needed, lengths.get(path) ?? 0);
+    const entry = (item) => (item.name ? folderEntry(item) : noteEntry(item));
+    const entries = () => paged(items, entry, least, (length) => (lengths.set(path, length), mark()));
+    const isCutOff = needed > list.querySelectorAll(":scope > li:not(.notes-more)").length;
+    if (isCutOff) fillIfChanged(list, null, () => []);
     fillIfChanged(list, content, () => (isEmpty ? hint(advice) : entries()));
     mark();
   }
@@ -43,22 +57,43 @@ export function createList(onLeave) {
 
   function foundEntry(note) {
     const details = [html("small", {}, note.folder), note.text && html("p", {}, note.text)];
-    const address = { href: passageAddress(note), "data-path": note.path };
+    const address = { href: quoteAddress(note), "data-path": note.path };
     return html("li", {}, html("a.notes-found", address, html("b", {}, note.title), details));
+  }
+
+  function onInput() {
+    [pages, onFound] = [1, undefined];
+    soon();
   }
 
   function search() {
     const text = query.value.trim();
-    const show = (data, build) => {
-      [tree.hidden, found.hidden] = [Boolean(text), !text];
+    rememberSearch();
+    const show = (data, summary, build) => {
+      if (text !== query.value.trim()) return;
+      [tree.hidden, found.hidden, count.textContent] = [Boolean(text), !text, summary];
       fillIfChanged(found, data, build);
       mark();
+      onFound?.();
+      onFound = undefined;
     };
-    return follow(
-      text ? get("page/find", { query: text }) : Promise.resolve({ notes: [] }),
-      ({ notes }) => show(notes, () => (notes.length ? notes.map(foundEntry) : hint("No note matches. Try fewer words."))),
-      ({ message }) => show(message, () => html("li", {}, problem(message, "warning"))),
-    );
+    const onResult = ({ notes, total, is_exact }) => {
+      const over = is_exact ? "" : "over ";
+      const more = notes.length < total && moreEntry(notes.length, over + number(total), () => (pages++, search()));
+      const build = () => (total ? [notes.map(foundEntry), more] : hint("No note matches. Try fewer words."));
+      show([notes, total], total ? over + counted(total, "note") : "", build);
+    };
+    const onError = ({ message }) => show(message, "", () => html("li", {}, problem(message, "warning")));
+    return follow(text ? get("page/find", { query: text, pages }) : Promise.resolve({ notes: [] }), onResult, onError);
+  }
+
+  function rememberSearch() {
+    remember("notes", { find: query.value.trim(), pages: pages > 1 && pages });
+  }
+
+  function openFirst() {
+    onFound = () => found.querySelector("a")?.click();
+    search();
   }
 
   function mark() {
@@ -73,10 +108,11 @@ export function createList(onLeave) {
     selected = path;
     mark();
     if (!path) return;
-    if (!tree.hasChildNodes()) await loadFolder("", tree).catch(() => {}); // The next refresh reports a failure.
+    if (tree.querySelector("[aria-current]")?.checkVisibility()) return;
+    await loadFolder("", tree).catch(() => {}); // The next refresh reports a failure.
     for (const slash of path.matchAll("/")) {
       const folder = folders.get(path.slice(0, slash.index));
-      if (!folder || folder.details.open) continue;
+      if (!folder) continue;
       await folder.load();
       folder.details.open = true;
     }
@@ -84,18 +120,21 @@ export function createList(onLeave) {
   }
 
   function onKey(event) {
-    if (event.key === "Enter" && event.target === query) return found.querySelector("a")?.click();
+    if (event.key === "Enter" && event.target === query) return event.isComposing || openFirst();
     // A folder may hold thousands of notes, which must not stand between the one that is open and its text.
     if (event.key === "Tab" && !event.shiftKey && event.target.ariaCurrent && onLeave()) return event.preventDefault();
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step) return;
     event.preventDefault();
-    const stops = [query, ...scroller.querySelectorAll("a, summary")].filter((stop) => stop.checkVisibility());
+    const stops = [query, ...scroller.querySelectorAll("a, summary, button")].filter((stop) => stop.checkVisibility());
     stops[stops.indexOf(event.target) + step]?.focus();
   }
 
-  function find(text) {
-    query.value = text;
+  /** A link that names no search leaves the list as it is. Back and reload bring the one that their address has. */
+  function open(address) {
+    if (!address.has("find") && !history.state) return rememberSearch();
+    query.value = address.get("find") ?? "";
+    pages = Math.max(parseInt(address.get("pages")) || 1, 1);
     search();
   }
 
@@ -109,7 +148,7 @@ export function createList(onLeave) {
     return Promise.all([loadFolder("", tree), search(), ...open.map((folder) => folder.load())]);
   }
 
-  return { element, focus, find, select, refresh };
+  return { element, focus, open, select, refresh };
 }
 
 function hint(text) {

@@ -3,39 +3,53 @@
 import { ICONS, emptyState, fillIfChanged, noteAddress, problem } from "../app/parts.js";
 import { get, latestOnly } from "../app/server.js";
 import { counted, html, icon } from "../dom.js";
+import { keepScroll, remember } from "../place.js";
 import { createList } from "./list.js";
+import { paged } from "./paging.js";
+import { targetsIn } from "./places.js";
 
 export function createNotesView() {
   const follow = latestOnly();
   const list = createList(enterNote);
   const reader = html("div.notes-reader", { tabindex: -1, onclick: onClick });
   const element = html("section.view.notes", { onkeydown: onKey }, list.element, reader);
+  const scroll = keepScroll(reader);
+  const traces = new Map(); // By path: how the server can find a note again once it has moved.
   let path;
+  let isBeside; // The note stays open beside a search, which on a phone takes its place.
   let afterLoading;
 
   function open(query) {
-    if (query.has("find")) list.find(query.get("find"));
-    element.toggleAttribute("data-reading", query.has("path"));
-    path = query.get("path") ?? (query.has("find") ? path : undefined);
+    scroll.leave();
+    isBeside = !query.has("path");
+    path = query.get("path") ?? query.get("beside") ?? (query.has("find") && !history.state ? path : undefined);
+    list.open(query);
+    remember("notes", { beside: isBeside && path });
+    element.toggleAttribute("data-reading", !isBeside);
     const cameFromList = list.element.contains(document.activeElement) && list.element.checkVisibility();
     afterLoading = () => {
-      if (!query.has("path")) return;
-      goTo(query.get("at"));
+      if (isBeside) return scroll.restore();
+      goTo(query, scroll.restore());
       if (!cameFromList) enterNote();
     };
     load();
   }
 
   function load() {
-    return follow(path ? get("page/note", { path }) : Promise.resolve(), show, showMissing);
+    const asked = path ? get("page/note", { path, trace: traces.get(path) ?? "" }) : Promise.resolve({});
+    return follow(asked, show, showMissing);
   }
 
-  function show(note) {
-    fillIfChanged(reader, note ?? null, () => (note ? page(note) : nothingOpen()));
-    list.select(note?.path);
-    if (note && !element.hidden) document.title = `${note.title} · llmwiki`;
+  function show({ trace, ...note }) {
+    if (note.path) {
+      traces.set((path = note.path), trace);
+      remember("notes", { [isBeside ? "beside" : "path"]: path });
+      if (!element.hidden) document.title = `${note.title} · llmwiki`;
+    }
+    fillIfChanged(reader, note, () => (note.path ? page(note) : nothingOpen()));
+    list.select(note.path);
     // Not a part of `open`, because a refresh may overtake its request.
-    afterLoading?.();
+    if (!element.hidden) afterLoading?.();
     afterLoading = undefined;
   }
 
@@ -45,14 +59,16 @@ export function createNotesView() {
     list.select(undefined);
   }
 
-  function goTo(at) {
-    reader.querySelector(".is-target")?.classList.remove("is-target");
+  function goTo(query, isRestored) {
+    for (const marked of reader.querySelectorAll(".is-target")) marked.classList.remove("is-target");
+    const targets = targetsIn(reader, query);
+    for (const target of targets) {
+      for (let fold = target.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+      target.classList.add("is-target");
+    }
+    if (isRestored) return;
     reader.scrollTop = 0;
-    const target = at && placeIn(reader, at);
-    if (!target) return;
-    for (let fold = target.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-    target.classList.add("is-target");
-    if (target.getBoundingClientRect().top > innerHeight / 2) target.scrollIntoView();
+    if (targets[0]?.getBoundingClientRect().top > innerHeight / 2) targets[0].scrollIntoView();
   }
 
   function enterNote() {
@@ -68,25 +84,10 @@ export function createNotesView() {
 
   /** A link to where the page already is changes no hash, and would do nothing. */
   function onClick({ target }) {
-    if (target.closest("a")?.href === location.href) open(new URLSearchParams(location.hash.split("?")[1]));
+    if (target.closest("a")?.href === location.href) goTo(new URLSearchParams(location.hash.split("?")[1]), false);
   }
 
   return { element, open, refresh: () => Promise.all([list.refresh(), load()]) };
-}
-
-/** The element that `^block`, `heading` or `heading#subheading` means. Case and punctuation do not count. */
-function placeIn(reader, at) {
-  if (at.startsWith("^")) {
-    return [...reader.querySelectorAll("[data-block]")].find(({ dataset }) => dataset.block === at.slice(1).toLowerCase());
-  }
-  const key = (text) => text.normalize().toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join(" ") ?? text;
-  let later = [...reader.querySelectorAll("[data-heading]")];
-  let found;
-  for (const name of at.split("#").map(key)) {
-    const position = later.findIndex((heading) => [heading.dataset.heading, heading.textContent].map(key).includes(name));
-    if (position >= 0) [found, ...later] = later.slice(position);
-  }
-  return found;
 }
 
 function nothingOpen() {
@@ -128,7 +129,7 @@ function property([name, values]) {
 
 function backlinks(notes) {
   const link = ({ path, title, folder }) => html("li", {}, html("a", { href: noteAddress(path) }, title, html("span", {}, folder)));
-  const list = notes.length ? html("ul", {}, notes.map(link)) : html("p.muted", {}, "No other note links to this one.");
+  const list = notes.length ? html("ul", {}, paged(notes, link)) : html("p.muted", {}, "No other note links to this one.");
   const heading = html("h2", {}, notes.length ? counted(notes.length, "backlink") : "Backlinks");
   return html("aside.note-backlinks", { "aria-label": "Backlinks" }, heading, list);
 }

@@ -1,9 +1,11 @@
 // The recall view: a prompt, the block that a model would get for it, and why each passage is there.
 
 import { ICONS, debounced, emptyState, fillIfChanged, noteAddress, noteName } from "../app/parts.js";
-import { number, passageAddress, problem, viewHeader } from "../app/parts.js";
+import { number, problem, viewHeader } from "../app/parts.js";
 import { get, latestOnly, post } from "../app/server.js";
 import { counted, html, icon } from "../dom.js";
+import { quoteAddress } from "../notes/places.js";
+import { remember } from "../place.js";
 
 const SLIDER_TOKENS = 8000;
 const STRATEGIES = {
@@ -21,44 +23,72 @@ export function createRecallView() {
   const slider = html("input", { type: "range", min: 0, step: 50, "aria-label": "Budget slider", oninput: onBudget });
   const budget = html("input.input", { type: "number", min: 0, required: "", id: "budget", oninput: onBudget });
   const strategies = html("div.recall-strategies", { role: "group", "aria-label": "Strategies", onchange: recall });
-  const project = html("select.input", { "aria-label": "Project to favour", onchange: recall });
+  const project = html("select.input", { "aria-label": "Project", onchange: recall });
+  const readers = [new Option("As you", ""), new Option("As the agent", "agent")];
+  const reader = html("select.input", { "aria-label": "Who asks", onchange: recall }, readers);
   const budgeting = html("div.recall-budget", {}, html("label", { for: "budget" }, "Budget"), slider, budget);
-  const form = html("div.panel.recall-form", {}, prompt, html("div.recall-controls", {}, strategies, project, budgeting));
+  const form = html("div.panel.recall-form", {}, prompt, html("div.recall-controls", {}, strategies, reader, project, budgeting));
   const summary = html("p.visually-hidden", { role: "status" });
   const results = html("div.recall-results");
   const header = viewHeader("Recall", "See exactly what a model would be told, and why");
   const element = html("section.view", {}, header, html("div.view-body.recall", {}, form, summary, results));
   let defaults;
   let enabled;
+  let address; // Until the controls, which need the defaults, have taken it.
 
   function open(query) {
-    if (query.has("prompt")) {
-      prompt.value = query.get("prompt");
-      location.replace("#/recall"); // Coming back must not undo what is typed next.
-      recall();
-    }
+    address = query;
+    prompt.value = query.get("prompt") ?? "";
+    reader.value = query.get("as") === "agent" ? "agent" : "";
     prompt.focus();
+    recall();
   }
 
   async function refresh(state) {
     const fresh = await get("page/defaults");
-    if (!defaults) {
-      slider.max = Math.max(SLIDER_TOKENS, fresh.budget);
-      slider.value = budget.value = fresh.budget;
-    }
+    if (defaults) address ??= new URLSearchParams(choices());
     [defaults, enabled] = [fresh, state.enabled];
     fillIfChanged(strategies, [fresh.strategies, fresh.semantic], () => Object.keys(fresh.strategies).map(toggle));
-    const chosen = project.value;
-    const option = (name) => new Option(name, name, false, name === chosen);
-    fillIfChanged(project, fresh.projects, () => [new Option("Any project", ""), fresh.projects.map(option)]);
-    project.hidden = !fresh.projects.length;
     await recall();
+  }
+
+  function takeAddress() {
+    const tokens = address.get("budget") ?? String(defaults.budget);
+    slider.max = Math.max(SLIDER_TOKENS, defaults.budget);
+    if (budget.value !== tokens) slider.value = budget.value = tokens;
+    const named = address.get("strategies")?.split(",");
+    for (const box of strategies.querySelectorAll("input")) {
+      box.checked = !box.disabled && (named?.includes(box.value) ?? defaults.strategies[box.value]);
+    }
+    // One that the list lacks stays chosen, so that the server says what is wrong with it.
+    const id = address.get("project") ?? "";
+    const projects = [...defaults.projects];
+    if (id && !projects.some((one) => one.id === id)) projects.push({ id, name: id });
+    const isAmbiguous = (name) => projects.filter((one) => one.name === name).length > 1;
+    const option = ({ id, name }) => new Option(isAmbiguous(name) ? id : name, id);
+    fillIfChanged(project, projects, () => [new Option("In no project", ""), projects.map(option)]);
+    Object.assign(project, { value: id, hidden: !projects.length });
+    address = undefined;
+  }
+
+  /** What differs from the settings. */
+  function choices() {
+    const boxes = [...strategies.querySelectorAll("input:enabled")];
+    const areUsual = boxes.every((box) => box.checked === defaults.strategies[box.value]);
+    return {
+      project: project.value,
+      ...(budget.valueAsNumber !== defaults.budget && { budget: budget.value }),
+      ...(!areUsual && { strategies: chosen().join() || "none" }),
+    };
+  }
+
+  function chosen() {
+    return [...strategies.querySelectorAll(":checked")].map((box) => box.value);
   }
 
   function toggle(name) {
     const isMissing = name === "semantic" && !defaults.semantic;
-    const box = html("input", { type: "checkbox", value: name });
-    Object.assign(box, { checked: defaults.strategies[name] && !isMissing, disabled: isMissing });
+    const box = html("input", { type: "checkbox", value: name, disabled: isMissing && "" });
     const title = isMissing ? "Needs the semantic extra, with semantic.enabled on" : STRATEGIES[name];
     return html("label.recall-strategy", { "data-strategy": name, title }, box, name);
   }
@@ -70,10 +100,12 @@ export function createRecallView() {
 
   function recall() {
     if (!defaults) return;
-    const chosen = [...strategies.querySelectorAll(":checked")].map((box) => box.value);
-    const request = { query: prompt.value, budget: budget.valueAsNumber, strategies: chosen };
+    if (address) takeAddress();
+    remember("recall", { prompt: prompt.value, as: reader.value, budget: "", strategies: "", ...choices() });
+    const request = { query: prompt.value, budget: budget.valueAsNumber, strategies: chosen() };
     const obstacle = whyNot(request);
-    const asked = obstacle ? Promise.resolve() : post("api/recall", { ...request, project: project.value || null });
+    const asker = { project: project.value || null, as_agent: Boolean(reader.value) };
+    const asked = obstacle ? Promise.resolve() : post("page/recall", { ...request, ...asker });
     return follow(asked, (context) => (obstacle ? showOnly(obstacle) : show(context, request.budget)), onError);
   }
 
@@ -88,7 +120,8 @@ export function createRecallView() {
   }
 
   function invitation() {
-    const example = (title) => html("a.button", { href: `#/recall?${new URLSearchParams({ prompt: title })}` }, title);
+    const onclick = ({ target }) => ((prompt.value = target.textContent), prompt.focus(), recall());
+    const example = (title) => html("button.button", { onclick }, title);
     const advice = "The block that would go with it appears here as you type. Trying a prompt stores nothing.";
     return emptyState(ICONS.recall, "Try a prompt", advice, html("div.empty-actions", {}, defaults.examples.map(example)));
   }
@@ -104,13 +137,12 @@ export function createRecallView() {
 
   function show(context, allowed) {
     if (!context.text) {
-      const advice = `No passage is relevant enough and fits in ${counted(allowed, "token")}, so the prompt would go alone.`;
-      showOnly(emptyState(ICONS.recall, "Nothing would be added", `${advice} Try other words, or a larger budget.`));
+      showOnly(emptyState(ICONS.recall, "Nothing would be added", context.reason));
       summary.textContent = "Nothing would be added.";
       return;
     }
     summary.textContent = `${counted(context.hits.length, "passage")}, ${counted(context.tokens, "token")}.`;
-    fillIfChanged(results, [context, allowed], () => [block(context, allowed), reasons(context.hits)]);
+    fillIfChanged(results, [context, allowed], () => [block(context, allowed), reasons(context)]);
   }
 
   return { element, open, refresh };
@@ -134,11 +166,12 @@ function blockLine(line) {
   return /^(## |<note )/.test(line) ? html("b", {}, line) : line;
 }
 
-function reasons(hits) {
+function reasons({ hits, reason }) {
   const notes = [...Map.groupBy(hits, (hit) => hit.path).values()];
   const count = html("span.muted", {}, `${counted(hits.length, "passage")} from ${counted(notes.length, "note")}`);
   const header = html("header", {}, html("h2", {}, "Why each passage is there"), count);
-  return html("section.panel.recall-reasons", {}, header, html("div.recall-notes", {}, notes.map(noteReasons)));
+  const why = reason && html("p.recall-reason", {}, `Why the agent gets memory: ${reason}.`);
+  return html("section.panel.recall-reasons", {}, header, why || null, html("div.recall-notes", {}, notes.map(noteReasons)));
 }
 
 function noteReasons(hits) {
@@ -151,6 +184,7 @@ function passageReasons(hit) {
   const rank = ([name, place]) =>
     html("span.recall-rank", { "data-strategy": name, title: STRATEGIES[name] }, `${name} `, html("b", {}, `#${place}`));
   const via = hit.via && html("a.recall-via", { href: noteAddress(hit.via) }, icon(ICONS.link), `via ${noteName(hit.via)}`);
-  const place = hit.heading && html("a.recall-place", { href: passageAddress(hit) }, hit.heading);
-  return html("li", {}, html("p", {}, hit.text), html("div.recall-why", {}, Object.entries(hit.ranks).map(rank), via, place));
+  const place = hit.heading ? html("span.recall-place", {}, hit.heading) : null;
+  const passage = html("a.recall-passage", { href: quoteAddress(hit) }, html("p", {}, hit.quote || hit.text));
+  return html("li", {}, passage, html("div.recall-why", {}, Object.entries(hit.ranks).map(rank), via, place));
 }
