@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         setup,
         storylines,
         tool_calls,
+        trying,
         updating,
         worker_link,
     )

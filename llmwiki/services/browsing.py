@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from llmwiki import limits
-from llmwiki.errors import NotFoundError, UnreadableNoteError
+from llmwiki.errors import NotFoundError
 from llmwiki.index import reports
 from llmwiki.index.scope import EVERYTHING
 from llmwiki.index.snapshot import Snapshot
@@ -27,7 +27,7 @@ from llmwiki.vault.links import folded, link_name, title_of
 from llmwiki.vault.parse import ParsedNote, parse_note
 from llmwiki.vault.properties import split_properties
 from llmwiki.vault.rendering import IMAGE_TYPES, Rendering, image_file
-from llmwiki.vault.scan import PARSED, read_note
+from llmwiki.vault.scan import PARSED, UnreadableNoteError, read_note
 
 Json = dict[str, Any]
 _CUT_SHORT = "this note is too long to show in full; open it in Obsidian for the rest"

@@ -19,7 +19,6 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
 from llmwiki import limits
-from llmwiki.errors import UnreadableNoteError
 from llmwiki.model import Turn
 from llmwiki.text.inert import JOINER, inert_message, readable
 from llmwiki.vault import inline, links, markdown, obsidian
@@ -28,7 +27,7 @@ from llmwiki.vault.chronicle import Chronicle
 from llmwiki.vault.dialect import obsidian_parser
 from llmwiki.vault.parse import ParsedNote
 from llmwiki.vault.properties import scalars, split_properties
-from llmwiki.vault.scan import read_note
+from llmwiki.vault.scan import UnreadableNoteError, read_note
 from llmwiki.vault.sections import outline
 
 # SVG is left out, because it is a document that can hold scripts.
