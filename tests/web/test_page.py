@@ -132,7 +132,8 @@ def test_a_slow_recall_does_not_replace_a_later_one(visit, page):
     page.get_by_label("Prompt").fill("zebra xylophone")
     expect(page.get_by_role("heading", name="Nothing would be added")).to_be_visible()
     with page.expect_response("**/page/recall"):
-        held[0].fallback()
+        for route in held:  # A refresh may have asked again.
+            route.fallback()
     page.wait_for_event("response")
     expect(page.get_by_label("The recalled block")).to_have_count(0)
     page.unroute_all(behavior="wait")
