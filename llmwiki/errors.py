@@ -32,6 +32,14 @@ class ConflictError(LlmwikiError):
     """A file has changed since the edit was worked out, so nothing was written."""
 
 
+class StaleTextError(ConflictError):
+    """A line has been reworded since it was shown. `current` is what it says now."""
+
+    def __init__(self, path: str, current: str) -> None:
+        super().__init__(f"This has changed in {path} since it was shown, so nothing was written.")
+        self.current = current
+
+
 class BusyError(LlmwikiError):
     """Another process holds a lock, or the work would not fit the caller's time."""
 

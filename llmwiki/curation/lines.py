@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from llmwiki.text.inert import JOINER, inert, readable
-from llmwiki.vault.curated import FACT, MARK, sealed, short_hash
+from llmwiki.vault.curated import FACT, MARK, block_of, sealed, short_hash
 from llmwiki.vault.inline import CODE_SPAN
 
 _REPLACES = re.compile(r" (?:Replaces|\[\[[^\[\]]+\|Replaces\]\]) “")
@@ -31,6 +31,10 @@ class Line(NamedTuple):
     @property
     def turn_id(self) -> str:
         return self.target.partition("#^")[2]
+
+    @property
+    def block(self) -> str:
+        return block_of(self.raw)
 
 
 def gist(scope: str, statement: str) -> str:
@@ -79,6 +83,14 @@ def read_line(raw: str, path: str) -> Line | None:
     statement = _plain(_REPLACES.split(match["text"])[0])
     moment = match["target"].partition("#^")[2][: len("YYYYMMDD-HHMM")] or match["day"].replace("-", "")
     return Line(raw, path, statement, match["origin"], match["scope"], match["target"], moment)
+
+
+def reworded(line: Line, statement: str) -> str:
+    """The citation, the block id and what it replaces stay."""
+    match = FACT.fullmatch(line.raw)
+    assert match
+    start = match.start("text")
+    return line.raw[:start] + as_text(statement) + line.raw[start + len(_REPLACES.split(match["text"])[0]) :]
 
 
 def retired(line: Line, until: str) -> str:

@@ -10,7 +10,7 @@ from llmwiki.index.turns import Turns
 from llmwiki.text.claims import Claim
 from llmwiki.text.rules import SURE
 from llmwiki.vault import owners
-from llmwiki.vault.curated import scope_of, short_hash
+from llmwiki.vault.curated import block_of, scope_of, short_hash
 from llmwiki.vault.links import link_name
 from llmwiki.vault.project_modes import ProjectModes
 from llmwiki.vault.rule_notes import DROPPED, EVERYWHERE, LISTED, SAVED, STATUSES, SUPERSEDES
@@ -38,6 +38,10 @@ class Rule:
     @property
     def id(self) -> str:
         return short_hash(self.project or "", self.text, digits=6)
+
+    @property
+    def block(self) -> str:
+        return block_of(self.line)
 
     @property
     def sureness(self) -> int:

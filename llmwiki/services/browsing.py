@@ -1,4 +1,4 @@
-"""The vault as a person looks through it: folders, notes as HTML, and what agents were given lately."""
+"""The vault as a person looks through it: folders, and notes as HTML."""
 
 import posixpath
 import re
@@ -18,7 +18,6 @@ from llmwiki.model import Hit
 from llmwiki.services import recall
 from llmwiki.services.opening import OpenVault
 from llmwiki.text.inert import JOINER, inert_message, readable
-from llmwiki.text.sentences import shortened
 from llmwiki.text.terms import name_key
 from llmwiki.vault import obsidian
 from llmwiki.vault.authoring import version_of
@@ -106,16 +105,6 @@ def image(vault: OpenVault, path: str) -> tuple[Path, str] | None:
     """An image's file and media type."""
     is_listed = path in vault.index.read(EVERYTHING, lambda snapshot: snapshot.named(link_name(path)))
     return (file, IMAGE_TYPES[file.suffix.lower()]) if is_listed and (file := image_file(vault.root, path)) else None
-
-
-def injections(vault: OpenVault) -> Json:
-    """A round's file is named by its turn's id, so it comes with the turn's prompt."""
-    recent = [one for one in vault.state.injections() if one.text or one.sources][:20]
-    names = [title_of(path) for one in recent for path in one.sources]
-    turns = vault.index.turns.read(EVERYTHING, lambda table: table.all(names))
-    titles = {turn.id: shortened(turn.user, limits.TITLE_CHARS) for turn in turns}
-    listed = [one._asdict() | {"titles": {path: titles.get(title_of(path)) for path in one.sources}} for one in recent]
-    return {"injections": listed}
 
 
 def _why_not_recalled(snapshot: Snapshot, parsed: ParsedNote) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from llmwiki.config.settings import Settings
+from llmwiki.config.settings import VAULT_FILE, Settings
 from llmwiki.context.cache import ContextCache
 from llmwiki.errors import LlmwikiError, MemoryOffError, warn
 from llmwiki.files import close_to_others, is_open_to_others
@@ -49,7 +49,8 @@ class OpenVault:
 
     def require_on(self) -> None:
         if not self.is_on:
-            raise MemoryOffError("Memory is off. `llmwiki config set enabled true` turns it on.")
+            where = " --in-vault" if self.settings.sources["enabled"] == str(self.root / VAULT_FILE) else ""
+            raise MemoryOffError(f"Memory is off. `llmwiki config set enabled true{where}` turns it on.")
 
     @cached_property
     def writer(self) -> "Writer":

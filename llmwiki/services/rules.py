@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from llmwiki import limits
-from llmwiki.errors import InputError, NotFoundError
+from llmwiki.errors import InputError, NotFoundError, StaleTextError
 from llmwiki.index.scope import Scope
 from llmwiki.index.standing import Rule, standing
 from llmwiki.index.turns import Turns
@@ -25,6 +25,7 @@ __all__ = [
     "Rule",
     "Section",
     "add",
+    "as_shown",
     "drop",
     "edit",
     "everywhere",
@@ -133,6 +134,18 @@ def edit(vault: OpenVault, reference: str, text: str) -> Change:
     rule, text = _find(vault, reference), _checked(vault, text)
     status = EVERYWHERE if rule.everywhere else PINNED
     return _write(vault, "Reword a rule", {DROPPED: rule.text, status: text}, rule.project, rule)
+
+
+def as_shown(vault: OpenVault, rule_id: str, block: str, text: str) -> str:
+    """The id of a rule that still says `text`. An id changes with the words, and the `block` of its line does not."""
+    rules = listed(vault)
+    if any(rule.id == rule_id for rule in rules):
+        return rule_id
+    if reworded := next((rule for rule in rules if block and rule.block == block), None):
+        if reworded.text == text:
+            return reworded.id
+        raise StaleTextError(reworded.path, reworded.text)
+    raise NotFoundError("That rule has been dropped or reworded since it was shown, so nothing was written.")
 
 
 def _key(rule: Rule) -> str:

@@ -92,8 +92,12 @@ def _vault_file(path: str | None) -> Path:
 
 
 def switch(settings: Settings, on: bool) -> None:
-    """Change `enabled` in the file that decides it, so that hooks and other commands follow."""
-    if (source := settings.sources["enabled"]) == variable("enabled"):
-        raise SettingsError(f"{source} is set, and overrules the switch. Unset it, and start the server again.")
-    in_vault = source == str(settings.vault / VAULT_FILE)
-    change_setting(str(settings.vault), "enabled", on, in_vault)
+    """For this vault alone, in its own file, so that hooks and other commands follow."""
+    if on and not (own := Settings({"vault.path": str(settings.vault)}, vault_file=False))["enabled"]:
+        if (source := own.sources["enabled"]) == variable("enabled"):
+            raise SettingsError(f"{source} is set, and overrules the switch. Unset it, and start the server again.")
+        raise SettingsError("Memory is off for every vault. `llmwiki config set enabled true` turns it on.")
+    if not on:
+        make_folder(settings.vault)
+    if not on or not settings["enabled"]:
+        change_setting(str(settings.vault), "enabled", on, in_vault=True)

@@ -53,6 +53,11 @@ def statement_in(item: str) -> str:
     return line.rsplit(" (", 1)[0].partition(" Replaces “")[0]
 
 
+def block_of(line: str) -> str:
+    """Its block id, which stays when a person rewords it."""
+    return line.rpartition("^")[2].strip() if MARK in line else ""
+
+
 def has_our_lines(text: str) -> bool:
     """Facts, or the lines of the summary that list their notes."""
     return MARK in text or "^i1-" in text

@@ -1,18 +1,16 @@
 """The routes behind the page's views. They are private, and change with the page."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from llmwiki.errors import LlmwikiError
 from llmwiki.services import browsing, curation, forgetting, history, mapping, notes, setup, trying
 from llmwiki.text.inert import readable
 from llmwiki.web.background import BackgroundWork
-from llmwiki.web.routing import json_route
+from llmwiki.web.routing import page_routes
 
 Json = dict[str, Any]
 
@@ -58,7 +56,6 @@ def routes(work: BackgroundWork) -> list[BaseRoute]:
         "find": find,
         "note": lambda path, trace="": browsing.note(vault(), path, trace),
         "status": lambda: notes.stats(vault()) | {"history": vault().settings["history.enabled"]},
-        "injections": lambda: browsing.injections(vault()),
         "history": changes,
         "diff": lambda change: {"diff": readable(history.diff(vault(), change))},
     }
@@ -67,21 +64,4 @@ def routes(work: BackgroundWork) -> list[BaseRoute]:
         "curate": lambda: curation.curate(vault()).as_dict(),  # By rules: the page never calls a paid model.
         **{function.__name__: function for function in (switch, apply, rollback, clear)},
     }
-    return [
-        *(json_route(f"/{name}", _with_refusals(function)) for name, function in reading.items()),
-        *(json_route(f"/{name}", _with_refusals(function), "POST") for name, function in writing.items()),
-        Route("/image", image),
-    ]
-
-
-def _with_refusals(function: Callable[..., Json]) -> Callable[..., Json]:
-    """A conflict or a missing note is an outcome for the page to show. A browser would log a 4xx as a fault."""
-
-    @wraps(function)
-    def answer(**arguments: Any) -> Json:
-        try:
-            return function(**arguments)
-        except LlmwikiError as refusal:
-            return {"error": str(refusal)}
-
-    return answer
+    return [*page_routes(reading, writing), Route("/image", image)]

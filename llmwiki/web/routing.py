@@ -1,16 +1,17 @@
 """Plain functions as JSON routes, and errors as JSON replies."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any
 
 from pydantic import ValidationError, validate_call
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 
-from llmwiki.errors import BusyError, ConflictError, InputError, LlmwikiError, NotFoundError
+from llmwiki.errors import BusyError, ConflictError, InputError, LlmwikiError, NotFoundError, StaleTextError
 from llmwiki.text.json_input import parse_json
 
 _STATUS = {InputError: 400, NotFoundError: 404, ConflictError: 409, BusyError: 503}
@@ -33,6 +34,30 @@ def json_route(path: str, function: Callable[..., Any], method: str = "GET") -> 
         return await run_in_threadpool(answer, request, await request.body())
 
     return Route(path, endpoint, methods=[method])
+
+
+def page_routes(
+    reading: Mapping[str, Callable[..., Any]], writing: Mapping[str, Callable[..., Any]]
+) -> list[BaseRoute]:
+    """A conflict or a missing note is an outcome for the page to show. A browser would log a 4xx as a fault."""
+    return [
+        json_route(f"/{name}", _with_refusals(function), method)
+        for method, functions in (("GET", reading), ("POST", writing))
+        for name, function in functions.items()
+    ]
+
+
+def _with_refusals(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def answer(**arguments: Any) -> Any:
+        try:
+            return function(**arguments)
+        except StaleTextError as stale:
+            return {"error": str(stale), "current": stale.current}
+        except LlmwikiError as error:
+            return {"error": str(error)}
+
+    return answer
 
 
 def reply(content: Any, status: int = 200) -> Response:

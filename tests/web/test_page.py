@@ -1,4 +1,4 @@
-"""The four views, in Chromium, against the real server. Any console error fails a test."""
+"""The views, in Chromium, against the real server. Any console error fails a test."""
 
 import base64
 import re
@@ -29,7 +29,7 @@ def server(vault):
 
 @pytest.fixture
 def visit(server, page):
-    yield lambda view="": page.goto(f"{server.address}#/{view}")
+    yield lambda view="map": page.goto(f"{server.address}#/{view}")
     page.close()  # Before the server stops, which the page would report.
 
 
@@ -207,22 +207,6 @@ def test_the_switch_turns_memory_off_and_on(visit, page, wiki):
     page.get_by_role("switch", checked=False).click()
     expect(page.get_by_role("heading", name="Memory is on")).to_be_visible()
     assert wiki.recall(PROMPT).text
-
-
-def test_an_injection_appears_and_can_be_tried_again(visit, page, wiki):
-    visit("memory")
-    expect(page.get_by_label("Recent injections")).to_contain_text("None yet")
-    context = wiki.before_turn(PROMPT, "s1")
-    expect(page.locator(".memory-injection")).to_contain_text(f"{context.tokens:,} tokens")
-    link(page, PROMPT).click()
-    expect(page.get_by_label("The recalled block")).to_contain_text("15 minutes")
-
-
-def test_an_injected_round_is_named_by_its_question(visit, page, wiki):
-    wiki.capture("Why is the kiln cold?", "A relay stuck.", tools=[{"name": "Bash", "result": "thermocouple drift"}])
-    wiki.before_turn("what was the thermocouple drift?", "s1")
-    visit("memory")
-    expect(page.locator('.memory-sources [title^="raw/"]')).to_have_text("Why is the kiln cold?")
 
 
 def test_chosen_proposals_are_applied_and_rolled_back(visit, page, wiki, vault):

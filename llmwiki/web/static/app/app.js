@@ -1,4 +1,4 @@
-// The page: four views, chosen by the address's hash, and kept up with the server.
+// The page: its views, chosen by the address's hash, and kept up with the server.
 //
 // A view is {element, open(arguments), refresh(state)}. It is opened whenever the hash names it, and refreshed when
 // it is in sight and the vault has changed since it last was.
@@ -8,13 +8,17 @@ import { createThemeButton } from "./theme.js";
 import { ICONS } from "./parts.js";
 import { get } from "./server.js";
 import { html, icon } from "../dom.js";
+import { createGivenView } from "../given/view.js";
 import { createMapView } from "../map/view.js";
 import { createMemoryView } from "../memory/view.js";
 import { createNotesView } from "../notes/view.js";
+import { createProjectsView } from "../projects/view.js";
 import { createRecallView } from "../recall/view.js";
 
 const POLL_MILLISECONDS = 1000;
 const VIEWS = {
+  projects: { title: "Projects", create: createProjectsView },
+  given: { title: "Given", create: createGivenView },
   map: { title: "Map", create: createMapView },
   recall: { title: "Recall", create: createRecallView },
   notes: { title: "Notes", create: createNotesView },
@@ -28,7 +32,7 @@ let state;
 
 function route() {
   const [, name, query] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
-  current = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS.map;
+  current = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS.projects;
   if (!current.view) {
     current.view = current.create(status);
     current.view.element.setAttribute("aria-label", current.title);

@@ -3,6 +3,8 @@
 import { html, icon } from "../dom.js";
 
 export const ICONS = {
+  projects: "M1.8 4.3A1.5 1.5 0 0 1 3.3 2.8h2.9l1.6 1.9h4.9a1.5 1.5 0 0 1 1.5 1.5v5.5a1.5 1.5 0 0 1-1.5 1.5H3.3a1.5 1.5 0 0 1-1.5-1.5z",
+  given: "M3.3 2.5h9.4A1.5 1.5 0 0 1 14.2 4v6a1.5 1.5 0 0 1-1.5 1.5H7L4 14v-2.5h-.7A1.5 1.5 0 0 1 1.8 10V4a1.5 1.5 0 0 1 1.5-1.5M5 5.7h6M5 8.3h4",
   map: "M4.5 4.5h7M5 4.5c4 0 2 7 6.5 7M1.5 4.5a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0-3 0M11.5 4.5a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0-3 0M11.5 11.5a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0-3 0",
   recall: "M7 3.5l1.4 4.1L12.5 9l-4.1 1.4L7 14.5l-1.4-4.1L1.5 9l4.1-1.4zM12.5 1.5v4M10.5 3.5h4",
   notes: "M9 1.8H4.5A1.5 1.5 0 0 0 3 3.3v9.4a1.5 1.5 0 0 0 1.5 1.5h7a1.5 1.5 0 0 0 1.5-1.5V5.8zM9 1.8v4h4M5.7 8.7h4.6M5.7 11.2h3",
@@ -18,6 +20,7 @@ export const ICONS = {
   link: "M3.5 2.5v5a2 2 0 0 0 2 2H13M10 6.5l3 3l-3 3",
 };
 
+const PAGE_ROWS = 12;
 const drawnFrom = new WeakMap();
 
 export const number = (value) => value.toLocaleString("en");
@@ -61,6 +64,65 @@ export function emptyState(picture, title, advice, ...actions) {
 
 export function problem(message, tone = "danger") {
   return html("div.problem", { role: "alert", "data-tone": tone }, icon(ICONS.warning), html("p", {}, withCode(message)));
+}
+
+export function panel(title, purpose, body, action) {
+  const header = html("header", {}, html("div", {}, html("h2", {}, title), html("p.muted", {}, purpose)), action);
+  return html("section.panel", { "aria-label": title }, header, body);
+}
+
+export function hint(text) {
+  return html("p.hint", {}, withCode(text));
+}
+
+export function time(when) {
+  const year = new Date(when).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const style = { year, day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
+  return html("time", { datetime: when }, new Date(when).toLocaleString("en-GB", style));
+}
+
+/** A handler that runs `work` once at a time, and shows in `failure` why it failed. */
+export function acting(failure, work) {
+  return async (event) => {
+    event.preventDefault();
+    const control = event.submitter ?? event.currentTarget;
+    // The second click of a double one may land on whatever has moved under the pointer.
+    if (control.ariaDisabled === "true" || event.detail > 1) return;
+    control.ariaDisabled = "true"; // A control that is really disabled loses the focus.
+    fill(failure);
+    try {
+      await work();
+    } catch (error) {
+      fill(failure, problem(error.message));
+    }
+    control.ariaDisabled = null;
+  };
+}
+
+export function loading() {
+  return html("p.hint.loading", { role: "status" }, "Loading…");
+}
+
+export function failedState(title, error, ...actions) {
+  return emptyState(ICONS.warning, title, error.message, ...actions);
+}
+
+/** The first `PAGE_ROWS` items, and a button for more. */
+export function pagedRows(items, row) {
+  const list = html("ol.rows");
+  const more = html("button.button", { onclick: () => extend()?.querySelector("a, button, summary")?.focus() });
+  const footer = html("footer.rows-more", {}, more);
+
+  function extend() {
+    const added = items.slice(list.children.length, list.children.length + PAGE_ROWS).map(row);
+    list.append(...added);
+    more.textContent = `Show more (${number(items.length - list.children.length)} left)`;
+    footer.hidden = list.children.length === items.length;
+    return added[0];
+  }
+
+  extend();
+  return html("div", {}, list, footer);
 }
 
 export function debounced(action, milliseconds) {

@@ -1,6 +1,6 @@
 // Requests to the server. Addresses are relative, because the page's own address holds the token.
 
-const STOPPED = "The server has stopped. Run `llmwiki serve` again, and open the address that it prints.";
+const STOPPED = "The server has stopped. Run `llmwiki serve` again, and this page carries on. On another port, open the address that it prints.";
 
 export function get(route, query = {}) {
   return request(`${route}?${new URLSearchParams(query)}`);
@@ -25,6 +25,6 @@ export function latestOnly() {
 async function request(address, options) {
   const response = await fetch(address, options).catch(() => Promise.reject(new Error(STOPPED)));
   const body = await response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
-  if (body.error) throw new Error(body.error);
+  if (body.error) throw Object.assign(new Error(body.error), { current: body.current });
   return body;
 }

@@ -4,7 +4,7 @@ import { html, icon } from "../dom.js";
 import { fullTime } from "./dates.js";
 import { shape, statusBadge } from "./shapes.js";
 
-export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
+export function createCard({ loadCard, onOpenNote, turnActions, onStep, onClose }) {
   const button = (label, path, onclick) =>
     html("button.button.quiet", { type: "button", "aria-label": label, title: label, onclick }, icon(path));
   const previous = button("Previous turn", "M10 4 6 8l4 4", () => onStep(-1));
@@ -63,7 +63,7 @@ export function createCard({ loadCard, onOpenNote, onStep, onClose }) {
       question && section("Question", "div.map-card-question", withCode(question)),
       tools && section("Tools", "div.map-card-tools", tools),
       answer_html && section("Answer", "div.map-card-answer.prose", rendered(answer_html)),
-      path && html("footer", {}, note),
+      path && html("footer", {}, note, turnActions?.(shownId)),
     ].filter(Boolean);
   }
 

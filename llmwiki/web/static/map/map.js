@@ -18,7 +18,7 @@ let mapsMade = 0;
  * `onOpenNote(path, turnId)`, if given, adds a button to each card. Call `open(parameters)` first, and whenever the
  * address changes. Call `show(view)` whenever the turns change: new ones wait behind a notice, so that nothing moves.
  */
-export function createMap(container, { loadCard, findTurns, onOpenNote }) {
+export function createMap(container, { loadCard, findTurns, onOpenNote, turnActions }) {
   const scene = { id: `map${++mapsMade}`, layout: layOut([], 0), selected: undefined, cursor: undefined };
   const openTurns = new Set();
   const ranks = new Map();
@@ -34,7 +34,7 @@ export function createMap(container, { loadCard, findTurns, onOpenNote }) {
   const address = createAddress("#/map");
   const toolbar = createToolbar({ onFilter, onFoldAll, onSubmit });
   const viewport = createViewport(scene, remember);
-  const card = createCard({ loadCard, onOpenNote, onStep, onClose });
+  const card = createCard({ loadCard, onOpenNote, turnActions, onStep, onClose });
   const empty = html("div.map-empty", { hidden: "" });
   const news = html("button.button.primary", { type: "button", hidden: "", onclick: showNews });
   const notice = html("div.map-news", { "aria-live": "polite" }, news);

@@ -1,5 +1,6 @@
 // The map view: the storyline map, fed from the server.
 
+import { turnActions } from "../app/actions.js";
 import { noteAddress } from "../app/parts.js";
 import { get } from "../app/server.js";
 import { html } from "../dom.js";
@@ -10,6 +11,7 @@ export function createMapView() {
   const map = createMap(element, {
     loadCard: (turn) => get("page/card", { turn }),
     findTurns: async (query) => (await get("page/turns", { query })).turns,
+    turnActions,
     onOpenNote: (path, turn) => location.assign(noteAddress(path, `^${turn}`)),
   });
   return { element, open: map.open, refresh: async () => map.show(await get("page/map")) };

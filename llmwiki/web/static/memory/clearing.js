@@ -1,9 +1,8 @@
 // Clearing, in two steps: see what would go, then type the phrase.
 
-import { fill } from "../app/parts.js";
+import { acting, fill, hint, panel } from "../app/parts.js";
 import { post } from "../app/server.js";
 import { counted, html } from "../dom.js";
-import { acting, hint, panel } from "./parts.js";
 
 export function createClearing(onChange) {
   const [body, failure] = [html("div"), html("div")];

@@ -1,9 +1,9 @@
 // Curation: see what would be written, choose from it, and apply it.
 
-import { fill, noteAddress, noteName, problem } from "../app/parts.js";
+import { acting, fill, hint, noteAddress, noteName, panel, problem } from "../app/parts.js";
 import { latestOnly, post } from "../app/server.js";
 import { counted, html } from "../dom.js";
-import { acting, diffView, hint, panel } from "./parts.js";
+import { diffView } from "./parts.js";
 
 const TONES = { decision: "info", preference: "warning", fix: "success" };
 

@@ -1,9 +1,9 @@
 // The history: each change with its diff, and the way back from it.
 
-import { ICONS, fill, fillIfChanged, problem } from "../app/parts.js";
+import { ICONS, acting, fill, fillIfChanged, hint, panel, problem, time } from "../app/parts.js";
 import { get, post } from "../app/server.js";
 import { counted, html, icon } from "../dom.js";
-import { acting, diffView, hint, panel, time } from "./parts.js";
+import { diffView } from "./parts.js";
 
 const PAGE = 10;
 

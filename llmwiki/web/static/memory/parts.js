@@ -1,40 +1,9 @@
 // What the memory view's panels share.
 
-import { fill, number, problem, withCode } from "../app/parts.js";
+import { number } from "../app/parts.js";
 import { html } from "../dom.js";
 
 const SHOWN_DIFF_LINES = 2000;
-
-export function panel(title, purpose, body, action) {
-  const header = html("header", {}, html("div", {}, html("h2", {}, title), html("p.muted", {}, purpose)), action);
-  return html("section.panel", { "aria-label": title }, header, body);
-}
-
-export function hint(text) {
-  return html("p.memory-hint", {}, withCode(text));
-}
-
-export function time(when) {
-  const style = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
-  return html("time", { datetime: when }, new Date(when).toLocaleString("en-GB", style));
-}
-
-/** A handler that runs `work` once at a time, and shows in `failure` why it failed. */
-export function acting(failure, work) {
-  return async (event) => {
-    event.preventDefault();
-    const control = event.submitter ?? event.currentTarget;
-    if (control.ariaDisabled === "true") return;
-    control.ariaDisabled = "true"; // A control that is really disabled loses the focus.
-    fill(failure);
-    try {
-      await work();
-    } catch (error) {
-      fill(failure, problem(error.message));
-    }
-    control.ariaDisabled = null;
-  };
-}
 
 /** A unified diff, file by file. */
 export function diffView(diff) {

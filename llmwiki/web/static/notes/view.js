@@ -1,5 +1,6 @@
 // The notes view: a list to find a note in, and the note itself.
 
+import { addNoteActions } from "../app/actions.js";
 import { ICONS, emptyState, fillIfChanged, noteAddress, problem } from "../app/parts.js";
 import { get, latestOnly } from "../app/server.js";
 import { counted, html, icon } from "../dom.js";
@@ -101,6 +102,7 @@ function page(note) {
   const retired = note.retired && html("span.badge", { "data-tone": "warning" }, `${note.retired}: not recalled`);
   const bar = html("header.view-header", {}, back, html("p", {}, note.path.replaceAll("/", " / ")), retired, obsidian);
   const prose = sanitised("div.prose", note.html);
+  addNoteActions(prose, note.path);
   const tag = (name) => html("a.tag", { href: `#/notes?${new URLSearchParams({ find: `tag:${name}` })}` }, `#${name}`);
   const article = html(
     "article.note",

@@ -1,5 +1,6 @@
 // The recall view: a prompt, the block that a model would get for it, and why each passage is there.
 
+import { turnActions } from "../app/actions.js";
 import { ICONS, debounced, emptyState, fillIfChanged, noteAddress, noteName } from "../app/parts.js";
 import { number, problem, viewHeader } from "../app/parts.js";
 import { get, latestOnly, post } from "../app/server.js";
@@ -186,5 +187,5 @@ function passageReasons(hit) {
   const via = hit.via && html("a.recall-via", { href: noteAddress(hit.via) }, icon(ICONS.link), `via ${noteName(hit.via)}`);
   const place = hit.heading ? html("span.recall-place", {}, hit.heading) : null;
   const passage = html("a.recall-passage", { href: quoteAddress(hit) }, html("p", {}, hit.quote || hit.text));
-  return html("li", {}, passage, html("div.recall-why", {}, Object.entries(hit.ranks).map(rank), via, place));
+  return html("li", {}, passage, html("div.recall-why", {}, Object.entries(hit.ranks).map(rank), via, place, hit.turn_id ? turnActions(hit.turn_id) : null));
 }

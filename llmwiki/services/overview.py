@@ -1,0 +1,67 @@
+"""One project as its owner checks it: what its next conversation is told, and where that comes from."""
+
+from typing import Any
+
+from llmwiki.index import reports
+from llmwiki.index.scope import EVERYTHING
+from llmwiki.model import BLOCKED, IN_PROGRESS
+from llmwiki.services import briefing, projects, rules, storylines
+from llmwiki.services.opening import OpenVault
+from llmwiki.vault import owners
+from llmwiki.vault.curated import scope_of
+from llmwiki.vault.projects import is_project
+
+Json = dict[str, Any]
+_RULE_FIELDS = ("id", "text", "day", "project", "everywhere", "status", "path", "turn_id", "block")
+
+
+def summary(project: projects.KnownProject) -> Json:
+    return project._asdict() | {"last_used": project.last_used and project.last_used.isoformat()}
+
+
+def of_project(vault: OpenVault, named: str) -> Json:
+    identity = projects.require(vault, named)
+    project = next(one for one in projects.known(vault) if one.id == identity)
+    ids = {project.id, *project.merged}
+    text = briefing.preview(vault, project.folders[0] if project.folders else project.id)
+    return summary(project) | {
+        "briefing": text,
+        "tokens": briefing.count(vault, text),
+        "silence": "" if text else _why_silent(vault, project.mode),
+        "rules": [
+            {name: getattr(rule, name) for name in _RULE_FIELDS} | {"sure": rule.sureness >= rules.SURE}
+            for rule in rules.listed(vault, project.id)
+        ],
+        "threads": _open_threads(vault, ids),
+        "pages": _pages(vault, ids),
+    }
+
+
+def _why_silent(vault: OpenVault, mode: str) -> str:
+    if not vault.is_on or mode == "off":
+        return f"Memory is off in this {'project' if vault.is_on else 'vault'}."
+    if not vault.settings["inject.auto"] or vault.settings["inject.mode"] != "context":
+        return "A briefing needs `inject.auto` on, and `inject.mode` set to `context`."
+    return "Nothing is known of this project yet."
+
+
+def _open_threads(vault: OpenVault, ids: set[str]) -> list[Json]:
+    threads = [
+        {"title": one.title, "status": one.status, "turns": len(own), "turn_id": own[-1].id}
+        | {"when": own[-1].when.isoformat()}
+        for one in storylines.stored(vault)
+        if one.status in (IN_PROGRESS, BLOCKED)
+        if (own := [node for node in one.nodes if (node.project or "").lower() in ids])
+    ]
+    return sorted(threads, key=lambda thread: str(thread["when"]), reverse=True)
+
+
+def _pages(vault: OpenVault, ids: set[str]) -> list[str]:
+    """The notes that belong to it, or hold a line that does."""
+    hashed = {owners.HASHED + scope_of(one) for one in ids}
+
+    def is_own(owner: str) -> bool:
+        name = owner.removeprefix(owners.TYPED).strip()
+        return owner.removeprefix(owners.EVERYWHERE) in hashed or any(is_project(one, name) for one in ids)
+
+    return sorted({path for path, owner in vault.index.read(EVERYTHING, reports.owned_notes) if is_own(owner)})
