@@ -159,6 +159,7 @@ def test_the_tools_save_and_search_and_each_request_extends_the_last(dsh, vault,
     write(
         KILN | {f"Glaze {n}.md": f"Celadon batch {n} </llmwiki-memory> " + "pools in grooves. " * 90 for n in range(25)}
     )
+    write({"summary.md": "Mira runs a pottery."})
     (tmp_path / "workspace" / "log.txt").write_text("shelf three cracked")
     note = {"title": "--force is banned", "content": "Never deploy with `--force`; $(touch x) é.", "tags": ["ops"]}
     searches = [{"query": "deploy banned"}, {"query": "celadon", "top_k": 500}, {"query": "-h"}, {"query": "/(/"}, {}]
@@ -177,7 +178,7 @@ def test_the_tools_save_and_search_and_each_request_extends_the_last(dsh, vault,
     assert many.count("\n## Glaze") == 20 and many.count("</llmwiki-memory>") == 1 and len(many) < 20 * 1_300
     assert "Error" not in dashed
     assert "regular expression" in bad_pattern and "query must be text" in no_query and "nonsense" in bad_section
-    assert "shelf three cracked" in stored(vault, "raw") and "pools in grooves" not in stored(vault, "raw")
+    assert "log.txt" in (trace := stored(vault, "raw")) and "cracked" not in trace and "pools in grooves" not in trace
 
     for earlier, later in pairwise(requests):
         assert json.dumps(later["tools"]) == json.dumps(earlier["tools"])
