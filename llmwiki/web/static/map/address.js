@@ -20,6 +20,7 @@ export function createAddress(prefix) {
     const before = current;
     if (queryOf(state) === queryOf(before)) return;
     current = state;
+    if (location.protocol === "about:") return; // In dsh's frame, a hash would lead to dsh's own page.
     const hash = [prefix, queryOf(state)].filter(Boolean).join("?");
     if (isStep && stepOf(state) !== stepOf(before)) location.assign(hash);
     else location.replace(hash);
