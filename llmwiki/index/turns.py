@@ -155,7 +155,8 @@ class Turns:
             AND (o.instant, o.rowid) {0} (t.instant, t.rowid) AND o.id != t.id AND NOT o.abandoned AND NOT o.forgotten
             ORDER BY instant {3}, rowid {3} LIMIT 1)"""
         previous, following = beside.format("<", ">", "-", "DESC"), beside.format(">", "<", "+", "ASC")
-        columns = f"id, coalesce(session, path), instant, branch, {previous}, {following}"
+        instant = "instant + rowid % 1000000 * 1e-6"  # Turns of one second keep the order in which they were written.
+        columns = f"id, coalesce(session, path), {instant}, branch, {previous}, {following}"
         sql = f"SELECT {columns} FROM turns t WHERE id {AMONG}"
         return {row[0]: TurnPlace(*row[1:]) for row in self._db.execute(sql, [array(among)])}
 
