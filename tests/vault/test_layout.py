@@ -37,7 +37,7 @@ def test_all_that_is_visible_goes_under_the_folder(cli, write, vault, wiki):
     assert wiki.save("Zeppelin", "It is red.", "entity") == "Memory/entities/Zeppelin.md"
     after = files(vault)
     assert {path: content for path, content in after.items() if not path.startswith("Memory/")} == before
-    expected = "chronicle/daily/2026-03-02.md", "projects/ferry.md", "summary.md", "DEV_LOG.json", "SCHEMA.md"
+    expected = "chronicle/daily/2026-03-02.md", "projects/ferry 2.md", "summary.md", "DEV_LOG.json", "SCHEMA.md"
     assert all(f"Memory/{name}" in after for name in expected)
     assert wiki.search("quokka kind:raw")[0].path.startswith("Memory/raw/")
     assert not any("templates/" in hit.path for hit in wiki.search("kind:note", 50))
@@ -76,7 +76,7 @@ def test_a_decision_at_the_old_place_is_superseded(vault, write, wiki):
     work(wiki, 3, "We switched from Postgres to SQLite for bookings.", "I always want tabs in Makefiles.")
     after = files(vault)
     assert b"Postgres" in after["Memory/concepts/Superseded decisions.md"]
-    assert b"SQLite" in after["Memory/projects/ferry.md"]
+    assert b"SQLite" in after["Memory/projects/ferry 2.md"]
     assert "projects/ferry.md" not in after or b"Postgres" not in after["projects/ferry.md"]
     assert "Memory/concepts/Preferences.md" not in after
 
