@@ -17,7 +17,7 @@ from llmwiki.vault.formats.owners import ALSO
 from llmwiki.vault.storage.synced import is_conflict_copy
 
 # Raise this when the schema, or anything that shapes what is stored, changes. A mismatch rebuilds the index.
-VERSION = 26
+VERSION = 27
 
 SCHEMA = """
 CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp TEXT, checksum INTEGER, skipped TEXT);
@@ -84,12 +84,16 @@ class Snapshot:
         return sum(self.meta["languages"].values())
 
     @cached_property
-    def closed_owners(self) -> list[str]:
-        return [owner for owner in self.meta["owners"] if not self.owners.opens(owner)]
+    def open_owners(self) -> list[str]:
+        return ["", *filter(self.owners.opens, self.meta["owners"])]
+
+    @property
+    def has_closed_owners(self) -> bool:
+        return len(self.open_owners) <= len(self.meta["owners"])
 
     @cached_property
     def keywords(self) -> Searcher:
-        return self._searcher.without(self.closed_owners, self._closed)
+        return self._searcher.narrowed(self.open_owners if self.has_closed_owners else None, self._closed)
 
     def passages(self, ids: Collection[int]) -> list[Passage]:
         """Load those of the passages that the reader may see, in the order given."""
@@ -208,8 +212,7 @@ class Snapshot:
     @cached_property
     def memo_passages(self) -> set[int]:
         """The passages that are memos, of the owners and notes that are open."""
-        owners = ["", *filter(self.owners.opens, self.meta["owners"])]
-        found = self.db.column(f"SELECT id FROM passages WHERE memo != '' AND owner {AMONG}", array(owners))
+        found = self.db.column(f"SELECT id FROM passages WHERE memo != '' AND owner {AMONG}", array(self.open_owners))
         return {key for key in found if note_of(key) not in self._closed}
 
     def links_in(self, passages: Iterable[int]) -> list[tuple[int, int]]:

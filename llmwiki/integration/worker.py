@@ -3,6 +3,7 @@
 It does only what goes well. After any failure the asker works alone, and reports what it meets itself.
 """
 
+import ctypes
 import os
 import pickle
 import signal
@@ -39,11 +40,13 @@ else:
 _EMBEDDING_STEP = 64
 _NICENESS = 15
 _SLACK_SECONDS = 5
+_M_ARENA_MAX = -8  # From malloc.h.
 
 
 @contextmanager
 def standing_by(handle: VaultHandle) -> Iterator[None]:
     """Meanwhile, this process is the vault's worker whenever no other is."""
+    _share_one_heap()
     worker = _Worker(handle)
     if folder := wire.meeting_folder():
         threading.Thread(target=worker.run, args=(Path(folder),), daemon=True).start()
@@ -182,6 +185,12 @@ def _hook(
 def _read(vault: OpenVault, name: str, pickled: bytes) -> bytes:
     arguments, options = pickle.loads(pickled)
     return pickle.dumps(getattr(recall, name)(vault, *arguments, **options))
+
+
+def _share_one_heap() -> None:
+    """Have glibc give all threads one heap. Each of the many that it would make keeps its peak size for good."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):  # musl has one heap.
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _wait_for(lock: int) -> None:

@@ -1,8 +1,10 @@
 """Pack ranked passages into a block that is never over its budget."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 from zlib import crc32
 
@@ -56,21 +58,27 @@ def assemble(ranked: Ranked, packing: Packing, snapshot: Snapshot, scrub: Scrubb
     def is_seen(one: RankedPassage) -> bool:
         return fingerprint(one.passage.text) in packing.seen
 
+    @cache
+    def outgoing(passage: Passage) -> Passage:
+        return _outgoing(marks.on(passage), scrub, count)
+
     count, marks = snapshot.count_tokens, Marks(history, snapshot.memos)
-    offered, room = [], packing.budget * _OFFERED_BUDGETS  # Scrubbing takes time, and few passages get in.
+    offered, room = [], packing.budget * _OFFERED_BUDGETS  # A weak passage must not get in just for being short.
     for one in _prioritised(ranked, packing.priority, snapshot):
-        if room >= 0 and (passage := _outgoing(marks.on(one.passage), scrub, count)).text.strip():
-            offered.append(one._replace(passage=passage))
-            room -= min(passage.tokens, packing.budget // _LEADING)
-    if all(map(is_seen, offered[:_LEADING])):
+        if room >= 0:
+            offered.append(one)
+            room -= min(one.passage.tokens, packing.budget // _LEADING)
+    safe = (one._replace(passage=outgoing(one.passage)) for one in offered)
+    leading = list(islice((one for one in safe if one.passage.text.strip()), _LEADING))
+    if all(map(is_seen, leading)):
         return Context()
-    block, best = _fitted(offered, packing, count), offered[0]
+    block, best = _fitted(_chosen(offered, packing, outgoing=outgoing), packing, count), leading[0]
     # The opening of the best passage is worth more than weaker passages that happen to be short.
     if best not in block.given and not best.needs and not best.passage.memo:
         block = _cut_to_fit(best, packing, count) or block
     # What the model already has leaves a gap. Filling it would send ever weaker passages with each prompt.
     if held := {one.passage.id for one in block.given if is_seen(one)}:
-        block = _fitted([one for one in block.given if not is_seen(one)], packing, count, held)
+        block = _fitted(_chosen([one for one in block.given if not is_seen(one)], packing, held), packing, count, held)
     return Context(block.text, block.tokens, tuple(one.as_hit() for one in block.given))
 
 
@@ -86,9 +94,9 @@ def _outgoing(passage: Passage, scrub: Scrubber, count: tokens.Counter) -> Passa
     return formats.counted(safe, count) if safe != passage or passage.other_project else passage
 
 
-def _fitted(offered: Ranked, packing: Packing, count: tokens.Counter, held: Collection[int] = ()) -> _Block:
+def _fitted(chosen: Ranked, packing: Packing, count: tokens.Counter, held: Collection[int] = ()) -> _Block:
     """Drop the last passages until the block fits. Stored counts know only Markdown, and not bytes."""
-    while chosen := _chosen(offered, packing, held):
+    while chosen:
         given = _in_reading_order(chosen, packing)
         passages = [one.passage for one in given]
         text = formats.render(passages, packing.style)
@@ -96,22 +104,31 @@ def _fitted(offered: Ranked, packing: Packing, count: tokens.Counter, held: Coll
         excess = max(spent / packing.budget, size(text) / (packing.most_bytes or size(text)))
         if excess <= 1:
             return _Block(text, spent, given)
-        offered = chosen[: min(len(chosen) - 1, int(len(chosen) / excess) + 1)]
+        chosen = _chosen(chosen[: min(len(chosen) - 1, int(len(chosen) / excess) + 1)], packing, held)
     return _Block()
 
 
-def _chosen(offered: Ranked, packing: Packing, held: Collection[int]) -> Ranked:
-    """Choose what fits. A revised passage gets in only with its revision, unless the model has `held` that."""
+def _chosen(
+    offered: Ranked, packing: Packing, held: Collection[int] = (), outgoing: Callable[[Passage], Passage] | None = None
+) -> Ranked:
+    """Choose what fits. A revised passage gets in only with its revision, unless the model has `held` that.
+
+    Passages that are not yet scrubbed go through `outgoing`. That takes time, so those that cannot fit are spared it.
+    """
     chosen: Ranked = []
-    by_id, present, known = {one.passage.id: one for one in offered}, set(held), set[int]()
+    by_id, present, known, spent = {one.passage.id: one for one in offered}, set(held), set[int](), 0
     for key, found in by_id.items():
         needs = [other for other in found.needs if other not in present and other != key]
-        if key in present or not by_id.keys() >= set(needs):
+        if key in present or spent + found.passage.tokens > packing.budget or not by_id.keys() >= set(needs):
             continue
-        group = [by_id[one] for one in [*needs, key] if fingerprint(by_id[one].passage.text) not in known]
-        passages = [one.passage for one in _in_reading_order(chosen + group, packing)]
-        if formats.markdown_tokens(passages) <= packing.budget:
-            chosen += group
+        group = [by_id[one] for one in [*needs, key]]
+        group = [one._replace(passage=outgoing(one.passage)) for one in group] if outgoing else group
+        if not all(one.passage.text.strip() for one in group):
+            continue
+        group = [one for one in group if fingerprint(one.passage.text) not in known]
+        total = formats.markdown_tokens([one.passage for one in _in_reading_order(chosen + group, packing)])
+        if total <= packing.budget:
+            chosen, spent = chosen + group, total
             known.update(fingerprint(one.passage.text) for one in group)
             present.update([key, *needs])
     return chosen
@@ -152,6 +169,7 @@ def _cut_to_fit(best: RankedPassage, packing: Packing, count: tokens.Counter) ->
     for end in range(len(pieces) - 1, 0, -1):
         opening = "".join(pieces[:end]).rstrip()
         shorter = best.passage._replace(text=opening + "\n```" * (opening.count("```") % 2))
-        if (block := _fitted([best._replace(passage=formats.counted(shorter, count))], packing, count)).given:
+        chosen = _chosen([best._replace(passage=formats.counted(shorter, count))], packing)
+        if (block := _fitted(chosen, packing, count)).given:
             return block
     return None

@@ -150,7 +150,7 @@ class Candidates:
             return {}
         among = None if self.filtered is None else {key for _, key, _ in self.snapshot.vector_keys(self.filtered)}
         # Vectors have no owners, so some of the nearest may be out of scope.
-        keys = self.search_vectors(weights.CANDIDATES * (3 if self.snapshot.closed_owners else 1), among)
+        keys = self.search_vectors(weights.CANDIDATES * (3 if self.snapshot.has_closed_owners else 1), among)
         passages, notes = self.snapshot.with_vectors(keys)
         return self.similarity([*passages, *self.snapshot.passage_ids(notes, _TITLED_PASSAGES)])
 

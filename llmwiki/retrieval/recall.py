@@ -60,7 +60,7 @@ def recall(
             return reviewed
         ranked = relevant(snapshot, request)
         ranked = commits.for_recall(past, request, ranked) if past else ranked
-        if home and snapshot.closed_owners and sum(one.passage.tokens for one in ranked) < packing.budget:
+        if home and snapshot.has_closed_owners and sum(one.passage.tokens for one in ranked) < packing.budget:
             wider = relevant(snapshot.under(snapshot.scope._replace(other_projects=True)), request)
             ranked += [one for one in wider if not snapshot.owners.opens(one.passage.owner)]
         return assemble(ranked, packing, snapshot, vault.scrub, past)

@@ -45,6 +45,7 @@ class Claim(NamedTuple):
         return json.dumps(self, default=sorted)
 
     @classmethod
+    @lru_cache(4096)  # A worker reads a project's rules for each request.
     def from_json(cls, stored: str) -> "Claim":
         return cls._make(frozenset(field) if isinstance(field, list) else field for field in json.loads(stored))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
@@ -86,6 +87,7 @@ def quoted(text: str, most: int, scrub: Callable[[str], str]) -> str:
     return f'"{whole if ends_well else shortened(line, most * len(line) // size(line))}"'
 
 
+@lru_cache(32)  # A hand-off asks about its few turns many times.
 def ending_of(turn: Turn) -> Ending:
     lines = _lines(readable(turn.assistant))
     # An agent narrates while it works. Its report is what it says after the last announcement that it acted on.

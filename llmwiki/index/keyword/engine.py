@@ -24,8 +24,8 @@ class Document(NamedTuple):
 class Searcher(Protocol):
     """One commit of an engine, which never changes."""
 
-    def without(self, owners: Collection[str], notes: Collection[int]) -> "Searcher":
-        """Narrow the search, so that these owners' passages and these notes cannot crowd out the rest."""
+    def narrowed(self, owners: Collection[str] | None, closed_notes: Collection[int]) -> "Searcher":
+        """Search only these owners' passages, or else anyone's, so that what is closed cannot crowd out the rest."""
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         """Score the best passages by BM25."""

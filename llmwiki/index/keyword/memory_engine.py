@@ -90,9 +90,9 @@ class MemorySearcher:
         self._all = [one for one in documents if not one.is_whole]
         self._open: set[int] | None = None
 
-    def without(self, owners: Collection[str], notes: Collection[int]) -> "MemorySearcher":
-        narrowed = copy(self)
-        narrowed._open = {one.id for one in self._all if one.owner not in owners and note_of(one.id) not in notes}
+    def narrowed(self, owners: Collection[str] | None, closed_notes: Collection[int]) -> "MemorySearcher":
+        narrowed, owned = copy(self), (one for one in self._all if owners is None or one.owner in owners)
+        narrowed._open = {one.id for one in owned if note_of(one.id) not in closed_notes}
         return narrowed
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:

@@ -13,8 +13,11 @@ from llmwiki.errors import DamagedDataError
 from llmwiki.files import close_to_others
 from llmwiki.index.keyword.engine import Clause, Document
 
+_Filter = tuple[Occur, Query]
+
 _WRITER_HEAP = 48_000_000
 _WHOLES = 2**63  # Added to the id of a whole, which would otherwise be a passage's too.
+_NO_OWNER = "!"
 _FEW_IDS = 128  # Up to about this many, a query for each is quicker than a set query.
 
 
@@ -72,8 +75,7 @@ class TantivyEngine:
             document.add_unsigned("id", identity + _WHOLES if is_whole else identity)
             document.add_unsigned("note", note_id)
             document.add_text("whole" if is_whole else "passage", terms)
-            if owner:
-                document.add_text("owner", owner)
+            document.add_text("owner", owner or _NO_OWNER)
             if is_change:
                 document.add_boolean("change", True)
             writer.add_document(document)
@@ -132,23 +134,25 @@ class TantivyEngine:
 
 
 class TantivySearcher:
-    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher, closed: Sequence[Query] = ()) -> None:
-        self._schema, self._searcher, self._closed = schema, searcher, closed
+    def __init__(self, schema: tantivy.Schema, searcher: tantivy.Searcher, scope: Sequence[_Filter] = ()) -> None:
+        self._schema, self._searcher, self._scope = schema, searcher, scope
 
-    def without(self, owners: Collection[str], notes: Collection[int]) -> "TantivySearcher":
-        closed = [self._any_of(key, values) for key, values in (("owner", owners), ("note", notes)) if values]
-        return TantivySearcher(self._schema, self._searcher, closed)
+    def narrowed(self, owners: Collection[str] | None, closed_notes: Collection[int]) -> "TantivySearcher":
+        # Requiring the open owners skips the rest, where excluding the closed ones would first score them.
+        scope = [] if owners is None else [self._among("owner", [owner or _NO_OWNER for owner in owners])]
+        scope += [self._among("note", closed_notes, Occur.MustNot)] if closed_notes else []
+        return TantivySearcher(self._schema, self._searcher, scope)
 
     def passages(self, clauses: Sequence[Clause], limit: int, within: Collection[int] | None) -> dict[int, float]:
         if within is None:
-            return self._search("passage", clauses, limit, None, self._closed)
-        return self._search("passage", clauses, limit, self._any_of("id", within)) if within else {}
+            return self._search("passage", clauses, limit, self._scope)
+        return self._search("passage", clauses, limit, [self._among("id", within)]) if within and clauses else {}
 
     def changes(self, clauses: Sequence[Clause], limit: int) -> dict[int, float]:
-        return self._search("passage", clauses, limit, Query.term_query(self._schema, "change", True), self._closed)
+        return self._search("passage", clauses, limit, [self._among("change", [True]), *self._scope])
 
     def wholes(self, clauses: Sequence[Clause], limit: int, notes: Collection[int]) -> dict[int, float]:
-        return self._search("whole", clauses, limit, self._any_of("note", notes)) if notes else {}
+        return self._search("whole", clauses, limit, [self._among("note", notes)]) if notes else {}
 
     def frequency(self, term: str) -> int:
         try:
@@ -158,22 +162,22 @@ class TantivySearcher:
 
     @_translated()
     def _search(
-        self, field: str, clauses: Sequence[Clause], limit: int, among: Query | None, closed: Sequence[Query] = ()
+        self, field: str, clauses: Sequence[Clause], limit: int, filters: Sequence[_Filter]
     ) -> dict[int, float]:
         if not clauses:
             return {}
         query = Query.boolean_query([(Occur.Should, self._clause(field, clause)) for clause in clauses])
-        filters = [(Occur.Must, Query.const_score_query(among, 0.0))] if among else []
-        filters += [(Occur.MustNot, one) for one in closed]
         query = Query.boolean_query([(Occur.Must, query), *filters]) if filters else query
         hits = self._searcher.search(query, min(limit, self._searcher.num_docs) or 1, count=False).hits
         keys = cast("list[int]", self._searcher.fast_field_values("id", [address for _, address in hits]))
         return {identity % _WHOLES: score for identity, (score, _) in zip(keys, hits, strict=True)}
 
-    def _any_of(self, key: str, values: Collection[int] | Collection[str]) -> Query:
+    def _among(self, key: str, values: Collection[int] | Collection[str], occur: Occur = Occur.Must) -> _Filter:
         if len(values) > _FEW_IDS:
-            return Query.term_set_query(self._schema, key, list(values))
-        return Query.boolean_query([(Occur.Should, Query.term_query(self._schema, key, value)) for value in values])
+            query = Query.term_set_query(self._schema, key, list(values))
+        else:
+            query = Query.boolean_query([(Occur.Should, Query.term_query(self._schema, key, one)) for one in values])
+        return occur, Query.const_score_query(query, 0.0)
 
     def _clause(self, field: str, clause: Clause) -> Query:
         if len(clause.terms) == 1:

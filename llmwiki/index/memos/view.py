@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import date
-from functools import cache, cached_property
+from functools import cached_property
 
 from llmwiki.database import AMONG, array
 from llmwiki.index.lesson_keys import MARKED
@@ -50,7 +50,6 @@ class Memos:
         self._today = turns.scope.valid_on or date.today()
         self._owners = OwnerFilter(self._scope, lambda: self.projects)
         self._judged: dict[str, Version | None] = {}
-        self._version = cache(self._parsed)
 
     def ids_of_kind(self, kind: str | None = None) -> list[str]:
         """List the ids of one kind or of all, whatever the scope."""
@@ -257,7 +256,7 @@ class Memos:
             said.hear(new, is_settled or turn in reworded or new.memo.id in claims)
         return said
 
-    def _parsed(self, content: str) -> Version:
+    def _version(self, content: str) -> Version:
         """Read a stored version. If its line has only a hash of the project, name that, provided just one fits."""
         version = Version.from_json(content)
         if version.memo.project or owners.HASHED not in version.owner[:2]:

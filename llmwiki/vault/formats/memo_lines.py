@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields as dataclass_fields
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -57,6 +58,7 @@ class Version(NamedTuple):
         return json.dumps([_unusual_fields(self.memo), *self[1:]])
 
     @classmethod
+    @lru_cache(4096)  # A worker reads a project's rules for each request.
     def from_json(cls, stored: str) -> "Version":
         fields, changed, over, *rest = json.loads(stored)
         return cls(Memo.from_dict(fields), changed, tuple(over), *rest)
