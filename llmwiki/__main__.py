@@ -1,11 +1,13 @@
 """The `llmwiki` command."""
 
+import gc
 import os
 import sys
 import time
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Start-up and indexing make many objects and few cycles.
     arguments = command = sys.argv[1:]
     while command and command[0].startswith("-"):
         command = command[2:] if command[0] in ("--vault", "--host") else command[1:]

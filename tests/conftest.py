@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from llmwiki import Wiki, limits
+from llmwiki import Wiki, database, limits
 from llmwiki.config.keys import KEYS
 from llmwiki.text.tokens import VOCABULARY_FILE
 from tests.support.command import run_as_process, run_in_process
@@ -139,6 +139,7 @@ def home(tmp_path, monkeypatch, vocabulary, set_limits, socket_folder, working_f
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Each process would compile the package again.
     monkeypatch.setenv("LLMWIKI_TEST_SOCKETS", socket_folder)
     set_limits(**_DISTANT_DEADLINES)
+    monkeypatch.setattr(database, "_PAGE_BYTES", 2048)  # Each of some 70 tables and indexes takes a page, when empty.
     folder = tmp_path / "home"
     folder.mkdir()
     for name in _HOME_VARIABLES:

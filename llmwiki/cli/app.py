@@ -1,5 +1,6 @@
 """The command group, and the one place where failures become messages."""
 
+import atexit
 import gc
 import io
 import sys
@@ -69,5 +70,5 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    gc.set_threshold(50_000)  # Start-up and indexing make many objects and few cycles.
+    atexit.register(gc.freeze)  # Spares Python a last search for cycles among all that is loaded.
     llmwiki(prog_name="llmwiki")

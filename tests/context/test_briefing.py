@@ -115,8 +115,8 @@ def test_a_briefing_reads_no_memo_of_another_project(wiki, monkeypatch):
     remember(wiki, "Always use uv.", "rule", always=True)
     remember(wiki, "Always fire slowly.", "rule", always=True, project="kiln")
     wiki.sync()
-    read, parsed = [], Memos._parsed
-    monkeypatch.setattr(Memos, "_parsed", lambda self, content: read.append(content) or parsed(self, content))
+    read, parsed = [], Memos._version
+    monkeypatch.setattr(Memos, "_version", lambda self, content: read.append(content) or parsed(self, content))
     assert "use uv" in briefing(wiki) and read and "slowly" not in "".join(read)
 
 

@@ -5,6 +5,7 @@
 - `system` needs a browser, an agent or the embedding model, or soaks. A fixture or `@pytest.mark.system` says so.
 """
 
+import gc
 import os
 import shutil
 import subprocess
@@ -48,6 +49,8 @@ def pytest_collection_modifyitems(config, items):
     if tier := config.getoption("tier"):
         config.hook.pytest_deselected(items=[test for test in items if tier_of(test) != tier])
         items[:] = [test for test in items if tier_of(test) == tier]
+    gc.collect()
+    gc.freeze()  # Or each full collection would walk every test and every module.
 
 
 @pytest.fixture
