@@ -128,7 +128,7 @@ class Database:
         except IndexError:
             connection = self._connect()
         try:
-            if self.path and (not self.path.exists() or connection.inode != self.path.stat().st_ino):
+            if connection.inode != _inode(self.path):
                 connection.close()
                 connection = self._connect()
             if connection.column("PRAGMA user_version") != [self._version]:
@@ -142,7 +142,7 @@ class Database:
         if self.path and not self.path.exists():
             make_folder(self.path.parent)
             self.path.touch(0o600)
-        inode = self.path.stat().st_ino if self.path else None
+        inode = _inode(self.path)
         connection = sqlite3.connect(
             self.path or ":memory:",
             timeout=_WAIT_SECONDS,
@@ -166,6 +166,12 @@ class Database:
                     _empty(connection)
                 connection.executescript(f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL")
                 connection.executescript(f"BEGIN; {self._schema}; PRAGMA user_version = {self._version}; COMMIT")
+
+
+def _inode(path: Path | None) -> int | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return path.stat().st_ino if path else None
+    return None
 
 
 def _empty(connection: sqlite3.Connection) -> None:

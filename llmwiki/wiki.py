@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from llmwiki.events import Answer, End, HostLimits, Prompt, Start
+from llmwiki.loading import lazily
 from llmwiki.model import (
     Change,
     Context,
@@ -26,17 +26,6 @@ from llmwiki.model import (
 )
 from llmwiki.opening import OpenVault, VaultHandle
 
-
-class _Lazy:
-    """A module that loads on first use, so that a recall does not pay for the other features."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __getattr__(self, attribute: str) -> Any:
-        return getattr(import_module(f"llmwiki.{self._name}"), attribute)
-
-
 if TYPE_CHECKING:
     from llmwiki import moments
     from llmwiki.conversations import capturing, situation
@@ -47,16 +36,12 @@ if TYPE_CHECKING:
     from llmwiki.storylines import listing
     from llmwiki.upkeep import indexing, inspecting
 else:
-    moments = _Lazy("moments")
-    capturing, situation = _Lazy("conversations.capturing"), _Lazy("conversations.situation")
-    removing, undoing = _Lazy("forgetting.removing"), _Lazy("forgetting.undoing")
-    erasures = _Lazy("forgetting.erasures")
-    curating, keeping, previews = _Lazy("memos.curating"), _Lazy("memos.keeping"), _Lazy("memos.previews")
-    ingesting, reading = _Lazy("notes.ingesting"), _Lazy("notes.reading")
-    saving, updating = _Lazy("notes.saving"), _Lazy("notes.updating")
-    recall = _Lazy("retrieval.recall")
-    listing = _Lazy("storylines.listing")
-    indexing, inspecting = _Lazy("upkeep.indexing"), _Lazy("upkeep.inspecting")
+    moments, recall, listing = lazily("moments", "retrieval.recall", "storylines.listing")
+    capturing, situation = lazily("conversations.capturing", "conversations.situation")
+    erasures, removing, undoing = lazily("forgetting.erasures", "forgetting.removing", "forgetting.undoing")
+    curating, keeping, previews = lazily("memos.curating", "memos.keeping", "memos.previews")
+    ingesting, reading, saving, updating = lazily("notes.ingesting", "notes.reading", "notes.saving", "notes.updating")
+    indexing, inspecting = lazily("upkeep.indexing", "upkeep.inspecting")
 
 
 class Wiki:

@@ -27,6 +27,10 @@ def hook(host: str | None) -> None:
 @click.option("--hooked", is_flag=True, help="Offer only the tools that an agent with hooks needs.")
 def mcp(hooked: bool) -> None:
     """Serve the memory tools over MCP, on standard input and output."""
+    import pydantic
+
+    # The MCP library defines hundreds of messages, of which a server meets a dozen.
+    pydantic.BaseModel.model_config["defer_build"] = True
     from llmwiki.integration.mcp_server import serve_stdio
 
     serve_stdio(chosen_vault(), hooked)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -87,21 +88,21 @@ class Settings:
                 "Check the path, or create it with `llmwiki init`."
             )
 
-    @property
+    @cached_property
     def cache_root(self) -> Path:
         chosen = self["cache.dir"]
         return Path(os.path.expanduser(chosen)).absolute() if chosen else platformdirs.user_cache_path("llmwiki", False)
 
-    @property
+    @cached_property
     def state_root(self) -> Path:
         return state_folder(self["state.dir"])
 
-    @property
+    @cached_property
     def vault_cache(self) -> Path:
         """This vault's own folder for derived data."""
         return self.cache_root / self._vault_folder
 
-    @property
+    @cached_property
     def vault_state(self) -> Path:
         return self.state_root / self._vault_folder
 
@@ -115,7 +116,7 @@ class Settings:
         for name in sorted({folder.name for home in homes for folder in home.glob("[0-9a-f]" * len(own))} - {own}):
             yield homes[0] / name, homes[1] / name, load_json(homes[0] / name / _LABEL).get("path")
 
-    @property
+    @cached_property
     def _vault_folder(self) -> Path:
         return Path("vaults", sha256(os.fsencode(os.path.normcase(self.vault))).hexdigest()[:16])
 

@@ -2,27 +2,35 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from llmwiki.conversations import capturing, following
 from llmwiki.conversations.clients import situate_call
 from llmwiki.errors import InputError, LlmwikiError, escaped
-from llmwiki.forgetting import off_record, removing
-from llmwiki.memos import curating, keeping, witnessing
+from llmwiki.forgetting import off_record
+from llmwiki.loading import lazily
 from llmwiki.model import Exchange, Hit, Project
-from llmwiki.notes import reading, saving, updating
 from llmwiki.opening import OpenVault
 from llmwiki.projects import scopes
 from llmwiki.projects.registry import identify
 from llmwiki.projects.scopes import Scope
-from llmwiki.retrieval import recall
-from llmwiki.storylines import listing
-from llmwiki.storylines.updater import updater_of
 from llmwiki.text import citations
 from llmwiki.text.sentences import shortened, within
-from llmwiki.upkeep import inspecting
+
+if TYPE_CHECKING:
+    from llmwiki.forgetting import removing
+    from llmwiki.memos import curating, keeping, witnessing
+    from llmwiki.notes import reading, saving, updating
+    from llmwiki.retrieval import recall
+    from llmwiki.storylines import listing, updater
+    from llmwiki.upkeep import inspecting
+else:  # Each conversation has a server, and most call few tools or none.
+    removing, recall, inspecting = lazily("forgetting.removing", "retrieval.recall", "upkeep.inspecting")
+    curating, keeping, witnessing = lazily("memos.curating", "memos.keeping", "memos.witnessing")
+    reading, saving, updating = lazily("notes.reading", "notes.saving", "notes.updating")
+    listing, updater = lazily("storylines.listing", "storylines.updater")
 
 _MOST_HITS = 20
 _MOST_COVERING = 3
@@ -122,7 +130,7 @@ class Tools:
     def memory_storylines(self, topic: str | None = None) -> str:
         """Where a topic stands: its status, decisions and latest turns. Without one, the latest storylines."""
         report = listing.status(self._vault, (topic or "").strip(), self._scope(topic or ""))
-        return "\n".join([report, *map(citations.contained, updater_of(self._vault).warnings)])
+        return "\n".join([report, *map(citations.contained, updater.updater_of(self._vault).warnings)])
 
     def memory_save(
         self,

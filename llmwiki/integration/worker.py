@@ -22,9 +22,7 @@ from llmwiki.conversations.state import serving
 from llmwiki.errors import LlmwikiError, warn
 from llmwiki.files import make_folder
 from llmwiki.integration import client, dispatch
-from llmwiki.memos import automatic
 from llmwiki.opening import OpenVault, VaultHandle
-from llmwiki.retrieval import recall
 from llmwiki.upkeep import indexing
 
 if sys.platform == "win32":
@@ -156,6 +154,8 @@ class _Worker:
     def _curate(self) -> None:
         """Start curation each time the conversations have gone quiet."""
         while self._has_captured.wait():
+            from llmwiki.memos import automatic  # Only the process that is the worker needs it.
+
             self._has_captured.clear()
             if not self._has_captured.wait(limits.QUIET_SECONDS + _SLACK_SECONDS):
                 with suppress(LlmwikiError, OSError):
@@ -183,6 +183,8 @@ def _hook(
 
 
 def _read(vault: OpenVault, name: str, pickled: bytes) -> bytes:
+    from llmwiki.retrieval import recall
+
     arguments, options = pickle.loads(pickled)
     return pickle.dumps(getattr(recall, name)(vault, *arguments, **options))
 

@@ -143,7 +143,7 @@ def measure(release, job, prompts):
         return release.cpu("index")
     release.cpu("index")
     if job == "map":
-        for stored in release.vault.glob("DEV_LOG*.json"):
+        for stored in [*release.vault.glob("DEV_LOG*.json"), *release.cache.rglob("DEV_LOG.json")]:
             stored.unlink()
         return release.cpu("map")
     if job == "erase":

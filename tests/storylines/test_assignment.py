@@ -4,6 +4,8 @@ import asyncio
 import json
 import re
 from datetime import datetime, timedelta
+from functools import cache
+from tempfile import TemporaryDirectory
 
 import pytest
 from markdown_it import MarkdownIt
@@ -40,10 +42,20 @@ def talk(wiki, exchanges, session="one", start=START, **details):
     ]
 
 
+@cache
+def month_of_chronicles():
+    with TemporaryDirectory() as folder, Wiki(folder) as wiki:
+        for row in rows_of("months/first.jsonl"):
+            when = datetime.fromisoformat(row["when"])
+            wiki.capture(row["user"], row["assistant"], row["session"], when, project=row["project"])
+        return {turn.path: (wiki.path / turn.path).read_bytes() for turn in wiki.turns()}
+
+
 def capture_month(wiki):
-    for row in rows_of("months/first.jsonl"):
-        when = datetime.fromisoformat(row["when"])
-        wiki.capture(row["user"], row["assistant"], row["session"], when, project=row["project"])
+    """Copy in the month's chronicles, after a turn that makes this the vault's main copy."""
+    (wiki.path / wiki.capture("Start the log", "Started.").path).unlink()
+    for path, content in month_of_chronicles().items():
+        (wiki.path / path).write_bytes(content)
 
 
 def capture_work(wiki, session="one"):

@@ -70,6 +70,9 @@ def keep_to_tier(tier):
         commands.append([args] if isinstance(args, str) else args)
 
     with pytest.MonkeyPatch.context() as patch:
+        if tier == "quick":  # It makes no TLS connection, and each HTTP client would load every certificate.
+            patch.delenv("SSL_CERT_FILE", raising=False)
+            patch.setenv("SSL_CERT_DIR", os.devnull)
         patch.setattr(subprocess.Popen, "__init__", noting)
         yield
     others = [command for command in commands if PurePath(command[0]).stem not in _LIGHT_PROGRAMS]

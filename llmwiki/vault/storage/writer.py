@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from llmwiki import limits
@@ -44,7 +45,7 @@ class Writer:
     def target(self, path: str) -> Path:
         """Resolve a vault path, or refuse it. Hidden folders such as `.git` are off limits, but for our own."""
         # As text, because pathlib costs several times as much, and an import asks several times for each turn.
-        inside, real = os.path.join(self.root, ""), os.path.realpath(os.path.join(self.root, path))
+        inside, real = os.path.join(self.root, ""), _followed(str(self.root), path)
         if real.startswith(_RAW) and not inside.startswith(_RAW):  # Python leaves it on a file that has just gone.
             real = real.replace(f"{_RAW}UNC", "\\", 1).removeprefix(_RAW)
         if os.path.normcase(real[: len(inside)]) != os.path.normcase(inside) or len(real) == len(inside):
@@ -149,3 +150,13 @@ class Writer:
                 transaction.run(edits)
         if is_open_to_others(self.root / STATE):  # Made by release 0.1.0, or by a clone.
             close_to_others(self.root / STATE)
+
+
+def _followed(root: str, path: str) -> str:
+    """Follow the links in a vault path. Most have none, and on POSIX `realpath` is slow to go over the root again."""
+    parts = path.split("/")
+    if os.name == "posix" and {"", ".", ".."}.isdisjoint(parts):
+        steps = list(accumulate(parts, os.path.join, initial=root))
+        if not any(map(os.path.islink, steps)):
+            return steps[-1]
+    return os.path.realpath(os.path.join(root, path))
