@@ -2,18 +2,20 @@
 
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from llmwiki import limits
 from llmwiki.config.keys import CLOSED_MODES
+from llmwiki.conversations import pairing
 from llmwiki.conversations.conversation import Conversation
-from llmwiki.conversations.rows import is_part
 from llmwiki.conversations.situation import Situation, situate
 from llmwiki.conversations.state import state_of
 from llmwiki.errors import InputError
 from llmwiki.model import Project
 from llmwiki.opening import OpenVault
 from llmwiki.sources.tail import read_tail
+from llmwiki.text.prose import folded
 
 
 def situate_call(vault: OpenVault, folder: Project, is_hooked: bool, quote: str) -> Situation:
@@ -22,12 +24,9 @@ def situate_call(vault: OpenVault, folder: Project, is_hooked: bool, quote: str)
     if own.is_off or not state_of(vault).exists():
         return own
     here = [one for one in state_of(vault).open_conversations() if own.project in (one.home, one.project)]
-    last_turns = [(one, one.turns[-1]) for one in here if one.turns[-1].is_open]
-    quoting = [one for one, row in last_turns if quote and row.text and is_part(quote.lower(), row.text.user.lower())]
-    # A turn stays open for good if its agent was killed.
-    recent = [one for one, row in last_turns if time.time() - row.when.timestamp() < limits.IDLE_SECONDS]
-    possible = [_moved(own, one) or own for one in quoting or recent]
-    if not (quoting or (is_hooked and recent)):
+    callers, is_quoted = under_way(here, quote)
+    possible = [_moved(own, one) or own for one in callers]
+    if not (is_quoted or (is_hooked and callers)):
         possible.append(own)
     if len({(one.project, one.is_off) for one in possible}) > 1:
         raise InputError(
@@ -35,6 +34,16 @@ def situate_call(vault: OpenVault, folder: Project, is_hooked: bool, quote: str)
             "its or another's. Quote the user's last message if the tool takes that, or try again in a later turn."
         )
     return possible[0]
+
+
+def under_way(conversations: Iterable[Conversation], quote: str) -> tuple[list[Conversation], bool]:
+    """List the conversations that a call may be from, and tell whether its quote of the user has picked them."""
+    turns = [(one, row) for one in conversations if (row := pairing.awaited(one.turns))]
+    wanted = folded(quote)
+    if quoting := [one for one, row in turns if wanted and row.text and wanted in folded(row.text.user)]:
+        return quoting, True
+    # A turn stays open for good if its agent was killed.
+    return [one for one, row in turns if time.time() - row.when.timestamp() < limits.IDLE_SECONDS], False
 
 
 def _moved(own: Situation, conversation: Conversation) -> Situation | None:

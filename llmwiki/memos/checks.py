@@ -6,7 +6,6 @@ the user's own words. These checks compare text, not meaning.
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,7 +23,7 @@ from llmwiki.text.claims import terms_of
 from llmwiki.text.dates import last_day
 from llmwiki.text.inert import readable
 from llmwiki.text.languages import table
-from llmwiki.text.prose import pasted_and_typed
+from llmwiki.text.prose import folded, pasted_and_typed
 from llmwiki.text.sentences import sentences, shortened, size
 from llmwiki.text.tool_calls import ran_a_program
 from llmwiki.text.topics import is_function_word
@@ -274,8 +273,3 @@ def _has(known: str, piece: str) -> bool:
         return word in known or (all(part in known for part in parts) and ("." not in word or all(is_folder)))
 
     return all(map(has_word, words))
-
-
-def folded(text: str) -> str:
-    """Take out the differences that a faithful copy may have: case, spacing, emphasis and quotation marks."""
-    return " ".join(re.sub(r"\*\*|['’]s\b|[`\"'‘’“”\\]", "", unicodedata.normalize("NFKC", text)).casefold().split())

@@ -4,12 +4,11 @@ The turn is stored at once, so that the memo can cite it. A memo that needs the 
 on the turn's row until those are stored too.
 """
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from llmwiki import limits
 from llmwiki.conversations import pairing
+from llmwiki.conversations.clients import under_way
 from llmwiki.conversations.conversation import Conversation
 from llmwiki.conversations.excerpts import as_logged
 from llmwiki.conversations.recorder import store_waiting
@@ -83,8 +82,8 @@ def catch_up(where: Situation) -> str:
 def callers(vault: OpenVault, project: str | None, quote: str) -> list[Conversation]:
     """List the followed conversations that a tool call may be from. Refuse it if one of them is off the record."""
     state = state_of(vault)
-    found = _under_way([one for one in state.open_conversations() if one.project == project], quote)
-    logged = _under_way([as_logged(vault, one) for one in state.latest_in(project)], quote)  # A hook may be missed.
+    found, _ = under_way([one for one in state.open_conversations() if one.project == project], quote)
+    logged, _ = under_way([as_logged(vault, one) for one in state.latest_in(project)], quote)  # A hook may be missed.
     if not all(one.turns[-1].is_kept for one in [*found, *logged]):
         advice = " If that is another conversation's, pass `quote` where the tool takes it, or try again later."
         raise InputError(
@@ -97,13 +96,6 @@ def note_written(vault: OpenVault, callers: Sequence[Conversation], path: str, *
     """Mark a note as the open turn's work. If that goes off the record, this is erased, so a guess will not do."""
     if len(callers) == 1:
         _attach(vault, callers[0], {"note": key_of(path), **update})
-
-
-def _under_way(conversations: Iterable[Conversation], quote: str) -> list[Conversation]:
-    found = [one for one in conversations if pairing.awaited(one.turns)]
-    quoting = [one for one in found if quote and checks.folded(quote) in checks.folded(_prompt(one))]
-    # A turn stays open for good if its agent was killed.
-    return quoting or [one for one in found if time.time() - one.turns[-1].when.timestamp() < limits.IDLE_SECONDS]
 
 
 def _attach(vault: OpenVault, conversation: Conversation | None, entry: dict[str, object]) -> None:

@@ -1,6 +1,7 @@
 """Keep what a speaker said in their own voice, and leave out code, logs and whatever they quoted or pasted."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,6 +50,11 @@ def lowered(text: str) -> str:
         return text.lower().replace("\t", " ")
     text = text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
     return text.replace("’", "'").replace("‘", "'").replace("\u00a0", " ").replace("\t", " ")
+
+
+def folded(text: str) -> str:
+    """Take out the differences that a faithful copy may have: case, spacing, emphasis and quotation marks."""
+    return " ".join(re.sub(r"\*\*|['’]s\b|[`\"'‘’“”\\]", "", unicodedata.normalize("NFKC", text)).casefold().split())
 
 
 def own_sentences(message: str) -> list[Sentence]:

@@ -11,7 +11,6 @@ from llmwiki import limits
 from llmwiki.model import Trait
 from llmwiki.text import citations
 from llmwiki.text.dates import written_day, written_span
-from llmwiki.text.encoded import without_encoded
 from llmwiki.text.inert import inert_message, readable, restored
 from llmwiki.text.json_input import parse_json
 from llmwiki.text.secrets.private import private_depth
@@ -22,6 +21,7 @@ from llmwiki.vault.formats.chronicle import FOOTER_MARK, TURN_ID, Chronicle, is_
 from llmwiki.vault.layout import Layout
 from llmwiki.vault.markdown import inline
 from llmwiki.vault.markdown.body import Piece, read_body
+from llmwiki.vault.markdown.encoded import without_encoded
 from llmwiki.vault.markdown.links import normalised, title_of
 from llmwiki.vault.markdown.properties import first_text, is_withheld, scalars, split_properties, texts, values
 from llmwiki.vault.messages import message_pieces

@@ -6,13 +6,13 @@ from functools import cache
 from llmwiki.config.settings import Settings
 from llmwiki.errors import NotFoundError, warn
 from llmwiki.model import Turn
-from llmwiki.text.encoded import without_encoded
 from llmwiki.text.inert import inert, readable
 from llmwiki.text.sentences import shortened
 from llmwiki.vault.formats import curated, memo_lines, memo_pages, owners
 from llmwiki.vault.formats.chronicle import Chronicle, title_line
 from llmwiki.vault.formats.rounds import read_round
 from llmwiki.vault.markdown.body import without_comments
+from llmwiki.vault.markdown.encoded import without_encoded
 from llmwiki.vault.markdown.properties import split_properties
 from llmwiki.vault.markdown.sections import part_text
 from llmwiki.vault.obsidian import Obsidian

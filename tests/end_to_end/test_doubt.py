@@ -28,6 +28,8 @@ from tests.support.invented_transcripts import claude_record, lines
 from tests.support.repositories import git, repository
 from tests.support.tiers import seeds
 
+pytestmark = pytest.mark.process
+
 ASKED = "Which host runs the staging deploy in acme?"
 TOOLS = [{"name": "Bash", "arguments": {"command": "deploy quokka"}, "result": "staging deploy host quokka"}]
 

@@ -15,6 +15,8 @@ from llmwiki.errors import BusyError
 from llmwiki.vault.storage.writer import Writer
 from tests.support.repositories import git
 
+pytestmark = pytest.mark.process
+
 DAY = "chronicle/daily/2026-03-02.md"
 RELEASE = Path(__file__).parents[1] / "data/releases/0.1.0/vault"
 SHARED = "Running them.\n\n```\n12 passed\n```\n\n"

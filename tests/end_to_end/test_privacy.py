@@ -16,6 +16,8 @@ from llmwiki.integration import dispatch
 from llmwiki.integration.mcp_server import build_server
 from tests.support.tiers import seeds
 
+pytestmark = pytest.mark.process
+
 NAMES = ["alder", "birchwood", "cedar-api"]
 FOLDERS = ["Work", "Health", "Work/Clients", "Daily"]
 QUESTION = "How does the staging deploy handle the kiln timer?"
@@ -175,7 +177,6 @@ def test_a_conversation_that_leaves_a_private_folder_stays_private(wiki, vault, 
         assert wiki.after_turn("It is warm.", "s", project=folder).project.startswith("alder@")
 
 
-@pytest.mark.process
 def test_a_project_that_is_off_leaves_no_file(cli, vault, projects, tmp_path, monkeypatch):
     monkeypatch.setenv("LLMWIKI_PROJECTS_DEFAULT", "off")
     for event in contract.EVENTS:

@@ -14,7 +14,7 @@ import pytest
 from llmwiki import InputError, VaultError, Wiki
 from llmwiki.config.settings import Settings
 from llmwiki.model import Edit
-from llmwiki.text.encoded import without_encoded
+from llmwiki.vault.markdown.encoded import without_encoded
 from llmwiki.vault.storage.scan import Listing
 from llmwiki.vault.storage.watch import Watcher
 from llmwiki.vault.storage.writer import Writer
