@@ -83,7 +83,8 @@ class OpenVault:
 
         found = marks.difference(load_json(self.erased_here).get("marks", ()))
         with suppress(LlmwikiError):  # Whoever reads the vault next reports that.
-            found |= self.index.turns.read(EVERYTHING, lambda turns: Memos(turns).left_of(marks))
+            paths = () if self.index.is_being_built() else None  # The newest turns must not wait for all the others.
+            found |= self.index.turns.read(EVERYTHING, lambda turns: Memos(turns).left_of(marks), paths)
         return found
 
     def hand_over_erasure(self) -> None:

@@ -124,6 +124,12 @@ class Index:
     def is_built(self) -> bool:
         return bool(self._catalogue.meta().get("generation"))
 
+    @_repairing
+    def is_being_built(self) -> bool:
+        """Tell whether a first build or another long one is still to be finished."""
+        meta = self._catalogue.meta()
+        return not meta.get("generation") or meta["busy"]
+
     def erase(self, patient: bool = True) -> None:
         """Leave no byte of text that the notes no longer hold. Readers go on meanwhile."""
         import shutil

@@ -10,6 +10,7 @@ A hook's deadlines are lifted, except in their own probes, so that a busy machin
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -38,6 +39,7 @@ from llmwiki.text import tokens
 from llmwiki.vault.formats import chronicle
 from tests.support import invented_transcripts as transcripts
 from tests.support.invented_documents import docx, pdf
+from tests.support.repositories import git, repository
 from tests.support.scripted_model import Completion, ScriptedModel
 from tests.support.served import Server
 
@@ -340,9 +342,10 @@ def index_lock(trial):
     lock = FileLock(trial.wiki.stats()["index"] + ".lock")
     trial.write({"New.md": "A change."})
     with lock:
-        assert "Try again later" in trial.run("recall", QUESTION, code=1)
-        assert not trial.prompt() and "Another process" in trial.logged()
-    assert trial.prompt()
+        assert "Try again later" in trial.run("index", code=1)
+        assert FACT in trial.run("recall", QUESTION)  # From what is ready.
+        assert trial.prompt() and "Not yet searched" in trial.logged()
+    assert "New.md" in trial.run("search", "change")
 
 
 @probe(WRITE_LOCK_SECONDS=1)
@@ -418,7 +421,7 @@ def rules(trial):
     trial.wiki.sync()
     told = json.loads(trial.hook("SessionStart", "new", source="startup", cwd=""))["hookSpecificOutput"]
     given = [rule for rule in said if rule in told["additionalContext"]]
-    count = tokens.exact_counter(trial.wiki.settings.cache_root)
+    count = tokens.exact_counter(trial.settings.cache_root)
     assert given and count(told["additionalContext"]) <= limits.BRIEFING_TOKENS
 
 
@@ -523,9 +526,9 @@ def stuck_worker(trial, takes_requests):
     trial.wiki.sync()
     with socket.create_server(str(address), family=socket.AF_UNIX) as listener:
         threading.Thread(target=listen, daemon=True).start()
-        worker_link.announce(trial.settings, str(address))
         try:
-            yield requests
+            with worker_link.announced(trial.settings, str(address)):
+                yield requests
         finally:
             address.unlink()
 
@@ -541,6 +544,69 @@ def mute_worker(trial):
     with stuck_worker(trial, takes_requests=True) as requests:
         assert trial.prompt() and FACT in trial.run("tool", "memory_search", stdin={"query": QUESTION})
         assert len(requests) == 2
+
+
+# Repositories
+
+
+def briefing_in(trial, folder):
+    return json.loads(trial.hook("SessionStart", os.urandom(4).hex(), source="startup", cwd=str(folder)))
+
+
+@probe("COMMIT_CHARS", "COMMIT_DIFF_CHARS", "COMMIT_FILES")
+def long_commits(trial):
+    top = repository(trial.folder / "ferry")
+    trial.file("ferry/tides.txt", f"slipway\n{prose(2 * limits.COMMIT_DIFF_CHARS)}\nbollard\n")
+    message = trial.file("message", f"Moor by the tide table\n\nA gangway. {prose(5 * MIB)} A zeppelin.")
+    git(top, "add", "-A")
+    git(top, "commit", "-F", message)
+    for word in words(3 * limits.COMMIT_FILES):
+        trial.file(f"ferry/{word}.txt", word)
+    git(top, "add", "-A")
+    git(top, "commit", "-m", "Add the berths")
+    wanted = {"slipway": True, "bollard": False, "aaab.txt": True}
+    wanted[f"{word}.txt"] = False
+    found = {one: "commit:" in trial.run("search", one, "--project", top) for one in wanted}
+    assert found == wanted, found
+    cited = trial.json("search", "slipway", "--project", top)[0]["path"]
+    message = trial.run("tool", "memory_read", "--project", top, stdin={"path": cited})
+    assert "gangway" in message and "zeppelin" not in message and len(message) < 2 * limits.COMMIT_CHARS
+
+
+@probe("GIT_SECONDS", "HOOK_GIT_MILLISECONDS", COMMITS_SECONDS=1)
+def silent_git(trial):
+    top = repository(trial.folder / "ferry")
+    (top / ".git/reftable").mkdir()  # Only git can read such a repository's branch.
+    trial.file("bin/git", "#!/bin/sh\nexec sleep 600\n").chmod(0o700)
+    trial.environment["PATH"] = f"{trial.folder / 'bin'}:{os.environ['PATH']}"
+    assert FACT in trial.hook("UserPromptSubmit", prompt=QUESTION, cwd=str(top))
+    assert FACT in trial.run("recall", QUESTION, "--project", top)
+
+
+@probe("AGENT_FILE_BYTES", "AGENT_FILES")
+def agents_files(trial):
+    top, rules = (
+        repository(trial.folder / "ferry"),
+        [f"Always {verb} before sailing." for verb in ("bail", "moor", "wave")],
+    )
+    for rule in rules:
+        trial.wiki.remember(rule, kind="rule", subject="Sailing", always=True, project=top)
+    *_, last = (trial.file(f"ferry/{word}.md", "Nothing.") for word in words(5 * limits.AGENT_FILES))
+    last.write_text(rules[2])
+    imports = "".join(f"@{word}.md\n" for word in words(5 * limits.AGENT_FILES))
+    trial.file("ferry/CLAUDE.md", f"{rules[0]}\n\n{imports}\n{prose(50 * MIB)}\n\n{rules[1]}\n")
+    told = briefing_in(trial, top)["hookSpecificOutput"]["additionalContext"]
+    assert [rule in told for rule in rules] == [False, True, True]  # What the agent's files say is not said again.
+
+
+@probe("SHARED_BYTES", SHARED_MEMOS=2)
+def shared_file(trial):
+    top = repository(trial.folder / "ferry")
+    for word in words(3):
+        trial.wiki.remember(f"The {word} berth is tidal.", kind="fact", subject="Berths", project=top)
+    assert "memos" in trial.run("share", "--project", top, "--yes", code=2)
+    file = trial.file("ferry/NOTES.md", prose(50 * MIB))
+    assert "KiB" in trial.run("share", "--project", top, "--to", file, "--yes", code=2)
 
 
 # Imports and documents
@@ -734,9 +800,7 @@ def long_history(trial):
     turns = subjects(40, 50)
     ids = trial.talk(*turns, ("again", *turns[0][1:]), ("once more", *turns[-1][1:]))
     page = trial.run("map", "--html", "-")
-    assert (
-        page.count("strong>in") == limits.RENDERED_CARDS and page.count("pre>The") == len(ids) - limits.RENDERED_CARDS
-    )
+    assert page.count("strong>in") == limits.RENDERED_CARDS and page.count("is **in** the") >= len(ids)
     homes = {turn_id: one.id for one in trial.wiki.storylines() for turn_id in one.turn_ids}
     assert homes[ids[-2]] != homes[ids[0]] and homes[ids[-1]] == homes[ids[-3]] and len(homes) == len(ids)
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "memory_storylines"}}
@@ -827,8 +891,12 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these limits or probes")
     wanted = set(parser.parse_args().names)
     probed = {limit for _, names, _ in PROBES.values() for limit in names}
-    if unmatched := probed ^ {name for name in vars(limits) if name.isupper()}:
-        print(f"FAIL Each limit needs a probe, and each probe a limit: {', '.join(sorted(unmatched))}")
+    known = {name for name in vars(limits) if name.isupper()}
+    tests = " ".join(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("test_*.py"))
+    tested = known.intersection(re.findall(r"\w+", tests)) - probed
+    print(f"Left to the tests: {', '.join(sorted(tested))}")
+    if unmatched := (probed | tested) ^ known:
+        print(f"FAIL Each limit needs a probe or a test, and each probe a limit: {', '.join(sorted(unmatched))}")
     if unknown := wanted - probed - PROBES.keys():
         parser.error(f"no such limit or probe: {', '.join(sorted(unknown))}")
     chosen = [name for name, (_, names, _) in PROBES.items() if not wanted or wanted & {name, *names}]

@@ -1,11 +1,14 @@
 """A long build makes the newest turns ready first, and recall reads what is ready."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
 
 from llmwiki import Wiki
+from llmwiki.index.scope import EVERYTHING
+from llmwiki.index.turns.view import Turns
 from llmwiki.index.update import Update
 
 BIRDS = ["heron", "plover", "curlew", "dunlin", "avocet"]
@@ -79,3 +82,14 @@ def test_a_build_that_stops_is_finished_as_if_it_were_one(wiki, after_first_stag
     set_limits(FIRST_STAGE_BYTES=10**9)
     wiki.sync(rebuild=True)
     assert staged == (wiki.search("curlew on the saltmarsh", top_k=20), wiki.stats())
+
+
+def test_an_earlier_erasure_does_not_put_the_old_turns_first(wiki, after_first_stage):
+    wiki.forget(wiki.turns()[0].id, erase=True)
+    wiki.close()
+    shutil.rmtree(wiki._vault().settings.vault_cache)
+    with Wiki(wiki.path) as other:
+        seen = after_first_stage(lambda: (found(other), other._vault().index.turns.read(EVERYTHING, Turns.ids, ())))
+        wiki.sync()
+        assert seen[0][0] == ["hide", "avocet"] and len(seen[0][1]) == 1
+        assert found(other) == ["hide", *BIRDS[1:]]
