@@ -57,8 +57,8 @@ class Repairer:
         before = table.read(EVERYTHING, Turns.checksums)
         for place, imported in self._changed.items():
             ids = [one.turn_id for one in imported if one and one.turn_id]
-            stored = {turn.id: turn for turn in table.read(EVERYTHING, partial(Turns.all, among=ids))}
-            self._square(self._spool.get(place), imported, stored)
+            stored = table.read(EVERYTHING, partial(Turns.all, among=ids), paths=())  # It has just been refreshed.
+            self._square(self._spool.get(place), imported, {turn.id: turn for turn in stored})
         if not self._state.waiting():
             return 0
         store_waiting(self._vault)

@@ -10,6 +10,7 @@ import pytest
 
 from llmwiki.importing import runs
 from llmwiki.importing.runs import import_conversations
+from llmwiki.vault.storage.scan import Listing
 from tests.support.invented_transcripts import claude_code, codex, lines, numbered
 
 TURNS = numbered(4)
@@ -90,3 +91,17 @@ def test_a_file_that_has_not_changed_is_counted_and_not_read(wiki, vault, tmp_pa
     assert imported().imported == 1 and read == ["d"]
     wiki.forget("second")
     assert imported().known == 3 and read == ["b"]
+
+
+def test_the_vault_is_not_listed_again_for_each_conversation(wiki, tmp_path, monkeypatch):
+    def listings_for(name, conversations):
+        (logs := tmp_path / name).mkdir()
+        for number in range(conversations):
+            (logs / f"{number}.jsonl").write_bytes(lines(claude_code(TURNS[:1], f"{name}{number}")))
+        listed.clear()
+        assert import_conversations(wiki._vault(), logs).imported == conversations
+        return len(listed)
+
+    listed, listing = [], Listing.of
+    monkeypatch.setattr(Listing, "of", lambda settings: listed.append(1) or listing(settings))
+    assert listings_for("few", 2) >= listings_for("many", 12) > 0
