@@ -97,7 +97,8 @@ def test_the_vault_is_not_listed_again_for_each_conversation(wiki, tmp_path, mon
     def listings_for(name, conversations):
         (logs := tmp_path / name).mkdir()
         for number in range(conversations):
-            (logs / f"{number}.jsonl").write_bytes(lines(claude_code(TURNS[:1], f"{name}{number}")))
+            turns = [(TURNS[0][0], f"Is berth {name}{number} free?", "It is.")]
+            (logs / f"{number}.jsonl").write_bytes(lines(claude_code(turns, f"{name}{number}")))
         listed.clear()
         assert import_conversations(wiki._vault(), logs).imported == conversations
         return len(listed)
