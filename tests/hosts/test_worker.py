@@ -90,9 +90,9 @@ def test_a_hook_gives_the_same_text_with_and_without_a_worker(seed, host, vault,
             else:
                 (folder / f"{thing}.md").write_text(f"The {thing} listens on port {8000 + number} since the move.")
         with Wiki(folder) as wiki:
-            return [re.sub(r"\d{8}-\d{4,6}-\w+|\d\d:\d\d", "", text) for text in said], [
-                (turn.user, turn.assistant) for turn in wiki.turns()
-            ]
+            turns = [(turn.user, turn.assistant) for turn in wiki.turns()]
+        # Two turns share a heading, or a mark of the gap between them, only if they fall in the same minute.
+        return [re.sub(r"(?m)^(?:### \d\d:\d\d|…)\n|\d{8}-\d{4,6}-\w+|\d\d:\d\d", "", text) for text in said], turns
 
     alone = play(shutil.copytree(vault, tmp_path / "twin"))
     with running(vault):
