@@ -86,8 +86,9 @@ def test_a_build_that_stops_is_finished_as_if_it_were_one(wiki, after_first_stag
 
 def test_an_earlier_erasure_does_not_put_the_old_turns_first(wiki, after_first_stage):
     wiki.forget(wiki.turns()[0].id, erase=True)
-    wiki.close()
-    shutil.rmtree(wiki._vault().settings.vault_cache)
+    cache = wiki._vault().settings.vault_cache
+    wiki.close()  # Windows keeps the files that are open.
+    shutil.rmtree(cache)
     with Wiki(wiki.path) as other:
         seen = after_first_stage(lambda: (found(other), other._vault().index.turns.read(EVERYTHING, Turns.ids, ())))
         wiki.sync()
