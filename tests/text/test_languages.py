@@ -10,7 +10,7 @@ import pytest
 
 import llmwiki
 from llmwiki.text import cues
-from llmwiki.text.cues import sieve
+from llmwiki.text.sieves import sieve
 
 PACKAGE = Path(llmwiki.__file__).parent
 DUTCH = r"""

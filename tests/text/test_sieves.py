@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmwiki.text.cues import sieve
+from llmwiki.text.sieves import sieve
 
 EXACT = ["a", "b", "ab", "以", "^", "$", r"\A", "[ab]", "[a-c ]"]
 LOOSE = [r"\b", "(?!a)", "(?<=b)", "(?i:A)", ".", r"\w", r"\W", r"\s", r"\S", r"\d", r"[\W_]", r"[^\w ]", r"\Z"]
