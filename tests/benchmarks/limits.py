@@ -10,7 +10,6 @@ A hook's deadlines are lifted, except in their own probes, so that a busy machin
 
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -549,10 +548,6 @@ def mute_worker(trial):
 # Repositories
 
 
-def briefing_in(trial, folder):
-    return json.loads(trial.hook("SessionStart", os.urandom(4).hex(), source="startup", cwd=str(folder)))
-
-
 @probe("COMMIT_CHARS", "COMMIT_DIFF_CHARS", "COMMIT_FILES")
 def long_commits(trial):
     top = repository(trial.folder / "ferry")
@@ -585,17 +580,15 @@ def silent_git(trial):
 
 @probe("AGENT_FILE_BYTES", "AGENT_FILES")
 def agents_files(trial):
-    top, rules = (
-        repository(trial.folder / "ferry"),
-        [f"Always {verb} before sailing." for verb in ("bail", "moor", "wave")],
-    )
+    top = repository(trial.folder / "ferry")
+    rules = [f"Always {verb} before sailing." for verb in ("bail", "moor", "wave")]
     for rule in rules:
         trial.wiki.remember(rule, kind="rule", subject="Sailing", always=True, project=top)
     *_, last = (trial.file(f"ferry/{word}.md", "Nothing.") for word in words(5 * limits.AGENT_FILES))
     last.write_text(rules[2])
     imports = "".join(f"@{word}.md\n" for word in words(5 * limits.AGENT_FILES))
     trial.file("ferry/CLAUDE.md", f"{rules[0]}\n\n{imports}\n{prose(50 * MIB)}\n\n{rules[1]}\n")
-    told = briefing_in(trial, top)["hookSpecificOutput"]["additionalContext"]
+    told = trial.hook("SessionStart", source="startup", cwd=str(top))
     assert [rule in told for rule in rules] == [False, True, True]  # What the agent's files say is not said again.
 
 
@@ -800,7 +793,7 @@ def long_history(trial):
     turns = subjects(40, 50)
     ids = trial.talk(*turns, ("again", *turns[0][1:]), ("once more", *turns[-1][1:]))
     page = trial.run("map", "--html", "-")
-    assert page.count("strong>in") == limits.RENDERED_CARDS and page.count("is **in** the") >= len(ids)
+    assert page.count("strong>in") == limits.RENDERED_CARDS and page.count("is **in** the") == len(ids)
     homes = {turn_id: one.id for one in trial.wiki.storylines() for turn_id in one.turn_ids}
     assert homes[ids[-2]] != homes[ids[0]] and homes[ids[-1]] == homes[ids[-3]] and len(homes) == len(ids)
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "memory_storylines"}}
@@ -891,12 +884,8 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these limits or probes")
     wanted = set(parser.parse_args().names)
     probed = {limit for _, names, _ in PROBES.values() for limit in names}
-    known = {name for name in vars(limits) if name.isupper()}
-    tests = " ".join(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("test_*.py"))
-    tested = known.intersection(re.findall(r"\w+", tests)) - probed
-    print(f"Left to the tests: {', '.join(sorted(tested))}")
-    if unmatched := (probed | tested) ^ known:
-        print(f"FAIL Each limit needs a probe or a test, and each probe a limit: {', '.join(sorted(unmatched))}")
+    if unmatched := probed ^ {name for name in vars(limits) if name.isupper()}:
+        print(f"FAIL Each limit needs a probe, and each probe a limit: {', '.join(sorted(unmatched))}")
     if unknown := wanted - probed - PROBES.keys():
         parser.error(f"no such limit or probe: {', '.join(sorted(unknown))}")
     chosen = [name for name, (_, names, _) in PROBES.items() if not wanted or wanted & {name, *names}]
